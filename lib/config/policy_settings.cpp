@@ -1,0 +1,141 @@
+#include "config/policy_settings.hpp"
+
+#include "config/units.hpp"
+
+namespace stagehand {
+namespace {
+
+using Value = PolicySetting::Value;
+using Keys = std::vector<YamlNode::Key>;
+using ReadValue = Result<Value> (*)(const YamlNode&);
+
+constexpr int64_t kLargestCount = 4'000'000;  // the longest array that Slurm allows
+
+// So that a partition can lift what the site sets.
+bool is_lifted(const YamlNode& node) {
+  return has({"off", "none", "unlimited"}, lower(trim(node.value)));
+}
+
+Failure zero_limit(const YamlNode& node) {
+  return node.error("it must be more than 0; write 'off' for none");
+}
+
+Result<Value> action(const YamlNode& node) {
+  std::string word = lower(trim(TRY(node.scalar())));
+  if (has({"fix", "warn", "reject", "off"}, word)) return std::move(word);
+  return node.error(excerpt(node.value) + " is not one of fix, warn, reject and off");
+}
+
+Result<Value> count(const YamlNode& node) {
+  if (is_lifted(node)) return false;
+  if (to_integer(trim(node.value)) == 0) return zero_limit(node);
+  return TRY(node.integer(1, kLargestCount));
+}
+
+Result<Value> megabytes(const YamlNode& node) {
+  if (is_lifted(node)) return false;
+  const uint64_t bytes = TRY(node.parsed(parse_size));
+  if (bytes == 0) return zero_limit(node);
+  return static_cast<int64_t>((bytes + kMebibyte - 1) / kMebibyte);
+}
+
+Result<Value> minutes(const YamlNode& node) {
+  if (is_lifted(node)) return false;
+  const Seconds time = TRY(node.parsed(parse_time));
+  if (time == 0s) return zero_limit(node);
+  return static_cast<int64_t>(std::chrono::ceil<std::chrono::minutes>(time).count());
+}
+
+Result<Value> yes_or_no(const YamlNode& node) { return TRY(node.parsed(parse_switch)); }
+
+Result<Value> names(const YamlNode& node) { return TRY(node.strings()); }
+
+Result<> check_partition_name(const YamlNode& node, std::string_view name) {
+  if (!name.empty() && name.find_first_of(", \t\r\n") == std::string_view::npos) return {};
+  return node.error(excerpt(name) + " is not the name of one partition");
+}
+
+Result<Value> partition_name(const YamlNode& node) {
+  if (is_lifted(node)) return false;
+  TRY(check_partition_name(node, TRY(node.scalar())));
+  return node.value;
+}
+
+// Makes the readers that fill one scope.
+class ScopeKeys {
+ public:
+  explicit ScopeKeys(PolicyScope& scope) : scope_(scope) {}
+
+  [[nodiscard]] Keys all() const {
+    return {
+        rule("array", {{"max_running", count},
+                       {"max_running_gpu", count},
+                       {"max_running_staging", count}}),
+        rule("memory", {{"default", megabytes},
+                        {"max_per_node", megabytes},
+                        {"max_per_cpu", megabytes},
+                        {"max_per_gpu", megabytes},
+                        {"overflow_partition", partition_name}}),
+        rule("time", {{"default", minutes}, {"max", minutes}}),
+        rule("interactive", {{"max_time", minutes}}),
+        rule("gpu", {{"required", yes_or_no}, {"max_per_job", count}}),
+        setting("", "accounts", names),
+        setting("", "preemptible", yes_or_no),
+        exemptions(""),
+    };
+  }
+
+ private:
+  [[nodiscard]] YamlNode::Key setting(const std::string& prefix, const std::string& name,
+                                      ReadValue read) const {
+    return {name, [&scope = scope_, dotted = prefix + name, read](const YamlNode& node) -> Result<> {
+              Value value = TRY(read(node));
+              scope.settings[dotted] = {std::move(value), node.place};
+              return {};
+            }};
+  }
+
+  static YamlNode::Key group(const std::string& name, Keys keys) {
+    return {name, [keys = std::move(keys)](const YamlNode& node) { return node.read_keys(keys); }};
+  }
+
+  [[nodiscard]] YamlNode::Key exemptions(const std::string& rule_prefix) const {
+    const std::string prefix = rule_prefix + "exempt.";
+    return group("exempt", {setting(prefix, "users", names), setting(prefix, "accounts", names),
+                            setting(prefix, "qos", names)});
+  }
+
+  [[nodiscard]] YamlNode::Key rule(
+      const std::string& name, std::initializer_list<std::pair<const char*, ReadValue>> own) const {
+    const std::string prefix = name + ".";
+    Keys keys{setting(prefix, "action", action), exemptions(prefix)};
+    for (const auto& [key, read] : own) keys.push_back(setting(prefix, key, read));
+    return group(name, std::move(keys));
+  }
+
+  PolicyScope& scope_;
+};
+
+Result<std::string> parse_script_path(std::string_view typed) {
+  if (!typed.starts_with('/')) return fail("{} is not an absolute path", excerpt(typed));
+  return std::string(typed);
+}
+
+}  // namespace
+
+Result<> read_policy_settings(const YamlNode& section, PolicySettings& settings) {
+  const auto read_partition = [&](const YamlNode& node) -> Result<> {
+    TRY(check_partition_name(node, node.key));
+    PolicyScope& scope = settings.partitions[node.key];
+    scope.place = node.place;
+    return node.read_keys(ScopeKeys(scope).all());
+  };
+  settings.site.place = section.place;
+  Keys keys = ScopeKeys(settings.site).all();
+  keys.push_back({"site_script", into(settings.site_script, parse_script_path)});
+  keys.push_back(
+      {"partitions", [&](const YamlNode& node) { return node.read_each(read_partition); }});
+  return section.read_keys(keys);
+}
+
+}  // namespace stagehand

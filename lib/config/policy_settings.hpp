@@ -1,0 +1,33 @@
+// The policy: section of stagehand.yaml. It is only checked here; the rules in policy/ give it
+// meaning, and hold its defaults.
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "config/yaml.hpp"
+
+namespace stagehand {
+
+struct PolicySetting {
+  // In Slurm's units: megabytes and minutes. A limit or a name that is switched off is false.
+  using Value = std::variant<bool, int64_t, std::string, Strings>;
+  Value value;
+  std::string place;  // FILE:LINE
+};
+
+// What is set for the whole site, or for one partition.
+struct PolicyScope {
+  std::map<std::string, PolicySetting> settings;  // by dotted name, such as "memory.default"
+  std::string place;
+};
+
+struct PolicySettings {
+  PolicyScope site;
+  std::map<std::string, PolicyScope> partitions;
+  std::string site_script;
+};
+
+Result<> read_policy_settings(const YamlNode& section, PolicySettings& settings);
+
+}  // namespace stagehand
