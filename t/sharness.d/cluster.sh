@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# The test file's own cluster, with stagehand installed in it. The sandbox ends it.
+
+CLUSTER=$SANDBOX
+export SLURM_CONF=$CLUSTER/slurm.conf
+
+bail_out() {
+  echo "Bail out! $*"
+  # shellcheck disable=SC2034 # sharness reads it
+  EXIT_OK=t
+  exit 1
+}
+
+# Copies, because other users may not be able to read the checkout.
+install_stagehand() {
+  install -D "$STAGEHAND_BUILD/stagehand" "$CLUSTER/bin/stagehand" &&
+    install -D "$STAGEHAND_BUILD/stagehand.so" "$CLUSTER/lib/slurm/stagehand.so"
+}
+
+default_config() {
+  cat >"$CLUSTER/stagehand.yaml" <<YAML
+scratch:
+  roots: ["$CLUSTER/scr/%n"]
+  state_dir: $CLUSTER/state-dir
+YAML
+}
+
+# use_config <YAML: replaces stagehand.yaml until the current test ends.
+use_config() {
+  cat >"$CLUSTER/stagehand.yaml" && test_when_finished default_config
+}
+
+# cluster_start [SLURM_CONF_LINE...]: see t/tools/minicluster. Files already in $CLUSTER are kept.
+cluster_start() {
+  local node
+  install_stagehand || bail_out "stagehand is not built in $STAGEHAND_BUILD"
+  [[ -e $CLUSTER/stagehand.yaml ]] || default_config
+  [[ -e $CLUSTER/plugstack.conf ]] ||
+    echo "required $CLUSTER/lib/slurm/stagehand.so config=$CLUSTER/stagehand.yaml" \
+      "run_dir=$CLUSTER/run/stagehand" >"$CLUSTER/plugstack.conf"
+  "$SOURCE_DIR/t/tools/minicluster" up "$CLUSTER" "$@" >&2 || bail_out "the cluster did not start"
+  for node in "$CLUSTER"/spool/*; do
+    [[ ! -d $node ]] || mkdir -p "$CLUSTER/scr/${node##*/}"
+  done
+}
+
+cluster_stop() {
+  "$SOURCE_DIR/t/tools/minicluster" down "$CLUSTER"
+}
+
+no_node_is_drained() {
+  local drained
+  drained=$(sinfo -ah -R) && [[ -z $drained ]] && return
+  echo "drained: $drained" >&2
+  return 1
+}

@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# Submitting jobs and waiting for them. A JOB argument defaults to the last one submitted.
+
+# wait_until COMMAND...: gives up after $PATIENCE seconds.
+wait_until() {
+  local deadline=$((SECONDS + ${PATIENCE:-60}))
+  until "$@"; do
+    if ((SECONDS >= deadline)); then
+      echo "gave up waiting for: $*" >&2
+      return 1
+    fi
+    sleep 0.1
+  done
+}
+
+# submit SBATCH_ARGUMENT...: sets $JOB, and $OUT to its default output file.
+submit() {
+  JOB=$(sbatch --parsable "$@") || return
+  OUT=$PWD/slurm-$JOB.out
+}
+
+# job_field NAME [JOB]: a field of `scontrol show job`, a line for each array task.
+job_field() {
+  scontrol -o show job "${2:-$JOB}" | grep -oP "(^| )$1=\K[^ ]*"
+}
+
+# A job leaves the queue only once its epilogs have ended.
+job_is_over() {
+  local queued
+  queued=$(squeue -h -j "${1:-$JOB}") && [[ -z $queued ]]
+}
+
+wait_job() {
+  wait_until job_is_over "${1:-$JOB}"
+}
+
+# run_job SBATCH_ARGUMENT...: submits and waits, whatever the job's outcome.
+run_job() {
+  submit "$@" && wait_job "$JOB" || return
+  [[ ! -f $OUT ]] || cat "$OUT" >&2
+}
+
+# job_ended STATE [EXIT_CODE:SIGNAL]
+job_ended() {
+  same "$(job_field JobState | sort -u)" "$1" &&
+    { [[ $# == 1 ]] || same "$(job_field ExitCode | sort -u)" "$2"; }
+}
+
+# job_is_refused PATTERN SBATCH_ARGUMENT...: sbatch fails with that message, and makes no job.
+job_is_refused() {
+  local before
+  before=$(squeue -ah -t all -o %A | sort) &&
+    test_must_fail sbatch "${@:2}" 2>"$SANDBOX/refusal" &&
+    has_line "$1" "$SANDBOX/refusal" &&
+    same "$(squeue -ah -t all -o %A | sort)" "$before"
+}
+
+scratch_is_empty() {
+  [[ -z $(find "$CLUSTER/scr" -mindepth 2 -maxdepth 2 ! -name .stagehand) ]]
+}
+
+# Removal may go on after the node is released.
+scratch_is_removed() {
+  PATIENCE=20 wait_until scratch_is_empty
+}

@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# What a numbered test sources: it moves the test into a sandbox and loads sharness, which in turn
+# loads the *.sh files of this directory.
+
+SHARNESS_TEST_SRCDIR=$(realpath "$(dirname "$0")")
+SOURCE_DIR=$(dirname "$SHARNESS_TEST_SRCDIR")
+STAGEHAND_BUILD=$(realpath -m "${STAGEHAND_BUILD:-$SOURCE_DIR/build}")
+export STAGEHAND_BUILD
+
+if [[ ! /etc/hosts -ef ${SANDBOX-}/etc/hosts || -z ${SANDBOX-} ]]; then
+  if ((EUID != 0)); then
+    echo '1..0 # SKIP a private Slurm cluster needs root'
+    exit 0
+  fi
+  exec "$SOURCE_DIR/t/tools/sandbox" bash "$0" "$@"
+fi
+
+# shellcheck disable=SC2034 # sharness reads them
+SHARNESS_TEST_DIRECTORY=$SANDBOX SHARNESS_BUILD_DIRECTORY=$SANDBOX/bin
+# shellcheck source=/dev/null
+. /usr/share/sharness/sharness.sh --chain-lint "$@"
+
+# Under make, what the tests print belongs in the log but not in the TAP stream.
+[[ -z ${TEST_LOG_TO_STDERR-} ]] || exec 3>&2 4>&2
+
+new_workdir
