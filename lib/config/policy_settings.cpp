@@ -22,7 +22,7 @@ Failure zero_limit(const YamlNode& node) {
 
 Result<Value> action(const YamlNode& node) {
   std::string word = lower(trim(TRY(node.scalar())));
-  if (has({"fix", "warn", "reject", "off"}, word)) return std::move(word);
+  if (has({"fix", "warn", "reject", "off"}, word)) return word;
   return node.error(excerpt(node.value) + " is not one of fix, warn, reject and off");
 }
 
