@@ -1,0 +1,121 @@
+#include "config/config.hpp"
+
+#include "config/yaml.hpp"
+#include "sys/fd.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr size_t kLongestFile = kMebibyte;
+
+// An absolute path whose only % fields are the given ones.
+Result<std::string> parse_path(std::string_view typed, std::string_view fields) {
+  if (!typed.starts_with('/')) return fail("{} is not an absolute path", excerpt(typed));
+  for (size_t at = typed.find('%'); at != std::string::npos; at = typed.find('%', at + 1)) {
+    at = fields == "n" ? at + 1 : typed.find_first_not_of("0123456789", at + 1);
+    if (at >= typed.size() || fields.find(typed[at]) == std::string::npos) {
+      return fail("{} has a % field that is not known here; see stagehand.yaml(5)", excerpt(typed));
+    }
+  }
+  return tidy_path(typed);
+}
+
+Result<std::string> parse_node_path(std::string_view typed) { return parse_path(typed, "n"); }
+Result<std::string> parse_shared_path(std::string_view typed) { return parse_path(typed, ""); }
+Result<std::string> parse_job_path(std::string_view typed) { return parse_path(typed, "jAaxuNn%"); }
+
+Result<Share> parse_share(std::string_view typed) {
+  typed = trim(typed);
+  if (!typed.ends_with('%')) return Share{.bytes = TRY(parse_size(typed))};
+  const auto percent = to_integer(trim(typed.substr(0, typed.size() - 1)));
+  if (!percent || *percent < 0 || *percent > 100) {
+    return fail("{} is not a whole percentage from 0% to 100%", excerpt(typed));
+  }
+  return Share{.percent = static_cast<int>(*percent)};
+}
+
+Result<Seconds> parse_limit(std::string_view typed) {
+  const Seconds limit = TRY(parse_time(typed));
+  if (limit == 0s) return fail("it must be longer than 0");
+  return limit;
+}
+
+Result<> read_roots(const YamlNode& node, Strings& roots) {
+  roots.clear();
+  for (const auto& typed : TRY(node.strings())) {
+    if (has({"$tmpdir", "${tmpdir}"}, lower(tidy_path(typed)))) {
+      roots.emplace_back(kTmpdirRoot);
+    } else if (auto root = parse_node_path(typed)) {
+      roots.push_back(*root);
+    } else {
+      return node.error(root.error().message);
+    }
+  }
+  if (roots.empty()) return node.error("at least one root is needed");
+  return {};
+}
+
+Result<> read_scratch(const YamlNode& section, ScratchSettings& scratch) {
+  return section.read_keys({
+      {"roots", [&](const YamlNode& node) { return read_roots(node, scratch.roots); }},
+      {"always", into(scratch.always, parse_switch)},
+      {"state_dir", into(scratch.state_dir, parse_node_path)},
+      {"keep_held", into(scratch.keep_held, parse_limit)},
+      {"rescue_dir", into(scratch.rescue_dir, parse_job_path)},
+  });
+}
+
+// A number, or the word that stands for 0.
+YamlNode::Reader into_count(int& field, const char* zero, int least, int most) {
+  return [=, &field](const YamlNode& node) -> Result<> {
+    field = lower(node.value) == zero ? 0 : static_cast<int>(TRY(node.integer(least, most)));
+    return {};
+  };
+}
+
+Result<> read_transfer(const YamlNode& section, TransferSettings& transfer) {
+  return section.read_keys({
+      {"threads", into_count(transfer.threads, "auto", 1, 1024)},
+      {"slots", into_count(transfer.slots, "off", 0, 10'000)},
+      {"slots_dir", into(transfer.slots_dir, parse_shared_path)},
+      {"large", into(transfer.large, parse_size)},
+      {"bandwidth", into(transfer.bandwidth, parse_size)},
+      {"epilog_limit", into(transfer.epilog_limit, parse_limit)},
+  });
+}
+
+}  // namespace
+
+Result<Config> parse_config(std::string_view contents, const std::string& path) {
+  Config config;
+  config.path = path;
+  const YamlNode top = TRY(parse_yaml(contents, path));
+  TRY(top.read_keys({
+      {"scratch", [&](const YamlNode& node) { return read_scratch(node, config.scratch); }},
+      {"transfer", [&](const YamlNode& node) { return read_transfer(node, config.transfer); }},
+      {"cache",
+       [&](const YamlNode& node) {
+         return node.read_keys({{"max_size", into(config.cache_size, parse_share)}});
+       }},
+      {"gpu", [&](const YamlNode& node) { return read_gpu_settings(node, config.gpu); }},
+      {"policy", [&](const YamlNode& node) { return read_policy_settings(node, config.policy); }},
+  }));
+  return config;
+}
+
+Result<Config> load_config(const std::string& path) {
+  const auto contents = read_file(path, kLongestFile);
+  if (!contents && contents.error().code != ENOENT) return Failure(contents.error());
+  return parse_config(contents.value_or(""), path);
+}
+
+std::string for_node(std::string_view path, std::string_view node) {
+  std::string filled(path);
+  for (size_t at = 0; (at = filled.find("%n", at)) != std::string::npos; at += node.size()) {
+    filled.replace(at, 2, node);
+  }
+  return filled;
+}
+
+}  // namespace stagehand

@@ -1,0 +1,56 @@
+// stagehand.yaml, as values. The defaults here are the documented ones.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "config/gpu_settings.hpp"
+#include "config/policy_settings.hpp"
+#include "config/units.hpp"
+#include "sys/environment.hpp"
+
+namespace stagehand {
+
+inline constexpr std::string_view kTmpdirRoot = "$TMPDIR";
+
+struct ScratchSettings {
+  Strings roots{"/scr", std::string(kTmpdirRoot)};
+  bool always = false;
+  std::string state_dir = "/var/lib/stagehand";
+  Seconds keep_held = 7 * 24h;
+  std::string rescue_dir;
+};
+
+struct TransferSettings {
+  int threads = 0;  // 0 is auto
+  int slots = 20;   // 0 is no limit
+  std::string slots_dir;
+  uint64_t large = kGibibyte;
+  uint64_t bandwidth = 0;  // 0 is no limit
+  Seconds epilog_limit = 10min;
+};
+
+// A size, or a share of a disk.
+struct Share {
+  uint64_t bytes = 0;
+  int percent = 0;
+  [[nodiscard]] uint64_t of(uint64_t capacity) const { return bytes + capacity / 100 * percent; }
+};
+
+struct Config {
+  std::string path;  // where it is, or would be
+  ScratchSettings scratch;
+  TransferSettings transfer;
+  Share cache_size{.percent = 50};
+  GpuSettings gpu;
+  PolicySettings policy;
+};
+
+Result<Config> parse_config(std::string_view contents, const std::string& path);
+// A missing file gives the defaults.
+Result<Config> load_config(const std::string& path);
+
+// A root or state_dir, with its %n filled in.
+std::string for_node(std::string_view path, std::string_view node);
+
+}  // namespace stagehand

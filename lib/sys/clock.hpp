@@ -1,0 +1,25 @@
+// Time, as it is measured here.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace stagehand {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::seconds;
+using Milliseconds = std::chrono::milliseconds;
+
+inline constexpr int64_t kNanosecondsASecond = 1'000'000'000;
+
+// Nanoseconds since 1970 by this node's clock, as in FileInfo.
+inline int64_t wall_clock() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+}  // namespace stagehand

@@ -1,0 +1,207 @@
+#include "sys/dir.hpp"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+int64_t nanoseconds(const statx_timestamp& time) {
+  // Unsigned, since a time past the year 2262 may wrap but must not be undefined.
+  return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
+}
+
+std::optional<FileInfo> examine(int directory, const char* name, int flags) {
+  struct statx found {};
+  if (statx(directory, name, flags, STATX_BASIC_STATS, &found) != 0) return std::nullopt;
+  return FileInfo{.size = found.stx_size,
+                  .modified = nanoseconds(found.stx_mtime),
+                  .changed = nanoseconds(found.stx_ctime),
+                  .inode = found.stx_ino,
+                  .device = found.stx_dev_major << 20U | found.stx_dev_minor,
+                  .owner = found.stx_uid,
+                  .mode = found.stx_mode,
+                  .has_other_names = found.stx_nlink > 1,
+                  .sparse = found.stx_blocks * 512 + 4096 <= found.stx_size};
+}
+
+int flags_for(Links links) { return links == Links::keep ? AT_SYMLINK_NOFOLLOW : 0; }
+
+Result<std::string> owned_path(char* allocated, std::string_view name) {
+  const std::unique_ptr<char, decltype(&free)> path(allocated, free);
+  if (!path) return cannot("find", name);
+  return std::string(path.get());
+}
+
+}  // namespace
+
+Result<FileInfo> info_of(int descriptor, std::string_view name) {
+  if (auto found = examine(descriptor, "", AT_EMPTY_PATH)) return *found;
+  return cannot("examine", name);
+}
+
+Result<FileInfo> info_of(const std::string& path, Links links) {
+  if (path.size() >= PATH_MAX) {
+    return TRY(Dir::open(std::string(parent_path(path)))).info(std::string(base_name(path)), links);
+  }
+  if (auto found = examine(AT_FDCWD, path.c_str(), flags_for(links))) return *found;
+  return cannot("read", path);
+}
+
+bool is_directory(const std::string& path) {
+  return info_of(path).value_or(FileInfo{}).is_directory();
+}
+
+bool is_regular_file(const std::string& path) {
+  return info_of(path).value_or(FileInfo{}).is_regular();
+}
+
+Result<std::string> real_path(const std::string& path) {
+  return owned_path(realpath(path.c_str(), nullptr), path);
+}
+
+Result<std::string> working_directory() {
+  return owned_path(getcwd(nullptr, 0), "the working directory");
+}
+
+Result<Dir> Dir::open(const std::string& path) {
+  Fd reached;
+  std::string_view rest = path.empty() ? std::string_view(".") : path;
+  while (!rest.empty()) {
+    const size_t length = rest.size() < PATH_MAX ? rest.size() : rest.rfind('/', PATH_MAX - 1);
+    const std::string part(rest.substr(0, length));
+    Fd next(openat(reached ? reached.get() : AT_FDCWD, part.c_str(),
+                   O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (!next) return cannot("open", path);
+    reached = std::move(next);
+    rest.remove_prefix(std::min(rest.size(), part.size() + 1));
+  }
+  return Dir(std::move(reached), path);
+}
+
+Result<Dir> Dir::make(const std::string& path, mode_t mode) {
+  if (auto found = open(path); found || found.error().code != ENOENT) return found;
+  Dir reached = TRY(open(path.starts_with('/') ? "/" : ""));
+  for (const auto& name : split(path, "/")) {
+    if (!reached.contains(name)) {
+      auto made = reached.make_child(name, mode);
+      if (!made && made.error().code != EEXIST) return Failure(made.error());
+    }
+    reached = TRY(reached.child(name, Links::follow));
+  }
+  return reached;
+}
+
+std::string Dir::path_of(std::string_view name) const { return join_path(path_, name); }
+
+Result<Dir> Dir::child(const std::string& name, Links links) const {
+  const int flags = O_PATH | O_DIRECTORY | (links == Links::keep ? O_NOFOLLOW : 0);
+  return Dir(TRY(open_file(name, flags)), path_of(name));
+}
+
+Result<Fd> Dir::open_file(const std::string& name, int flags, mode_t mode) const {
+  auto file = open_at(fd(), name, flags, mode);
+  if (file) return file;
+  return cannot((flags & O_CREAT) != 0 ? "create" : "open", path_of(name), file.error().code);
+}
+
+Result<std::string> Dir::read(const std::string& name, size_t limit) const {
+  const Fd file = TRY(open_file(name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW));
+  return read_all(file.get(), path_of(name), limit);
+}
+
+Result<std::string> Dir::read_link(const std::string& name) const {
+  std::array<char, PATH_MAX> target;
+  const ssize_t length = readlinkat(fd(), name.c_str(), target.data(), target.size());
+  if (length < 0) return cannot("read", path_of(name));
+  return std::string(target.data(), length);
+}
+
+Result<Strings> Dir::names() const {
+  const Fd listing = TRY(open_file(".", O_RDONLY | O_DIRECTORY));
+  Strings found;
+  alignas(dirent64) std::array<char, 32768> block;
+  for (;;) {
+    const ssize_t filled = getdents64(listing.get(), block.data(), block.size());
+    if (filled < 0) return cannot("list", path_);
+    if (filled == 0) return found;
+    for (ssize_t at = 0; at < filled;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(&block[at]);
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") found.emplace_back(name);
+      at += entry->d_reclen;
+    }
+  }
+}
+
+Result<FileInfo> Dir::info(const std::string& name, Links links) const {
+  if (auto found = examine(fd(), name.c_str(), flags_for(links))) return *found;
+  return cannot("read", path_of(name));
+}
+
+Result<FileInfo> Dir::fresh_info(const std::string& name) const {
+  if (auto found = examine(fd(), name.c_str(), AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC)) {
+    return *found;
+  }
+  return cannot("read", path_of(name));
+}
+
+Result<> Dir::make_child(const std::string& name, mode_t mode) const {
+  if (mkdirat(fd(), name.c_str(), mode) != 0) return cannot("create", path_of(name));
+  return {};
+}
+
+Result<> Dir::make_link(const std::string& name, const std::string& target) const {
+  if (symlinkat(target.c_str(), fd(), name.c_str()) != 0) return cannot("create", path_of(name));
+  return {};
+}
+
+Result<> Dir::remove_file(const std::string& name) const {
+  if (unlinkat(fd(), name.c_str(), 0) != 0) return cannot("remove", path_of(name));
+  return {};
+}
+
+Result<> Dir::remove_empty(const std::string& name) const {
+  if (unlinkat(fd(), name.c_str(), AT_REMOVEDIR) != 0) return cannot("remove", path_of(name));
+  return {};
+}
+
+Result<> Dir::rename(const std::string& name, const Dir& to, const std::string& new_name) const {
+  if (renameat(fd(), name.c_str(), to.fd(), new_name.c_str()) == 0) return {};
+  return cannot("create", to.path_of(new_name));
+}
+
+Result<> Dir::rename_new(const std::string& name, const Dir& to,
+                         const std::string& new_name) const {
+  if (renameat2(fd(), name.c_str(), to.fd(), new_name.c_str(), RENAME_NOREPLACE) == 0) return {};
+  if (errno != EINVAL && errno != ENOSYS) return cannot("create", to.path_of(new_name));
+  // NFS lacks that flag, but its link never replaces.
+  if (linkat(fd(), name.c_str(), to.fd(), new_name.c_str(), 0) == 0) {
+    best_effort(remove_file(name));
+    return {};
+  }
+  // What is left is a directory, which rename lets replace only an empty one, or a file system
+  // without hard links.
+  if (errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS) {
+    return cannot("create", to.path_of(new_name));
+  }
+  if (to.fresh_info(new_name)) return cannot("create", to.path_of(new_name), EEXIST);
+  return rename(name, to, new_name);
+}
+
+Result<> Dir::sync() const {
+  // A drop box cannot be opened for reading, and not every file system syncs directories.
+  const auto readable = open_file(".", O_RDONLY | O_DIRECTORY);
+  if (readable && fsync(readable->get()) != 0 && errno != EINVAL) return cannot("write", path_);
+  return {};
+}
+
+}  // namespace stagehand

@@ -1,0 +1,69 @@
+#include "sys/fd.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+
+namespace stagehand {
+
+Fd::~Fd() {
+  if (descriptor_ < 0) return;
+  const int saved = errno;
+  ::close(descriptor_);
+  errno = saved;
+}
+
+Result<> Fd::close(std::string_view name) {
+  if (::close(release()) != 0) return cannot("write", name);
+  return {};
+}
+
+Result<Fd> open_at(int directory, const std::string& path, int flags, mode_t mode) {
+  Fd file(TEMP_FAILURE_RETRY(openat(directory, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode)));
+  if (!file) return cannot((flags & O_CREAT) != 0 ? "create" : "open", path);
+  return file;
+}
+
+Result<Pipe> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return cannot("create", "a pipe");
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
+Result<Fd> memory_file(std::string_view contents) {
+  Fd file(memfd_create("stagehand", MFD_CLOEXEC));
+  if (!file) return cannot("create", "a file in memory");
+  TRY(write_all(file.get(), contents, "a file in memory"));
+  lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+Result<> write_all(int descriptor, std::string_view bytes, std::string_view name) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, bytes.data(), bytes.size()));
+    if (written < 0) return cannot("write", name);
+    bytes.remove_prefix(written);
+  }
+  return {};
+}
+
+Result<std::string> read_all(int descriptor, std::string_view name, size_t limit) {
+  std::string contents;
+  std::array<char, 16384> block;
+  for (;;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, block.data(), block.size()));
+    if (count < 0) return cannot("read", name);
+    if (count == 0) return contents;
+    contents.append(block.data(), count);
+    if (contents.size() > limit) return fail("{} is longer than the limit of {} bytes", name, limit);
+  }
+}
+
+Result<std::string> read_file(const std::string& path, size_t limit, int directory) {
+  const Fd file = TRY(open_at(directory, path, O_RDONLY | O_NONBLOCK));
+  fcntl(file.get(), F_SETFL, 0);
+  return read_all(file.get(), path, limit);
+}
+
+}  // namespace stagehand

@@ -1,0 +1,60 @@
+// An owned file descriptor, and whole reads and writes.
+#pragma once
+
+#include <fcntl.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "sys/result.hpp"
+
+namespace stagehand {
+
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int descriptor) : descriptor_(descriptor) {}
+  Fd(Fd&& other) noexcept : descriptor_(other.release()) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  Fd(const Fd&) = delete;
+  Fd& operator=(const Fd&) = delete;
+  ~Fd();
+
+  [[nodiscard]] int get() const { return descriptor_; }
+  explicit operator bool() const { return descriptor_ >= 0; }
+  int release() { return std::exchange(descriptor_, -1); }
+  // A network file system may report a failed write only here.
+  Result<> close(std::string_view name);
+
+ private:
+  int descriptor_ = -1;
+};
+
+struct Pipe {
+  Fd read;
+  Fd write;
+};
+
+// Every descriptor is closed on exec.
+Result<Fd> open_at(int directory, const std::string& path, int flags, mode_t mode = 0);
+inline Result<Fd> open_file(const std::string& path, int flags, mode_t mode = 0) {
+  return open_at(AT_FDCWD, path, flags, mode);
+}
+Result<Pipe> make_pipe();
+// A nameless file that holds the contents, positioned at its start.
+Result<Fd> memory_file(std::string_view contents);
+
+inline constexpr size_t kSmallFile = 16U << 20U;
+
+// `name` is for the message only.
+Result<> write_all(int descriptor, std::string_view bytes, std::string_view name);
+Result<std::string> read_all(int descriptor, std::string_view name, size_t limit = kSmallFile);
+// Does not wait on a FIFO that has no writer.
+Result<std::string> read_file(const std::string& path, size_t limit = kSmallFile,
+                              int directory = AT_FDCWD);
+
+}  // namespace stagehand

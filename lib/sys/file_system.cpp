@@ -1,0 +1,35 @@
+#include "sys/file_system.hpp"
+
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+
+namespace stagehand {
+
+Result<FileSystem> file_system_of(const Dir& directory) {
+  constexpr std::array<uint32_t, 14> remote{
+      0x6969,      // NFS
+      0x0bd00bd0,  // Lustre
+      0x47504653,  // GPFS
+      0x19830326,  // BeeGFS
+      0x00c36400,  // Ceph
+      0xaad7aaea,  // PanFS
+      0x18031977,  // WekaFS
+      0x20030528,  // OrangeFS
+      0x65735546,  // FUSE
+      0xff534d42,  // CIFS
+      0xfe534d42,  // SMB2
+      0x5346414f,  // OpenAFS
+      0x6b414653,  // kAFS
+      0x01021997,  // 9P
+  };
+  struct statfs found {};
+  if (fstatfs(directory.fd(), &found) != 0) return cannot("examine", directory.path());
+  const auto block = static_cast<uint64_t>(found.f_bsize);
+  return FileSystem{.remote = std::ranges::count(remote, static_cast<uint32_t>(found.f_type)) > 0,
+                    .free = found.f_bavail * block,
+                    .capacity = found.f_blocks * block};
+}
+
+}  // namespace stagehand

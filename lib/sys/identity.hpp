@@ -1,0 +1,30 @@
+// Whose rights a process has.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "sys/result.hpp"
+
+namespace stagehand {
+
+struct Identity {
+  uid_t user = 0;
+  gid_t group = 0;
+  std::vector<gid_t> groups{};
+};
+
+// Gives up root for good.
+Result<> become(const Identity& identity);
+
+struct Account {
+  std::string name;
+  std::string home;
+};
+
+Result<Account> account_of(uid_t user);
+Result<Account> account_named(const std::string& name);
+
+}  // namespace stagehand

@@ -1,0 +1,53 @@
+// Child processes with a time limit. No shell is ever involved.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "sys/clock.hpp"
+#include "sys/environment.hpp"
+#include "sys/fd.hpp"
+
+namespace stagehand {
+
+// A null-terminated view of the strings, for exec.
+std::vector<char*> c_strings(const Strings& strings);
+// The first executable of that name on a search path such as $PATH.
+std::optional<std::string> find_program(const std::string& name, std::string_view search_path);
+// Closes every descriptor from `first` up.
+void close_from(int first);
+void silence(int descriptor);
+
+// The wait status. At the deadline the child is killed and abandoned, since a process that is
+// stuck in a file system may never die.
+std::optional<int> wait_until(pid_t child, Clock::time_point deadline);
+
+struct Command {
+  Strings arguments;                         // the first is looked up on $PATH
+  std::optional<Environment> environment{};  // default: ours
+  std::string input{};
+  Milliseconds limit = 60s;
+};
+
+struct Finished {
+  int status = 0;  // the exit code, or 128 plus the signal
+  std::string output;
+  std::string errors;
+};
+
+// Fails only if the program could not start or ran out of time (ETIMEDOUT).
+Result<Finished> run_command(const Command& command);
+// Its output, if it succeeds; otherwise an error that quotes its complaint.
+Result<std::string> output_of(const Command& command);
+
+// Runs `work` in a forked copy of this single-threaded process, so that a hang or a crash in it
+// ends only that copy. Fails with ETIMEDOUT at the limit.
+Result<std::string> run_forked(const std::function<Result<std::string>()>& work, Milliseconds limit);
+
+// Runs `work` in a process that outlives this one, and waits for it no longer than `patience`.
+void run_detached(const std::function<void()>& work, Milliseconds patience);
+
+}  // namespace stagehand

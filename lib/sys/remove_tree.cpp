@@ -1,0 +1,91 @@
+#include "sys/remove_tree.hpp"
+
+#include <unistd.h>
+
+#include "sys/replace_file.hpp"
+
+namespace stagehand {
+namespace {
+
+// Deeper directories are moved up to the top, which bounds the stack and the open descriptors.
+constexpr int kDeepest = 64;
+
+// The device number would not tell a bind mount from the directory beneath it.
+std::string mount_of(const Dir& directory) {
+  struct statx found {};
+  if (statx(directory.fd(), "", AT_EMPTY_PATH, STATX_MNT_ID, &found) == 0 &&
+      (found.stx_mask & STATX_MNT_ID) != 0) {
+    return std::to_string(found.stx_mnt_id);
+  }
+  const auto details = read_file(text("/proc/self/fdinfo/{}", directory.fd()));  // before Linux 5.8
+  for (const auto& line : split(details.value_or(""), "\n")) {
+    if (line.starts_with("mnt_id:")) return line;
+  }
+  return {};
+}
+
+// Root needs no permission, and so changes no mode.
+void allow_owner(const Dir& directory) {
+  if (geteuid() != 0) chmod(text("/proc/self/fd/{}", directory.fd()).c_str(), 0700);
+}
+
+class Remover {
+ public:
+  explicit Remover(const Dir& top) : top_(top), mount_(mount_of(top)) {}
+
+  Result<> run() {
+    do {
+      moved_up_ = false;
+      TRY(empty(top_, 0));
+    } while (moved_up_);
+    return {};
+  }
+
+ private:
+  Result<> empty(const Dir& directory, int depth) {
+    Result<> outcome;
+    for (const auto& name : TRY(directory.names())) {
+      auto removed = remove(directory, name, depth);
+      if (!removed && removed.error().code != ENOENT) outcome = removed;
+    }
+    return outcome;
+  }
+
+  Result<> remove(const Dir& parent, const std::string& name, int depth) {
+    if (unlinkat(parent.fd(), name.c_str(), 0) == 0) return {};
+    if (errno != EISDIR) return cannot("remove", parent.path_of(name));
+    const Dir directory = TRY(parent.child(name));
+    if (mount_.empty() || mount_of(directory) != mount_) {
+      return cannot("remove", directory.path(), EBUSY);
+    }
+    allow_owner(directory);
+    if (depth >= kDeepest) {
+      moved_up_ = true;
+      return parent.rename(name, top_, "deep-" + random_token());
+    }
+    TRY(empty(directory, depth + 1));
+    return parent.remove_empty(name);
+  }
+
+  const Dir& top_;
+  std::string mount_;
+  bool moved_up_ = false;
+};
+
+}  // namespace
+
+Result<> remove_contents(const Dir& directory) {
+  allow_owner(directory);
+  return Remover(directory).run();
+}
+
+Result<> remove_tree(const Dir& parent, const std::string& name) {
+  if (unlinkat(parent.fd(), name.c_str(), 0) == 0 || errno == ENOENT) return {};
+  if (errno != EISDIR) return cannot("remove", parent.path_of(name));
+  const Dir directory = TRY(parent.child(name));
+  if (mount_of(directory) != mount_of(parent)) return cannot("remove", directory.path(), EBUSY);
+  TRY(remove_contents(directory));
+  return parent.remove_empty(name);
+}
+
+}  // namespace stagehand

@@ -1,0 +1,17 @@
+// Writing a small file so that readers see the old one or the whole new one, never a part.
+#pragma once
+
+#include "sys/dir.hpp"
+
+namespace stagehand {
+
+enum class Durability : uint8_t { cached, synced };
+
+// The mode is exact, whatever the umask.
+Result<> replace_file(const Dir& directory, const std::string& name, std::string_view contents,
+                      mode_t mode, Durability durability);
+
+// Eight random hex digits, for names that must not collide.
+std::string random_token();
+
+}  // namespace stagehand
