@@ -6,7 +6,6 @@ export SLURM_CONF=$CLUSTER/slurm.conf
 
 bail_out() {
   echo "Bail out! $*"
-  # shellcheck disable=SC2034 # sharness reads it
   EXIT_OK=t
   exit 1
 }

@@ -40,6 +40,15 @@ run_job() {
   [[ ! -f $OUT ]] || cat "$OUT" >&2
 }
 
+# submit_script and run_script take the body of a bash script on standard input.
+submit_script() { submit "$@" <<<"#!/bin/bash"$'\n'"$(cat)"; }
+run_script() { run_job "$@" <<<"#!/bin/bash"$'\n'"$(cat)"; }
+
+# wait_for_line EXTENDED_REGEX [FILE]: by default in the job's output.
+wait_for_line() {
+  wait_until grep -qsE -- "$1" "${2:-$OUT}"
+}
+
 # job_ended STATE [EXIT_CODE:SIGNAL]
 job_ended() {
   same "$(job_field JobState | sort -u)" "$1" &&

@@ -7,7 +7,7 @@ SOURCE_DIR=$(dirname "$SHARNESS_TEST_SRCDIR")
 STAGEHAND_BUILD=$(realpath -m "${STAGEHAND_BUILD:-$SOURCE_DIR/build}")
 export STAGEHAND_BUILD
 
-if [[ ! /etc/hosts -ef ${SANDBOX-}/etc/hosts || -z ${SANDBOX-} ]]; then
+if [[ -z ${SANDBOX-} || ! /etc/hosts -ef $SANDBOX/etc/hosts ]]; then
   if ((EUID != 0)); then
     echo '1..0 # SKIP a private Slurm cluster needs root'
     exit 0
@@ -15,7 +15,6 @@ if [[ ! /etc/hosts -ef ${SANDBOX-}/etc/hosts || -z ${SANDBOX-} ]]; then
   exec "$SOURCE_DIR/t/tools/sandbox" bash "$0" "$@"
 fi
 
-# shellcheck disable=SC2034 # sharness reads them
 SHARNESS_TEST_DIRECTORY=$SANDBOX SHARNESS_BUILD_DIRECTORY=$SANDBOX/bin
 # shellcheck source=/dev/null
 . /usr/share/sharness/sharness.sh --chain-lint "$@"

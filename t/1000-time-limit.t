@@ -1,0 +1,74 @@
+#!/bin/bash
+test_description='Time limits and --signal, which Slurm checks every 30 seconds'
+. "$(dirname "$0")/sharness.d/setup.bash"
+cluster_start
+install "$SOURCE_DIR/t/tools/record-signals" "$CLUSTER/bin"
+
+PATIENCE=240
+declare -A job
+
+# start NAME SBATCH_ARGUMENT...
+start() {
+	submit --time=1 "${@:2}" && job[$1]=$JOB
+}
+
+finish() {
+	JOB=${job[$1]} && wait_job "$JOB"
+}
+
+test_expect_success 'jobs with a time limit are accepted' '
+	make_files input &&
+	start batch --stage-in=input --wrap "echo partial >batch.log; sleep infinity" &&
+	start stubborn --stage-in=input --wrap "trap \"\" TERM; echo partial >stubborn.log; sleep infinity" &&
+	start trap --stage-in=input --wrap "trap \"echo saved >trap.log; exit\" TERM; sleep infinity & wait; sleep infinity" &&
+	start plain-batch --signal=B:USR1@60 "$CLUSTER/bin/record-signals" "$PWD/plain-batch" &&
+	start staged-batch --signal=B:USR1@60 --stage-in=input "$CLUSTER/bin/record-signals" "$PWD/staged-batch" &&
+	start plain-step --signal=USR1@60 --wrap "exec srun record-signals $PWD/plain-step" &&
+	start staged-step --signal=USR1@60 --stage-in=input --wrap "exec srun record-signals $PWD/staged-step"
+'
+
+srun --time=1 --stage-in=input sh -c 'echo partial >srun.log; sleep infinity' 2>srun.err &
+SRUN=$!
+
+test_expect_success 'results return after the time limit' '
+	finish batch &&
+	job_ended TIMEOUT &&
+	file_is batch.log partial
+'
+
+test_expect_success 'results return when the job outlives SIGTERM and is killed' '
+	finish stubborn &&
+	job_ended TIMEOUT &&
+	file_is stubborn.log partial
+'
+
+test_expect_success 'what a trap writes at the time limit returns' '
+	finish trap &&
+	file_is trap.log saved
+'
+
+test_expect_success '--signal=B:USR1@60 and the final SIGTERM reach the script once each' '
+	finish plain-batch &&
+	finish staged-batch &&
+	file_is plain-batch ready USR1 TERM &&
+	test_cmp plain-batch staged-batch
+'
+
+test_expect_success '--signal=USR1@60 reaches a step once' '
+	finish plain-step &&
+	finish staged-step &&
+	same "$(grep -c USR1 plain-step)" 1 &&
+	same "$(grep -c USR1 staged-step)" 1
+'
+
+test_expect_success 'the results of srun return after its time limit' '
+	! wait $SRUN &&
+	wait_for_line partial srun.log
+'
+
+test_expect_success 'no scratch is left and no node is drained' '
+	scratch_is_removed &&
+	no_node_is_drained
+'
+
+test_done

@@ -1,0 +1,99 @@
+#!/bin/bash
+test_description='Results return however a job ends'
+. "$(dirname "$0")/sharness.d/setup.bash"
+cluster_start PreemptType=preempt/partition_prio PreemptMode=CANCEL \
+	"PartitionName=main Nodes=ALL Default=YES" "PartitionName=urgent Nodes=ALL PriorityTier=2"
+
+# start_job COMMANDS [SBATCH_ARGUMENT...]: returns once the job has run them and is idle.
+start_job() {
+	new_workdir &&
+		submit --stage-chdir=yes "${@:2}" --wrap "$1; echo ready; sleep infinity" &&
+		wait_for_line ^ready
+}
+
+test_expect_success 'results return after a failure, with the exit code of the job' '
+	new_workdir &&
+	run_job --stage-chdir=yes --wrap "echo partial >log; exit 3" &&
+	job_ended FAILED 3:0 &&
+	file_is log partial
+'
+
+test_expect_success 'results return after scancel' '
+	start_job "echo partial >log" &&
+	test ! -e log &&
+	scancel "$JOB" &&
+	wait_job &&
+	job_ended CANCELLED &&
+	file_is log partial
+'
+
+test_expect_success 'when the whole job is killed, the epilog returns the results and says so' '
+	start_job "trap \"\" TERM; echo partial >log" &&
+	scancel "$JOB" &&
+	wait_job &&
+	file_is log partial &&
+	same "$(stat -c %U log)" alice &&
+	has_line "^stagehand: returned 1 file " "$OUT"
+'
+
+test_expect_success 'the epilog delivers with the secondary groups of the user' '
+	install -d -o bob -g lab -m 2770 "$SANDBOX/project" &&
+	start_job "trap \"\" TERM; touch log" --stage-out="log:$SANDBOX/project/" &&
+	scancel "$JOB" &&
+	wait_job &&
+	same "$(stat -c %U:%G "$SANDBOX/project/log")" alice:lab
+'
+
+test_expect_success 'results return after preemption' '
+	start_job "echo partial >log" -w n1 &&
+	srun -p urgent -w n1 --exclusive true &&
+	wait_job &&
+	job_ended PREEMPTED &&
+	file_is log partial
+'
+
+test_expect_success 'a requeued job delivers, and starts again in a fresh scratch' '
+	new_workdir &&
+	submit_script --stage-chdir=yes -w n1 <<-\EOF &&
+		ls >run-${SLURM_RESTART_COUNT:-0}
+		echo ready
+		[[ $SLURM_RESTART_COUNT ]] || sleep infinity
+	EOF
+	wait_for_line ^ready &&
+	scontrol requeue "$JOB" &&
+	wait_until eval "[[ \$(job_field JobState) == PENDING ]]" &&
+	file_is run-0 run-0 &&
+	scontrol update JobId="$JOB" StartTime=now &&
+	PATIENCE=180 wait_job &&
+	job_ended COMPLETED 0:0 &&
+	file_is run-1 run-1
+'
+
+test_expect_success 'sbatch --wait returns with the results in place' '
+	new_workdir &&
+	sbatch --wait --stage-chdir=yes --wrap "seq 1000 | xargs touch" &&
+	files_are . {1..1000}
+'
+
+test_expect_success 'a dependent job finds the results of a cancelled one' '
+	start_job "trap \"\" TERM; echo partial >first" &&
+	first=$JOB &&
+	submit --dependency="afterany:$first" --stage-in=first --wrap "cp first second" &&
+	scancel "$first" &&
+	wait_job &&
+	file_is second partial
+'
+
+test_expect_success 'a background process does not keep the job from ending' '
+	new_workdir &&
+	run_job --stage-chdir=yes --wrap "touch log; while :; do echo line >>log; sleep 0.01; done &" &&
+	job_ended COMPLETED 0:0 &&
+	files_are . log
+'
+
+test_expect_success 'no scratch is left and no node is drained' '
+	scratch_is_removed &&
+	no_node_is_drained
+'
+
+test_done

@@ -1,0 +1,41 @@
+#!/bin/bash
+test_description='A job without staging options runs as it does without the plugin'
+. "$(dirname "$0")/sharness.d/setup.bash"
+touch "$CLUSTER/plugstack.conf"
+cluster_start
+
+write_script probe <<'EOF'
+pwd
+ps -o comm= $PPID
+echo "TMPDIR=${TMPDIR-} SLURM_TMPDIR=${SLURM_TMPDIR-} STAGE_DIR=${STAGE_DIR-}"
+EOF
+
+observe() {
+	run_job probe && cat "$OUT" && srun ./probe 2>&1 && salloc --quiet srun ./probe 2>&1
+}
+
+test_expect_success 'its directory, parent, variables and output are the same' '
+	observe >without &&
+	has_line ^slurmstepd without &&
+	cluster_stop &&
+	rm "$CLUSTER/plugstack.conf" &&
+	cluster_start &&
+	sbatch --help | grep -e --stage-in &&
+	observe >with &&
+	test_cmp without with
+'
+
+test_expect_success 'it is given no scratch' '
+	srun find "$CLUSTER/scr" -mindepth 2 -maxdepth 2 ! -name .stagehand >found &&
+	test_must_be_empty found
+'
+
+test_expect_success 'it runs though the stagehand program is missing, and a staged job fails with 66' '
+	rm "$CLUSTER/bin/stagehand" &&
+	srun --gres=gpu:1 true &&
+	run_job --stage-scratch --wrap true &&
+	job_ended FAILED 66:0 &&
+	no_node_is_drained
+'
+
+test_done
