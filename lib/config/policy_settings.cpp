@@ -68,9 +68,8 @@ class ScopeKeys {
 
   [[nodiscard]] Keys all() const {
     return {
-        rule("array", {{"max_running", count},
-                       {"max_running_gpu", count},
-                       {"max_running_staging", count}}),
+        rule("array",
+             {{"max_running", count}, {"max_running_gpu", count}, {"max_running_staging", count}}),
         rule("memory", {{"default", megabytes},
                         {"max_per_node", megabytes},
                         {"max_per_cpu", megabytes},
@@ -88,7 +87,8 @@ class ScopeKeys {
  private:
   [[nodiscard]] YamlNode::Key setting(const std::string& prefix, const std::string& name,
                                       ReadValue read) const {
-    return {name, [&scope = scope_, dotted = prefix + name, read](const YamlNode& node) -> Result<> {
+    return {name,
+            [&scope = scope_, dotted = prefix + name, read](const YamlNode& node) -> Result<> {
               Value value = TRY(read(node));
               scope.settings[dotted] = {std::move(value), node.place};
               return {};

@@ -1,0 +1,158 @@
+#include "cli/policy_script.hpp"
+
+#include <config.h>
+
+namespace stagehand::cli {
+namespace {
+
+constexpr std::string_view kFirstLine = "-- Written by 'stagehand policy install'.";
+
+struct Module {
+  std::string_view name;
+  std::string_view source;
+};
+
+std::vector<Module> modules() {
+  return {
+#include "policy/modules.inc"
+  };
+}
+
+// A local `require`, so that the site's script keeps Lua's own.
+constexpr std::string_view kLoader = R"(local modules, loaded = {}, {}
+local function require(name)
+  loaded[name] = loaded[name] or modules[name]()
+  return loaded[name]
+end
+)";
+
+// The only way for outside text into the script: a literal with no byte that could end it.
+std::string lua(std::string_view value) {
+  std::string literal = "\"";
+  for (const char letter : value) {
+    const bool plain = letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+    if (plain) {
+      literal += letter;
+    } else {
+      literal += text("\\{:03}", static_cast<unsigned>(static_cast<unsigned char>(letter)));
+    }
+  }
+  return literal + '"';
+}
+
+std::string lua(int64_t value) { return std::to_string(value); }
+std::string lua(bool value) { return value ? "true" : "false"; }
+std::string lua(const Gres& gres) {
+  return text("{{name = {}, type = {}, count = {}}}", lua(gres.name), lua(gres.type), gres.count);
+}
+
+template <class T>
+std::string lua(const std::vector<T>& values) {
+  Strings items;
+  for (const auto& value : values) items.push_back(lua(value));
+  return "{" + join(items, ", ") + "}";
+}
+
+// One entry on each line, so that two scripts can be compared.
+std::string lua_lines(const Strings& entries) {
+  std::string table = "{";
+  for (const auto& entry : entries) {
+    for (const auto& line : split(entry + ",", "\n")) table += "\n  " + line;
+  }
+  return table + (entries.empty() ? "}" : "\n}");
+}
+
+std::string entry(std::string_view key, std::string_view value) {
+  return text("[{}] = {}", lua(key), value);
+}
+
+std::string lua(const PolicyScope& scope) {
+  Strings entries;
+  for (const auto& [name, setting] : scope.settings) {
+    entries.push_back(
+        entry(name, std::visit([](const auto& value) { return lua(value); }, setting.value)));
+  }
+  return lua_lines(entries);
+}
+
+std::string lua(const Cluster& cluster) {
+  Strings partitions;
+  for (const auto& [name, partition] : cluster.partitions) {
+    partitions.push_back(entry(name, text("{{exclusive = {}}}", lua(partition.exclusive))));
+  }
+  std::map<std::string, Strings> names_by_facts;
+  for (const auto& [name, node] : cluster.nodes) {
+    const std::string facts =
+        text("partitions = {}, cpus = {}, memory = {}, tmp_disk = {}, gres = {}, features = {}",
+             lua(node.partitions), node.cpus, node.memory, node.tmp_disk, lua(node.gres),
+             lua(node.features));
+    names_by_facts[facts].push_back(name);
+  }
+  Strings groups;
+  for (const auto& [facts, names] : names_by_facts) {
+    groups.push_back(text("{{{}, names = {}}}", facts, lua(names)));
+  }
+  return lua_lines({"partitions = " + lua_lines(partitions), "nodes = " + lua_lines(groups)});
+}
+
+// As the class Site in policy/partitions.lua.
+std::string lua(const PolicySite& site) {
+  Strings partitions;
+  for (const auto& [name, scope] : site.settings.partitions) {
+    partitions.push_back(entry(name, lua(scope)));
+  }
+  Strings entries{"settings = " + lua(site.settings.site), "partitions = " + lua_lines(partitions)};
+  if (site.cluster) entries.push_back("cluster = " + lua(*site.cluster));
+  if (!site.settings.site_script.empty()) {
+    entries.push_back(text("site_script = {{path = {}, source = {}}}",
+                           lua(site.settings.site_script), lua(site.site_script_source)));
+  }
+  return lua_lines(entries);
+}
+
+std::string lua_places(const PolicySettings& settings) {
+  Strings entries;
+  const auto add = [&](const std::string& name, const PolicyScope& scope) {
+    entries.push_back(entry(name, lua(scope.place)));
+    for (const auto& [key, setting] : scope.settings) {
+      entries.push_back(entry(text("{}.{}", name, key), lua(setting.place)));
+    }
+  };
+  add("policy", settings.site);
+  for (const auto& [name, scope] : settings.partitions) add("policy.partitions." + name, scope);
+  return lua_lines(entries);
+}
+
+enum class Purpose : uint8_t { controller, install };
+
+std::string bundle(Purpose purpose) {
+  std::string code(kLoader);
+  for (const auto& [name, source] : modules()) {
+    if (purpose == Purpose::controller && name.starts_with("install.")) continue;
+    code += text("\nmodules[{}] = function()\n{}end\n", lua(name), source);
+  }
+  return code;
+}
+
+}  // namespace
+
+std::string policy_script(const PolicySite& site) {
+  return text(
+      "{}\n-- Edits are lost: change stagehand.yaml and run it again. See stagehand-policy(8).\n"
+      "-- stagehand " PACKAGE_VERSION
+      "\n\nlocal site = {}\n\n{}\nrequire(\"hooks\").install(site, require(\"rules\"))\n",
+      kFirstLine, lua(site), bundle(Purpose::controller));
+}
+
+bool is_policy_script(std::string_view contents) { return contents.starts_with(kFirstLine); }
+
+std::string policy_trial(const PolicySite& site, std::string_view script) {
+  return text(R"({}
+local warnings = require("install.review").warnings({}, require("rules"), {})
+require("install.trial").load({})
+return table.concat(warnings, "\n")
+)",
+              bundle(Purpose::install), lua(site), lua_places(site.settings), lua(script));
+}
+
+}  // namespace stagehand::cli

@@ -1,0 +1,23 @@
+// The text of job_submit.lua: the Lua in policy/, and the site's settings and nodes as data.
+#pragma once
+
+#include <optional>
+
+#include "cluster/cluster.hpp"
+#include "config/policy_settings.hpp"
+
+namespace stagehand::cli {
+
+struct PolicySite {
+  PolicySettings settings;
+  std::optional<Cluster> cluster;
+  std::string site_script_source;
+};
+
+std::string policy_script(const PolicySite& site);
+bool is_policy_script(std::string_view contents);
+
+// Lua that test-loads `script`, and returns the warnings about the settings, one on each line.
+std::string policy_trial(const PolicySite& site, std::string_view script);
+
+}  // namespace stagehand::cli

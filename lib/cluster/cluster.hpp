@@ -1,0 +1,46 @@
+// The nodes and partitions of the running cluster.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "sys/result.hpp"
+#include "sys/strings.hpp"
+
+namespace stagehand {
+
+struct Gres {
+  std::string name;  // "gpu"
+  std::string type;  // "a100", or empty
+  int64_t count = 1;
+};
+
+struct ClusterNode {
+  int64_t cpus = 0;
+  int64_t memory = 0;    // megabytes
+  int64_t tmp_disk = 0;  // megabytes
+  std::vector<Gres> gres;
+  Strings features;
+  Strings partitions;
+};
+
+struct ClusterPartition {
+  bool exclusive = false;  // every job gets whole nodes
+};
+
+// By name. Hidden partitions are there; a node that is in no partition is not.
+struct Cluster {
+  std::map<std::string, ClusterNode> nodes;
+  std::map<std::string, ClusterPartition> partitions;
+};
+
+Result<Cluster> ask_cluster();
+
+// Such as "gpu:a100:2(S:0,1),shard:8".
+std::vector<Gres> parse_gres(std::string_view list);
+
+// The running controller's parameters, by their names in slurm.conf.
+using ControllerSettings = std::map<std::string, std::string>;
+Result<ControllerSettings> ask_controller_settings();
+
+}  // namespace stagehand

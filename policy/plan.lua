@@ -1,0 +1,64 @@
+-- The stagehand options that a job carries.
+local plan = {}
+
+---Each option's values, by its name without dashes. Values from the plugin are canonical; those
+---from the environment are as typed, and unchecked.
+---@alias Plan table<string, string[]>
+
+local STAGING_VARIABLES = {
+  ["stage-scratch"] = "STAGEHAND_STAGE_SCRATCH",
+  ["stage-in"] = "STAGEHAND_STAGE_IN",
+  ["stage-out"] = "STAGEHAND_STAGE_OUT",
+  ["stage-exclude"] = "STAGEHAND_STAGE_EXCLUDE",
+  ["stage-checkpoint"] = "STAGEHAND_STAGE_CHECKPOINT",
+  ["stage-every"] = "STAGEHAND_STAGE_EVERY",
+  ["stage-chdir"] = "STAGEHAND_STAGE_CHDIR",
+}
+
+---@param digits string
+---@return string
+local function byte_of(digits)
+  return string.char(tonumber(digits, 16))
+end
+
+---@param fields string ";KEY=VALUE;KEY=VALUE"
+---@return Plan
+local function decode(fields)
+  local options = {}
+  for key, value in fields:gmatch(";([^;=]*)=?([^;]*)") do
+    options[key] = options[key] or {}
+    table.insert(options[key], (value:gsub("%%(%x%x)", byte_of)))
+  end
+  return options
+end
+
+---The plan that the plugin sent, if it sent one.
+---@param spank_job_env table<number, string>?
+---@return Plan?
+function plan.from_plugin(spank_job_env)
+  for _, assignment in pairs(spank_job_env or {}) do
+    local fields = assignment:match("^SPANK_STAGEHAND_PLAN=%d+(.*)")
+      or assignment:match("^STAGEHAND_PLAN=%d+(.*)")
+    if fields then
+      return decode(fields)
+    end
+  end
+  return nil
+end
+
+---The plan of a job that passed no plugin on its way, as from slurmrestd.
+---@param environment table<string, string>
+---@return Plan
+function plan.from_environment(environment)
+  local options = {}
+  for option, variable in pairs(STAGING_VARIABLES) do
+    local value = environment[variable]
+    if value and value ~= "" then
+      options[option] = { value }
+      options["stage-scratch"] = options["stage-scratch"] or { "" }
+    end
+  end
+  return options
+end
+
+return plan

@@ -1,0 +1,207 @@
+-- A job as plain values. This is the only file that knows the fields of Slurm's job_desc.
+local array_spec = require("array_spec")
+local plan = require("plan")
+local text = require("text")
+local tres = require("tres")
+
+local request = {}
+
+---What was not asked for is nil. Sizes are in megabytes, and a size of 0 is the whole node.
+---@class Request
+---@field user string?
+---@field uid string?
+---@field account string?
+---@field qos string?
+---@field partitions string[] the default partition, if none was named
+---@field plan Plan
+---@field indices string? of an array
+---@field array_tasks number?
+---@field throttle number?
+---@field min_nodes number?
+---@field max_nodes number?
+---@field tasks number?
+---@field tasks_per_node number?
+---@field tasks_per_gpu number?
+---@field sockets_per_node number?
+---@field cpus number?
+---@field cpus_per_task number?
+---@field cpus_per_node number?
+---@field cpus_per_gpu number?
+---@field gpus_per_job number?
+---@field gpus_per_node number?
+---@field gpus_per_socket number?
+---@field gpus_per_task number?
+---@field shares_gpu boolean
+---@field exclusive boolean
+---@field memory_per_node number?
+---@field memory_per_cpu number?
+---@field memory_per_gpu number?
+---@field is_update boolean? it comes from scontrol update
+---@field by_root boolean? root makes the update
+
+-- Slurm's "not set", by the width of the field.
+local UNSET_16, UNSET_32 = 0xfffe, 0xfffffffe
+
+---@param value number?
+---@param unset number?
+---@return number?
+local function positive(value, unset)
+  return value and value > 0 and value < (unset or math.huge) and value or nil
+end
+
+---@param value string?
+---@return string?
+local function filled(value)
+  return value ~= "" and value or nil
+end
+
+---@param job_desc table
+---@param part_list table<string, table>
+---@return string?
+local function implied_partition(job_desc, part_list)
+  local reservation = job_desc.reservation
+  reservation = reservation and slurm.reservations[reservation]
+  if reservation and filled(reservation.partition) then
+    return reservation.partition
+  end
+  for name, partition in pairs(part_list) do
+    if partition.flag_default == 1 then
+      return name
+    end
+  end
+  return nil
+end
+
+---@param job_desc table
+---@return Plan
+local function plan_of(job_desc)
+  -- Slurm logs a line for each look at the environment of a job that has no script.
+  return plan.from_plugin(job_desc.spank_job_env)
+    or plan.from_environment(job_desc.script and job_desc.environment or {})
+end
+
+---@param job_desc table
+---@param part_list table<string, table>
+---@return Request
+function request.of_submission(job_desc, part_list)
+  local per_node, uid = job_desc.tres_per_node, job_desc.user_id
+  local job = {
+    user = job_desc.user_name,
+    uid = uid and text.number(uid),
+    account = filled(job_desc.account) or job_desc.default_account,
+    qos = filled(job_desc.qos) or job_desc.default_qos,
+    partitions = text.split(filled(job_desc.partition) or implied_partition(job_desc, part_list)),
+    plan = plan_of(job_desc),
+    min_nodes = positive(job_desc.min_nodes, UNSET_32),
+    max_nodes = positive(job_desc.max_nodes, UNSET_32),
+    tasks = positive(job_desc.num_tasks, UNSET_32),
+    tasks_per_node = positive(job_desc.ntasks_per_node, UNSET_16),
+    tasks_per_gpu = positive(job_desc.ntasks_per_tres, UNSET_16),
+    sockets_per_node = positive(job_desc.sockets_per_node, UNSET_16),
+    cpus = positive(job_desc.min_cpus, UNSET_32),
+    cpus_per_task = positive(job_desc.cpus_per_task, UNSET_16),
+    cpus_per_node = positive(job_desc.pn_min_cpus, UNSET_16),
+    cpus_per_gpu = positive(tres.gpus(job_desc.cpus_per_tres)),
+    exclusive = job_desc.shared == 0,
+    gpus_per_node = positive(tres.gpus(per_node)),
+    -- Never pn_min_memory: its flag bit does not survive Lua's numbers.
+    memory_per_node = job_desc.min_mem_per_node,
+    memory_per_cpu = job_desc.min_mem_per_cpu,
+    memory_per_gpu = tres.gpus(job_desc.mem_per_tres),
+  }
+  local per_job, per_task = job_desc.tres_per_job, job_desc.tres_per_task
+  job.gpus_per_job = positive(tres.gpus(per_job))
+  job.gpus_per_task = positive(tres.gpus(per_task))
+  job.gpus_per_socket = positive(tres.gpus(job_desc.tres_per_socket))
+  job.shares_gpu = tres.shares_gpu(per_node) or tres.shares_gpu(per_job) or tres.shares_gpu(per_task)
+  local spec = filled(job_desc.array_inx)
+  if spec then
+    job.indices, job.array_tasks, job.throttle = array_spec.parse(spec)
+  end
+  return job
+end
+
+-- The fields of an update that can take a job over a limit, each with its "not set" if a number.
+local LIMITED_FIELDS = {
+  account = false,
+  qos = false,
+  partition = false,
+  cpus_per_tres = false,
+  mem_per_tres = false,
+  tres_per_job = false,
+  tres_per_node = false,
+  tres_per_socket = false,
+  tres_per_task = false,
+  min_mem_per_node = false,
+  min_mem_per_cpu = false,
+  min_nodes = UNSET_32,
+  max_nodes = UNSET_32,
+  min_cpus = UNSET_32,
+  num_tasks = UNSET_32,
+  cpus_per_task = UNSET_16,
+  ntasks_per_node = UNSET_16,
+  pn_min_cpus = UNSET_16,
+  shared = UNSET_16,
+}
+
+---The job as it would be after the update; nil if the update touches nothing that is limited, so
+---that a job from before a limit can still be held, released or renamed.
+---@param job_desc table what is to change
+---@param job_rec table the job as it is
+---@param part_list table<string, table>
+---@param modify_uid number
+---@return Request?
+function request.of_update(job_desc, job_rec, part_list, modify_uid)
+  local merged = {}
+  for field, unset in pairs(LIMITED_FIELDS) do
+    local value = job_desc[field]
+    merged[field] = value ~= unset and value or nil
+  end
+  if next(merged) == nil then
+    return nil
+  end
+  -- A record shows CPUs but no tasks, so its smallest share of a node stands for one task.
+  local task_cpus = positive(job_rec.pn_min_cpus, UNSET_16) or 1
+  merged.num_tasks = merged.num_tasks or math.ceil((merged.min_cpus or job_rec.min_cpus) / task_cpus)
+  merged.cpus_per_task = merged.cpus_per_task or task_cpus
+  merged.min_cpus = merged.min_cpus or 1
+  -- Each of these two replaces the other.
+  local sets_memory = merged.min_mem_per_node or merged.min_mem_per_cpu
+  setmetatable(merged, {
+    __index = function(_, field)
+      if field == "script" or (sets_memory and field:find("^min_mem_per_")) then
+        return nil
+      end
+      return job_rec[field]
+    end,
+  })
+  local job = request.of_submission(merged, part_list)
+  if job.memory_per_gpu and not sets_memory then
+    job.memory_per_node = positive(job.memory_per_node) -- a record has 0 there, for "not set"
+  end
+  job.is_update, job.by_root = true, modify_uid == 0
+  return job
+end
+
+---How each field that a rule may change gets back to Slurm.
+---@type table<string, fun(job_desc: table, job: Request)>
+local WRITERS = {
+  partitions = function(job_desc, job)
+    job_desc.partition = table.concat(job.partitions, ",")
+  end,
+  throttle = function(job_desc, job)
+    job_desc.array_inx = job.indices .. "%" .. text.number(job.throttle)
+  end,
+  memory_per_node = function(job_desc, job)
+    job_desc.min_mem_per_node = job.memory_per_node
+  end,
+}
+
+---@param job_desc table
+---@param job Request
+---@param field string
+function request.write(job_desc, job, field)
+  WRITERS[field](job_desc, job)
+end
+
+return request

@@ -1,0 +1,29 @@
+-- The rules, in the order in which they judge a job.
+
+---A rule only looks: the engine acts on what it finds.
+---@class Rule
+---@field name string its key under policy:
+---@field defaults table
+---@field check fun(job: Request, settings: table, partition: Partition): Finding?
+---@field review? fun(settings: table, exists: fun(partition: string): boolean): table<string, string>
+---  what the admin should hear about its settings at install time, by key
+
+---@class Finding
+---@field action "fix"|"warn"|"reject" "fix" only warns if there is no fix
+---@field key string? the setting that the job breaks
+---@field problem string the limit, and what was asked for
+---@field remedy string what to type instead
+---@field fix Fix?
+---@field route string? a partition to try instead of rejecting
+---@field code number Slurm's error number; not every release gives Lua the names
+
+---@class Fix
+---@field field string of the Request, with a writer in request.lua
+---@field value any where partitions disagree, the lowest number wins, or else the first value
+---@field told string
+
+---@type Rule[]
+return {
+  (require("rules.memory")),
+  (require("rules.array")),
+}

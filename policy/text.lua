@@ -1,0 +1,51 @@
+-- Text for messages and lists.
+local text = {}
+
+local LONGEST_EXCERPT = 60
+local SIZE_UNITS = { "M", "G", "T" }
+
+---The non-empty items of a comma-separated list.
+---@param list string?
+---@return string[]
+function text.split(list)
+  local items = {}
+  for item in (list or ""):gmatch("[^,]+") do
+    items[#items + 1] = item
+  end
+  return items
+end
+
+---Bytes other than printable ASCII become \xNN, so that nothing typed drives a terminal or a log.
+---@param value string
+---@return string
+function text.printable(value)
+  return (value:gsub("[^ -~]", function(byte)
+    return ("\\x%02x"):format(byte:byte())
+  end))
+end
+
+---@param value string
+---@return string
+function text.excerpt(value)
+  return #value > LONGEST_EXCERPT and value:sub(1, LONGEST_EXCERPT) .. "..." or value
+end
+
+---Slurm gives every number as a float, which Lua 5.3 would print as "20.0".
+---@param value number
+---@return string
+function text.number(value)
+  return ("%.0f"):format(value)
+end
+
+---An exact size that --mem takes, such as 1500M or 230G.
+---@param megabytes number
+---@return string
+function text.size(megabytes)
+  local amount, unit = math.ceil(megabytes), 1
+  while amount > 0 and amount % 1024 == 0 and unit < #SIZE_UNITS do
+    amount, unit = amount / 1024, unit + 1
+  end
+  return text.number(amount) .. SIZE_UNITS[unit]
+end
+
+return text

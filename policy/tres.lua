@@ -1,0 +1,44 @@
+-- The GPU part of a TRES string, in the spelling of every Slurm release.
+local tres = {}
+
+local MULTIPLES = { [""] = 1, k = 2 ^ 10, m = 2 ^ 20, g = 2 ^ 30, t = 2 ^ 40, p = 2 ^ 50 }
+
+---@param item string such as "gres:gpu", "gres/gpu:a100:2" or "gres/gpu=2"
+---@return string name
+---@return number count
+local function parse(item)
+  local name, rest = item:lower():gsub("^gres[:/]", ""):match("^([^:=]*)(.*)")
+  local digits, suffix = rest:match("[:=]%s*%+?(%d+)(%a*)$")
+  -- A type may start with a digit too, as 2080ti does.
+  local multiple = digits and MULTIPLES[suffix:match("^(.)i?b$") or suffix]
+  return name, multiple and tonumber(digits) * multiple or 1
+end
+
+---The number that a TRES string gives for GPUs of all types, if it names any.
+---@param list string?
+---@return number?
+function tres.gpus(list)
+  local total
+  for item in (list or ""):gmatch("[^,]+") do
+    local name, count = parse(item)
+    if name == "gpu" then
+      total = (total or 0) + count
+    end
+  end
+  return total
+end
+
+---Whether a TRES string asks for a part of a GPU.
+---@param list string?
+---@return boolean
+function tres.shares_gpu(list)
+  for item in (list or ""):gmatch("[^,]+") do
+    local name, count = parse(item)
+    if (name == "shard" or name == "mps") and count > 0 then
+      return true
+    end
+  end
+  return false
+end
+
+return tres
