@@ -18,33 +18,33 @@ finish() {
 
 test_expect_success 'jobs with a time limit are accepted' '
 	make_files input &&
-	start batch --stage-in=input --wrap "echo partial >batch.log; sleep infinity" &&
-	start stubborn --stage-in=input --wrap "trap \"\" TERM; echo partial >stubborn.log; sleep infinity" &&
-	start trap --stage-in=input --wrap "trap \"echo saved >trap.log; exit\" TERM; sleep infinity & wait; sleep infinity" &&
+	start batch --stage-in=input --wrap "pwd >batch.log; sleep infinity" &&
+	start stubborn --stage-in=input --wrap "trap \"\" TERM; pwd >stubborn.log; sleep infinity" &&
+	start trap --stage-in=input --wrap "trap \"pwd >trap.log; exit\" TERM; sleep infinity & wait; sleep infinity" &&
 	start plain-batch --signal=B:USR1@60 "$CLUSTER/bin/record-signals" "$PWD/plain-batch" &&
 	start staged-batch --signal=B:USR1@60 --stage-in=input "$CLUSTER/bin/record-signals" "$PWD/staged-batch" &&
 	start plain-step --signal=USR1@60 --wrap "exec srun record-signals $PWD/plain-step" &&
 	start staged-step --signal=USR1@60 --stage-in=input --wrap "exec srun record-signals $PWD/staged-step"
 '
 
-srun --time=1 --stage-in=input sh -c 'echo partial >srun.log; sleep infinity' 2>srun.err &
+srun --time=1 --stage-in=input sh -c 'pwd >srun.log; sleep infinity' 2>srun.err &
 SRUN=$!
 
 test_expect_success 'results return after the time limit' '
 	finish batch &&
 	job_ended TIMEOUT &&
-	file_is batch.log partial
+	came_from_scratch batch.log
 '
 
 test_expect_success 'results return when the job outlives SIGTERM and is killed' '
 	finish stubborn &&
 	job_ended TIMEOUT &&
-	file_is stubborn.log partial
+	came_from_scratch stubborn.log
 '
 
 test_expect_success 'what a trap writes at the time limit returns' '
 	finish trap &&
-	file_is trap.log saved
+	came_from_scratch trap.log
 '
 
 test_expect_success '--signal=B:USR1@60 and the final SIGTERM reach the script once each' '
@@ -62,8 +62,10 @@ test_expect_success '--signal=USR1@60 reaches a step once' '
 '
 
 test_expect_success 'the results of srun return after its time limit' '
-	! wait $SRUN &&
-	wait_for_line partial srun.log
+	{ wait $SRUN || true; } &&
+	has_line "TIME LIMIT" srun.err &&
+	wait_until test -e srun.log &&
+	came_from_scratch srun.log
 '
 
 test_expect_success 'no scratch is left and no node is drained' '

@@ -13,25 +13,25 @@ start_job() {
 
 test_expect_success 'results return after a failure, with the exit code of the job' '
 	new_workdir &&
-	run_job --stage-chdir=yes --wrap "echo partial >log; exit 3" &&
+	run_job --stage-chdir=yes --wrap "pwd >log; exit 3" &&
 	job_ended FAILED 3:0 &&
-	file_is log partial
+	came_from_scratch log
 '
 
 test_expect_success 'results return after scancel' '
-	start_job "echo partial >log" &&
+	start_job "pwd >log" &&
 	test ! -e log &&
 	scancel "$JOB" &&
 	wait_job &&
 	job_ended CANCELLED &&
-	file_is log partial
+	came_from_scratch log
 '
 
 test_expect_success 'when the whole job is killed, the epilog returns the results and says so' '
-	start_job "trap \"\" TERM; echo partial >log" &&
+	start_job "trap \"\" TERM; pwd >log" &&
 	scancel "$JOB" &&
 	wait_job &&
-	file_is log partial &&
+	came_from_scratch log &&
 	same "$(stat -c %U log)" alice &&
 	has_line "^stagehand: returned 1 file " "$OUT"
 '
@@ -45,11 +45,11 @@ test_expect_success 'the epilog delivers with the secondary groups of the user' 
 '
 
 test_expect_success 'results return after preemption' '
-	start_job "echo partial >log" -w n1 &&
+	start_job "pwd >log" -w n1 &&
 	srun -p urgent -w n1 --exclusive true &&
 	wait_job &&
 	job_ended PREEMPTED &&
-	file_is log partial
+	came_from_scratch log
 '
 
 test_expect_success 'a requeued job delivers, and starts again in a fresh scratch' '
@@ -71,24 +71,26 @@ test_expect_success 'a requeued job delivers, and starts again in a fresh scratc
 
 test_expect_success 'sbatch --wait returns with the results in place' '
 	new_workdir &&
-	sbatch --wait --stage-chdir=yes --wrap "seq 1000 | xargs touch" &&
-	files_are . {1..1000}
+	sbatch --wait --stage-chdir=yes --wrap "seq 1000 | xargs touch; pwd >log" &&
+	files_are . {1..1000} log &&
+	came_from_scratch log
 '
 
 test_expect_success 'a dependent job finds the results of a cancelled one' '
-	start_job "trap \"\" TERM; echo partial >first" &&
+	start_job "trap \"\" TERM; pwd >first" &&
 	first=$JOB &&
 	submit --dependency="afterany:$first" --stage-in=first --wrap "cp first second" &&
 	scancel "$first" &&
 	wait_job &&
-	file_is second partial
+	came_from_scratch second
 '
 
 test_expect_success 'a background process does not keep the job from ending' '
 	new_workdir &&
-	run_job --stage-chdir=yes --wrap "touch log; while :; do echo line >>log; sleep 0.01; done &" &&
+	run_job --stage-chdir=yes --wrap "pwd >log; while :; do echo line >>log; sleep 0.01; done &" &&
 	job_ended COMPLETED 0:0 &&
-	files_are . log
+	files_are . log &&
+	came_from_scratch log
 '
 
 test_expect_success 'no scratch is left and no node is drained' '

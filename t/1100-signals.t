@@ -24,8 +24,9 @@ through_srun() {
 	wait_for_line ready "$1" &&
 		kill -s "$3" "$(<"$1.pid")" &&
 		wait_for_line "$3" "$1" &&
-		scancel --name="$PWD/$1" &&
-		! wait $!
+		scancel --name="$PWD/$1" || return
+	# How srun exits after a cancel depends on whether it outwaits the step.
+	wait $! || true
 }
 
 # from_itself LOG OPTION TARGET: TARGET is a process id as the script would write it.

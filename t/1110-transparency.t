@@ -20,6 +20,12 @@ srun_status() {
 	echo $?
 }
 
+test_expect_success 'of the two jobs that these tests compare, the staged one is supervised' '
+	parent() { srun "$1" sh -c "ps -o comm= \$PPID"; } &&
+	same "$(parent --comment=plain)" slurmstepd &&
+	same "$(parent --stage-chdir=yes)" stagehand
+'
+
 test_expect_success 'the exit code of a script is that of the job' '
 	both batch_outcome "exit 42" &&
 	file_is staged "FAILED 42:0"

@@ -64,6 +64,11 @@ job_is_refused() {
     same "$(squeue -ah -t all -o %A | sort)" "$before"
 }
 
+# came_from_scratch FILE: the job wrote it with `pwd >FILE`, so an unstaged job cannot pass.
+came_from_scratch() {
+  has_line "^$CLUSTER/scr/[^/]+/[0-9]+$" "$1"
+}
+
 scratch_is_empty() {
   [[ -z $(find "$CLUSTER/scr" -mindepth 2 -maxdepth 2 ! -name .stagehand) ]]
 }
