@@ -5,7 +5,8 @@ cluster_start
 
 # scratch_holds STAGE_IN PATH...: these are the files that the job finds.
 scratch_holds() {
-	srun --stage-in="$1" find . ! -type d -printf '%P\n' | sort >"$SANDBOX/found" &&
+	make_files bystander &&
+		srun --stage-in="$1" find . ! -type d -printf '%P\n' | sort >"$SANDBOX/found" &&
 		file_is "$SANDBOX/found" "${@:2}"
 }
 
