@@ -3,7 +3,7 @@ AC_DEFUN([X_AC_MISSING], [x_ac_missing="$x_ac_missing
   $1 (Debian: $2, Rocky: $3)"])
 
 AC_DEFUN([X_AC_HEADER_LIBRARY], [
-  AC_CHECK_HEADER([$1], [], [X_AC_MISSING([$1], [$2], [$3])], [-])
+  AC_PREPROC_IFELSE([AC_LANG_SOURCE([[@%:@include <$1>]])], [], [X_AC_MISSING([$1], [$2], [$3])])
 ])
 
 AC_DEFUN([X_AC_LIBRARIES], [

@@ -13,8 +13,8 @@ namespace stagehand {
 struct Arch {
   enum class Kind : uint8_t { cubin, ptx, amd };
   Kind kind = Kind::cubin;
-  int number = 0;     // 86 for compute capability 8.6; 0x90a for gfx90a
-  char suffix = 0;    // 'a' (that chip only), 'f' (its family), or 0
+  int number = 0;   // 86 for compute capability 8.6; 0x90a for gfx90a
+  char suffix = 0;  // 'a' (that chip only), 'f' (its family), or 0
 
   // "sm_90a", "compute_80" or "gfx90a".
   [[nodiscard]] std::string name() const;

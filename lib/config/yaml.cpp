@@ -60,7 +60,8 @@ class Parser {
     const std::string_view problem = parser_.problem == nullptr ? "unreadable" : parser_.problem;
     if (parser_.error == YAML_READER_ERROR) {
       const auto before = contents_.substr(0, parser_.problem_offset);
-      return fail("{}: {}; save the file as UTF-8", place(std::ranges::count(before, '\n')), problem);
+      return fail("{}: {}; save the file as UTF-8", place(std::ranges::count(before, '\n')),
+                  problem);
     }
     std::string context;
     if (parser_.context != nullptr) {
@@ -85,7 +86,8 @@ class Parser {
     std::string anchor;
     if (event_.type == YAML_ALIAS_EVENT) {
       const auto found = anchors_.find(std::string(view(event_.data.alias.anchor)));
-      if (found == anchors_.end()) return result.error("an alias with no anchor; quote a leading *");
+      if (found == anchors_.end())
+        return result.error("an alias with no anchor; quote a leading *");
       nodes_ += count_nodes(found->second);
       result = found->second;
     } else if (event_.type == YAML_SCALAR_EVENT) {
@@ -119,7 +121,8 @@ class Parser {
       if (!seen.insert(word).second) return key.error(excerpt(word) + " is set twice");
       TRY(advance());
       const std::string short_word = word.substr(0, 64);
-      YamlNode value = TRY(node(map.name.empty() ? short_word : map.name + "." + short_word, depth + 1));
+      YamlNode value =
+          TRY(node(map.name.empty() ? short_word : map.name + "." + short_word, depth + 1));
       value.key = word;
       value.place = key.place;
       map.children.push_back(std::move(value));
@@ -161,7 +164,8 @@ Result<int64_t> YamlNode::integer(int64_t least, int64_t most) const {
 }
 
 Result<> YamlNode::read_each(const Reader& read) const {
-  if (kind != Kind::map && kind != Kind::empty) return error("expected lines of the form 'key: value'");
+  if (kind != Kind::map && kind != Kind::empty)
+    return error("expected lines of the form 'key: value'");
   for (const auto& child : children) TRY(read(child));
   return {};
 }

@@ -20,7 +20,7 @@ int64_t nanoseconds(const statx_timestamp& time) {
 }
 
 std::optional<FileInfo> examine(int directory, const char* name, int flags) {
-  struct statx found {};
+  struct statx found{};
   if (statx(directory, name, flags, STATX_BASIC_STATS, &found) != 0) return std::nullopt;
   return FileInfo{.size = found.stx_size,
                   .modified = nanoseconds(found.stx_mtime),
@@ -78,8 +78,8 @@ Result<Dir> Dir::open(const std::string& path) {
   while (!rest.empty()) {
     const size_t length = rest.size() < PATH_MAX ? rest.size() : rest.rfind('/', PATH_MAX - 1);
     const std::string part(rest.substr(0, length));
-    Fd next(openat(reached ? reached.get() : AT_FDCWD, part.c_str(),
-                   O_PATH | O_DIRECTORY | O_CLOEXEC));
+    Fd next(
+        openat(reached ? reached.get() : AT_FDCWD, part.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (!next) return cannot("open", path);
     reached = std::move(next);
     rest.remove_prefix(std::min(rest.size(), part.size() + 1));
@@ -126,6 +126,17 @@ Result<std::string> Dir::read_link(const std::string& name) const {
 }
 
 Result<Strings> Dir::names() const {
+  return list([](const Dir&, const char*, unsigned char) { return true; });
+}
+
+Result<Strings> Dir::directory_names() const {
+  return list([](const Dir& directory, const char* name, unsigned char type) {
+    if (type != DT_LNK && type != DT_UNKNOWN) return type == DT_DIR;
+    return directory.info(name, Links::follow).value_or(FileInfo{}).is_directory();
+  });
+}
+
+Result<Strings> Dir::list(bool (*keep)(const Dir&, const char*, unsigned char)) const {
   const Fd listing = TRY(open_file(".", O_RDONLY | O_DIRECTORY));
   Strings found;
   alignas(dirent64) std::array<char, 32768> block;
@@ -136,7 +147,8 @@ Result<Strings> Dir::names() const {
     for (ssize_t at = 0; at < filled;) {
       const auto* entry = reinterpret_cast<const dirent64*>(&block[at]);
       const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") found.emplace_back(name);
+      if (name != "." && name != ".." && keep(*this, entry->d_name, entry->d_type))
+        found.emplace_back(name);
       at += entry->d_reclen;
     }
   }

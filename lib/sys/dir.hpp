@@ -59,6 +59,8 @@ class Dir {
   [[nodiscard]] Result<std::string> read(const std::string& name, size_t limit = kSmallFile) const;
   [[nodiscard]] Result<std::string> read_link(const std::string& name) const;
   [[nodiscard]] Result<Strings> names() const;
+  // Those of directories and of links to them, found without examining every file.
+  [[nodiscard]] Result<Strings> directory_names() const;
   [[nodiscard]] Result<FileInfo> info(const std::string& name, Links links = Links::keep) const;
   // Asks the file server, not this node's cache of it.
   [[nodiscard]] Result<FileInfo> fresh_info(const std::string& name) const;
@@ -76,6 +78,7 @@ class Dir {
 
  private:
   Dir(Fd descriptor, std::string path) : fd_(std::move(descriptor)), path_(std::move(path)) {}
+  [[nodiscard]] Result<Strings> list(bool (*keep)(const Dir&, const char*, unsigned char)) const;
   Fd fd_;
   std::string path_;
 };

@@ -56,7 +56,8 @@ Result<std::string> read_all(int descriptor, std::string_view name, size_t limit
     if (count < 0) return cannot("read", name);
     if (count == 0) return contents;
     contents.append(block.data(), count);
-    if (contents.size() > limit) return fail("{} is longer than the limit of {} bytes", name, limit);
+    if (contents.size() > limit)
+      return fail("{} is longer than the limit of {} bytes", name, limit);
   }
 }
 

@@ -24,7 +24,7 @@ Result<FileSystem> file_system_of(const Dir& directory) {
       0x6b414653,  // kAFS
       0x01021997,  // 9P
   };
-  struct statfs found {};
+  struct statfs found{};
   if (fstatfs(directory.fd(), &found) != 0) return cannot("examine", directory.path());
   const auto block = static_cast<uint64_t>(found.f_bsize);
   return FileSystem{.remote = std::ranges::count(remote, static_cast<uint32_t>(found.f_type)) > 0,

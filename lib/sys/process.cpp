@@ -29,9 +29,9 @@ Result<std::string> read_back(const Fd& file) {
 }
 
 Failure timed_out(std::string_view what, Milliseconds limit) {
-  return Failure(Error{text("{} did not finish within {:g} s", what,
-                            std::chrono::duration<double>(limit).count()),
-                       ETIMEDOUT});
+  return Failure(Error{
+      text("{} did not finish within {:g} s", what, std::chrono::duration<double>(limit).count()),
+      ETIMEDOUT});
 }
 
 Result<pid_t> spawn(const Command& command, const std::array<Fd, 3>& streams) {
@@ -93,6 +93,14 @@ void silence(int descriptor) {
   }
 }
 
+sigset_t block_signals() {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  return before;
+}
+
 std::optional<int> wait_until(pid_t child, Clock::time_point deadline) {
   const Fd handle(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
   for (;;) {
@@ -143,7 +151,8 @@ Result<std::string> run_forked(const std::function<Result<std::string>()>& work,
     try {
       const auto result = work();
       if (result) reply.add("value", *result);
-      if (!result) reply.add("error", result.error().message).add_number("code", result.error().code);
+      if (!result)
+        reply.add("error", result.error().message).add_number("code", result.error().code);
     } catch (const std::exception& error) {
       reply.add("error", error.what());
     }

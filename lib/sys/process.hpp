@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -20,6 +21,8 @@ std::optional<std::string> find_program(const std::string& name, std::string_vie
 // Closes every descriptor from `first` up.
 void close_from(int first);
 void silence(int descriptor);
+// Blocks every signal, and gives the mask from before.
+sigset_t block_signals();
 
 // The wait status. At the deadline the child is killed and abandoned, since a process that is
 // stuck in a file system may never die.
@@ -45,7 +48,8 @@ Result<std::string> output_of(const Command& command);
 
 // Runs `work` in a forked copy of this single-threaded process, so that a hang or a crash in it
 // ends only that copy. Fails with ETIMEDOUT at the limit.
-Result<std::string> run_forked(const std::function<Result<std::string>()>& work, Milliseconds limit);
+Result<std::string> run_forked(const std::function<Result<std::string>()>& work,
+                               Milliseconds limit);
 
 // Runs `work` in a process that outlives this one, and waits for it no longer than `patience`.
 void run_detached(const std::function<void()>& work, Milliseconds patience);

@@ -12,7 +12,7 @@ constexpr int kDeepest = 64;
 
 // The device number would not tell a bind mount from the directory beneath it.
 std::string mount_of(const Dir& directory) {
-  struct statx found {};
+  struct statx found{};
   if (statx(directory.fd(), "", AT_EMPTY_PATH, STATX_MNT_ID, &found) == 0 &&
       (found.stx_mask & STATX_MNT_ID) != 0) {
     return std::to_string(found.stx_mnt_id);

@@ -44,9 +44,9 @@ inline void unwrap(Result<void>&& /*result*/) {}
 }  // namespace stagehand
 
 // The value of a Result, or else return its error from the enclosing function.
-#define TRY(...)                                                  \
-  __extension__({                                                 \
-    auto tried = (__VA_ARGS__);                                   \
-    if (!tried) return ::stagehand::Failure(tried.error());       \
-    ::stagehand::unwrap(std::move(tried));                        \
+#define TRY(...)                                            \
+  __extension__({                                           \
+    auto tried = (__VA_ARGS__);                             \
+    if (!tried) return ::stagehand::Failure(tried.error()); \
+    ::stagehand::unwrap(std::move(tried));                  \
   })

@@ -97,8 +97,8 @@ std::string count_of(uint64_t count, std::string_view noun) {
 
 std::string nearest(std::string_view word, const Strings& candidates) {
   const std::string wanted = lower(word.substr(0, 64));
-  const auto best = std::min_element(
-      candidates.begin(), candidates.end(), [&](const auto& a, const auto& b) {
+  const auto best =
+      std::min_element(candidates.begin(), candidates.end(), [&](const auto& a, const auto& b) {
         return edit_distance(wanted, a) < edit_distance(wanted, b);
       });
   return best == candidates.end() ? "" : *best;
@@ -125,7 +125,8 @@ std::string excerpt(std::string_view value) {
 
 std::string digest(std::string_view value) {
   uint64_t hash = 0xcbf29ce484222325;
-  for (const char letter : value) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  for (const char letter : value)
+    hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
   return text("{:016x}", hash);
 }
 

@@ -1,0 +1,33 @@
+#include "cli/command.hpp"
+
+#include <unistd.h>
+
+#include "config/locate.hpp"
+#include "sys/dir.hpp"
+#include "sys/messages.hpp"
+
+namespace stagehand::cli {
+
+Strings Call::all(const std::string& name) const {
+  const auto found = values_.find(name);
+  return found == values_.end() ? Strings{} : found->second;
+}
+
+std::string Call::get(const std::string& name) const { return has(name) ? all(name).back() : ""; }
+
+Result<Config> Call::config() const {
+  if (config_option_.empty()) return load_config(config_path(Environment::of_process()));
+  TRY(info_of(config_option_));
+  return load_config(config_option_);
+}
+
+int wrong_call(std::string_view problem) {
+  complain(problem);
+  return kWrongCall;
+}
+
+void print_line(std::string_view line) {
+  best_effort(write_all(STDOUT_FILENO, printable(line) + "\n", "standard output"));
+}
+
+}  // namespace stagehand::cli

@@ -1,0 +1,67 @@
+// How a command of the program describes itself. Only main.cpp knows the argument parser.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+
+namespace stagehand::cli {
+
+enum Exit : uint8_t { kSuccess = 0, kFailure = 1, kWrongCall = 2 };
+
+struct Parameter {
+  enum class Kind : uint8_t {
+    flag,            // --name
+    value,           // --name VALUE; may repeat
+    optional_value,  // --name or --name=VALUE
+    operand,
+    optional_operand,
+    operands,  // all that are left
+  };
+  Kind kind;
+  std::string name;  // without dashes
+  std::string help;
+  std::string value_name{};
+};
+
+// One call of a command.
+class Call {
+ public:
+  Call(std::string config_option, std::map<std::string, Strings> values)
+      : config_option_(std::move(config_option)), values_(std::move(values)) {}
+
+  [[nodiscard]] Strings all(const std::string& name) const;
+  [[nodiscard]] bool has(const std::string& name) const { return !all(name).empty(); }
+  // The last value, or empty.
+  [[nodiscard]] std::string get(const std::string& name) const;
+  // A file that --config names must exist.
+  [[nodiscard]] Result<Config> config() const;
+
+ private:
+  std::string config_option_;
+  std::map<std::string, Strings> values_;
+};
+
+struct Subcommand {
+  std::string name;  // "copy", or "policy install"
+  std::string summary;
+  std::string examples;
+  std::vector<Parameter> parameters;
+  // The exit code. An error is printed, and exits 1.
+  std::function<Result<int>(const Call&)> run;
+};
+
+inline Parameter json_flag() { return {Parameter::Kind::flag, "json", "Report as JSON"}; }
+
+// Prints the problem, and gives the exit code.
+int wrong_call(std::string_view problem);
+// A line on standard output, safe for a terminal.
+void print_line(std::string_view line);
+
+Subcommand copy_command();
+Subcommand policy_install_command();
+
+}  // namespace stagehand::cli

@@ -1,0 +1,103 @@
+// The stagehand program: finds the command, and parses its arguments.
+#include <config.h>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/command.hpp"
+#include "cli/node.hpp"
+#include "sys/messages.hpp"
+
+namespace stagehand::cli {
+namespace {
+
+using Kind = Parameter::Kind;
+
+std::vector<Subcommand> subcommands() { return {copy_command(), policy_install_command()}; }
+
+CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
+  const std::string dashed = "--" + parameter.name;
+  switch (parameter.kind) {
+    case Kind::flag:
+      return app.add_flag(dashed)->description(parameter.help);
+    case Kind::optional_value:
+      return app.add_flag(dashed)->description(parameter.help)->take_all();
+    case Kind::value:
+      return app.add_option(dashed)
+          ->description(parameter.help)
+          ->type_name(parameter.value_name)
+          ->take_all();
+    case Kind::operand:
+      return app.add_option(parameter.name)->description(parameter.help)->required();
+    case Kind::optional_operand:
+      return app.add_option(parameter.name)->description(parameter.help);
+    case Kind::operands:
+      break;
+  }
+  return app.add_option(parameter.name)
+      ->description(parameter.help)
+      ->expected(0, -1)
+      ->allow_extra_args();
+}
+
+struct Declared {
+  Subcommand command;
+  CLI::App* app;
+  std::map<std::string, CLI::Option*> options{};
+};
+
+Declared declare(CLI::App& top, CLI::App& policy, const Subcommand& command) {
+  const Strings words = split(command.name, " ");
+  Declared declared{
+      command, (words.size() > 1 ? policy : top).add_subcommand(words.back(), command.summary)};
+  declared.app->footer("Examples:\n" + command.examples);
+  for (const auto& parameter : command.parameters) {
+    declared.options[parameter.name] = declare(*declared.app, parameter);
+  }
+  return declared;
+}
+
+int run(const Declared& chosen, const std::string& config) {
+  std::map<std::string, Strings> values;
+  for (const auto& [name, option] : chosen.options) values[name] = option->results();
+  const auto status = chosen.command.run(Call(config, std::move(values)));
+  if (!status) complain(status.error().message);
+  return status.value_or(kFailure);
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App top("Stages Slurm jobs' files on node-local scratch, and checks their GPUs.",
+               "stagehand");
+  std::string config;
+  top.add_option("--config", config, "The stagehand.yaml to read")->type_name("FILE");
+  top.set_version_flag("--version", "stagehand " PACKAGE_VERSION);
+  top.fallthrough();
+  CLI::App& policy = *top.add_subcommand("policy", "Manage the job_submit policy");
+  std::vector<Declared> all;
+  for (const auto& command : subcommands()) all.push_back(declare(top, policy, command));
+  top.require_subcommand(0, 1);
+  top.footer("See 'stagehand COMMAND --help', and stagehand(1).");
+  try {
+    top.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return top.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return wrong_call(text("{}; see stagehand --help", error.what()));
+  }
+  for (const auto& declared : all) {
+    if (declared.app->parsed()) return run(declared, config);
+  }
+  std::cerr << top.help();
+  return kWrongCall;
+}
+
+}  // namespace
+}  // namespace stagehand::cli
+
+int main(int argc, char** argv) try {
+  // The plugin's calls are on every job's path, so they skip the parser.
+  if (argc == 3 && std::string_view(argv[1]) == "node") return stagehand::cli::serve_node(argv[2]);
+  return stagehand::cli::dispatch(argc, argv);
+} catch (const std::exception& error) {
+  stagehand::complain(error.what());
+  return stagehand::cli::kFailure;
+}

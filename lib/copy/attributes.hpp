@@ -1,0 +1,12 @@
+// Giving a copy the mode and modification time of its source. The group is left to the destination.
+#pragma once
+
+#include "sys/dir.hpp"
+
+namespace stagehand {
+
+// Gives what the file then looks like. A file system that has no modes or times is no failure.
+Result<FileInfo> keep_attributes(int copy, const std::string& path, const FileInfo& source);
+void keep_link_time(const Dir& directory, const std::string& name, const FileInfo& source);
+
+}  // namespace stagehand

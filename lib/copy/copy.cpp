@@ -1,0 +1,397 @@
+#include "copy/copy.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "copy/attributes.hpp"
+#include "copy/file_copy.hpp"
+#include "copy/pool.hpp"
+#include "copy/targets.hpp"
+#include "sys/file_system.hpp"
+#include "sys/path.hpp"
+#include "sys/remove_tree.hpp"
+
+namespace stagehand {
+namespace {
+
+using State = Batch::State;
+
+// A new directory is filled under one temporary name and renamed once, which spares each file
+// three round trips. The upper bounds keep small what an interruption undoes.
+bool worth_hiding(const Totals& below) {
+  return below.files >= 8 && below.files <= 50'000 && below.bytes <= 2ULL << 30U;
+}
+
+struct Item {
+  Target* target;
+  Batch* batch;
+  size_t index;
+  [[nodiscard]] Entry& entry() const { return batch->folder.entries[index]; }
+};
+
+class Copy {
+ public:
+  Copy(Listing& listing, const CopyOptions& options, Meter& meter)
+      : options_(options),
+        meter_(meter),
+        files_(options, meter),
+        targets_(targets_of(listing)),
+        pool_(options.threads) {}
+
+  CopyReport run() {
+    fill(targets_[0]);
+    pool_.finish();
+    reveal_all();
+    copy_postponed();
+    finish_directories();
+    if (meter_.stopped()) report_.problems.add(Error{"the copy was interrupted", ECANCELED});
+    return std::move(report_);
+  }
+
+ private:
+  [[nodiscard]] bool giving_up() const {
+    return meter_.stopped() || (options_.stop_at_failure && failed_);
+  }
+
+  void check(const Result<>& outcome) {
+    if (outcome || outcome.error().code == ECANCELED) return;
+    const std::lock_guard lock(mutex_);
+    report_.problems.add(outcome.error());
+    failed_ = true;
+  }
+
+  void start(std::function<Result<>()> task) {
+    pool_.submit([this, task = std::move(task)] { check(task()); });
+  }
+
+  void record(const Copied& copied) {
+    if (options_.on_copied) options_.on_copied(copied);
+    const std::lock_guard lock(mutex_);
+    report_.copied.add(copied.entry.info);
+  }
+
+  void fill(Target& target) {
+    for (Target* child : target.children) {
+      start([this, child]() -> Result<> {
+        if (giving_up()) return {};
+        TRY(make_directory(*child));
+        fill(*child);
+        return {};
+      });
+    }
+    for (auto& batch : target.batches) {
+      if (target.hidden_in != nullptr) batch.written_times.resize(batch.states.size());
+      if (!batch.states.empty())
+        start([this, &target, &batch] { return copy_batch(target, batch); });
+    }
+  }
+
+  Result<> make_directory(Target& target) {
+    const Dir parent = TRY(Dir::open(target.parent->path));
+    target.hidden_in = target.parent->hidden_in;
+    if (options_.safety == Safety::durable && target.hidden_in == nullptr &&
+        worth_hiding(target.below) && !parent.contains(target.name)) {
+      return make_hidden(parent, target);
+    }
+    return make_visible(parent, target);
+  }
+
+  static mode_t first_mode(const Target& target) {
+    return target.info ? (target.info->mode & 0777U) | S_IRWXU : 0777;
+  }
+
+  Result<> make_hidden(const Dir& parent, Target& target) {
+    const std::string temporary = files_.temporary_name(target.name);
+    TRY(remove_tree(parent, temporary));
+    const auto made = parent.make_child(temporary, first_mode(target));
+    if (!made) return cannot("create", parent.path_of(target.name), made.error().code);
+    target.path = parent.path_of(temporary);
+    target.is_new = true;
+    target.hidden_in = &target;
+    target.sync_at_once = target.below.files > 64 && !TRY(file_system_of(parent)).remote;
+    return {};
+  }
+
+  Result<> make_visible(const Dir& parent, Target& target) {
+    std::string name = target.name;
+    if (!target.parent->is_new && !options_.suffix.empty() && parent.contains(name) &&
+        !parent.info(name, Links::follow).value_or(FileInfo{}).is_directory()) {
+      name += options_.suffix;
+    }
+    // Looking first matters where the parent is read-only, or mounts on demand.
+    target.is_new = false;
+    if (target.parent->is_new || !parent.child(name, Links::follow)) {
+      const auto made = parent.make_child(name, first_mode(target));
+      if (!made && (made.error().code != EEXIST || !parent.child(name, Links::follow))) {
+        return made;
+      }
+      target.is_new = made.has_value();
+    }
+    target.path = parent.path_of(name);
+    return {};
+  }
+
+  // A second thread joins only after every other directory has had its turn, since a file server
+  // makes one name at a time in each.
+  Result<> copy_batch(Target& target, Batch& batch) {
+    size_t index = batch.next++;
+    const size_t count = batch.states.size();
+    if (index >= count) return {};
+    const Dir from = TRY(Dir::open(batch.folder.source));
+    const Dir to = TRY(Dir::open(target.path));
+    if (index + 1 < count) start([this, &target, &batch] { return copy_batch(target, batch); });
+    for (; index < count && !giving_up(); index = batch.next++) {
+      check(copy_item({&target, &batch, index}, from, to));
+    }
+    return {};
+  }
+
+  Result<> copy_item(const Item& item, const Dir& from, const Dir& to) {
+    const Folder& folder = item.batch->folder;
+    Entry& entry = item.entry();
+    if (entry.info.has_other_names && entry.info.is_regular() && postpone_other_name(item))
+      return {};
+    meter_.finished_file();
+    const Target* hidden = item.target->hidden_in;
+    if (hidden == nullptr && options_.safety != Safety::direct) return deliver(item, from, to);
+
+    const std::string& name = folder.name_for(entry);
+    const Sync sync = hidden != nullptr && !hidden->sync_at_once ? Sync::now : Sync::not_here;
+    const auto written = files_.write(from, folder, entry, to, name, sync);
+    if (!written && written.error().code == EEXIST) {
+      const std::lock_guard lock(mutex_);
+      postponed_.push_back(item);
+      return {};
+    }
+    if (!written) return unless_gone(from, entry, written.error());
+    item.batch->states[item.index] = hidden != nullptr ? State::hidden : State::over;
+    if (hidden != nullptr) item.batch->written_times[item.index] = written->modified;
+    if (hidden == nullptr) record({folder, entry, *written, name});
+    return {};
+  }
+
+  // What the running job deleted after it was listed is no longer a result.
+  [[nodiscard]] Result<> unless_gone(const Dir& from, const Entry& entry,
+                                     const Error& error) const {
+    if (error.code == ENOENT && options_.access == Access::force && !from.contains(entry.name)) {
+      return {};
+    }
+    return Failure(error);
+  }
+
+  std::function<void(const Copied&)> recorder(const Item& item) {
+    return [this, item](const Copied& copied) {
+      const bool has_its_name = copied.name == copied.folder.name_for(copied.entry);
+      item.batch->states[item.index] = has_its_name ? State::over : State::waiting;
+      record(copied);
+    };
+  }
+
+  Result<> deliver(const Item& item, const Dir& from, const Dir& to) {
+    const auto done = files_.deliver(from, item.batch->folder, item.entry(), to, recorder(item));
+    return done ? done : unless_gone(from, item.entry(), done.error());
+  }
+
+  bool postpone_other_name(const Item& item) {
+    const std::lock_guard lock(mutex_);
+    auto& names = hard_links_[{item.entry().info.device, item.entry().info.inode}];
+    names.push_back(item);
+    return names.size() > 1;
+  }
+
+  void reveal_all() {
+    for (auto& target : targets_) {
+      if (target.hidden_in == &target) start([this, &target] { return reveal(target); });
+    }
+    pool_.finish();
+  }
+
+  Result<> reveal(Target& top) {
+    std::vector<Target*> tree{&top};
+    for (size_t i = 0; i < tree.size(); ++i) {
+      const Target* target = tree[i];
+      std::ranges::copy_if(target->children, std::back_inserter(tree),
+                           [](const Target* child) { return !child->path.empty(); });
+    }
+    const Dir parent = TRY(Dir::open(top.parent->path));
+    const std::string temporary(base_name(top.path));
+    auto outcome = top.sync_at_once ? sync_file_system(top.path) : Result<>{};
+    if (outcome) outcome = parent.rename_new(temporary, parent, top.name);
+    const bool taken =
+        !outcome && (outcome.error().code == EEXIST || outcome.error().code == ENOTEMPTY);
+    for (Target* target : tree) {
+      const std::string hidden_path = std::exchange(target->path, "");
+      if (outcome) announce(*target);
+      if (taken && !target->parent->path.empty()) check(merge(*target, hidden_path));
+    }
+    if (!outcome) best_effort(remove_tree(parent, temporary));
+    return taken ? Result<>{} : outcome;
+  }
+
+  static Result<> sync_file_system(const std::string& path) {
+    const Fd directory = TRY(TRY(Dir::open(path)).open_file(".", O_RDONLY));
+    if (syncfs(directory.get()) != 0) return cannot("write", path);
+    return {};
+  }
+
+  template <class Action>
+  static void for_each_hidden(Target& target, Action act) {
+    for (auto& batch : target.batches) {
+      for (size_t i = 0; i < batch.states.size(); ++i) {
+        if (batch.states[i] != State::hidden) continue;
+        FileInfo written = batch.folder.entries[i].info;
+        written.modified = batch.written_times[i];
+        act(Item{&target, &batch, i}, written);
+      }
+    }
+  }
+
+  void announce(Target& target) {
+    target.path = join_path(target.parent->path, target.name);
+    for_each_hidden(target, [&](const Item& item, const FileInfo& written) {
+      const Folder& folder = item.batch->folder;
+      recorder(item)({folder, item.entry(), written, folder.name_for(item.entry())});
+    });
+  }
+
+  // Another job made the directory first, so the files move into that one.
+  Result<> merge(Target& target, const std::string& hidden_path) {
+    TRY(make_visible(TRY(Dir::open(target.parent->path)), target));
+    const Dir holder = TRY(Dir::open(hidden_path));
+    const Dir to = TRY(Dir::open(target.path));
+    for_each_hidden(target, [&](const Item& item, const FileInfo& written) {
+      const Folder& folder = item.batch->folder;
+      const std::string& name = folder.name_for(item.entry());
+      check(files_.place(
+          {holder, name, to, name, folder, item.entry(), holder.info(name).value_or(written)},
+          recorder(item)));
+    });
+    return {};
+  }
+
+  void copy_postponed() {
+    for (const Item& item : postponed_) start([this, item] { return deliver_alone(item); });
+    pool_.finish();
+    for (const auto& linked : hard_links_) {
+      const std::vector<Item>& names = linked.second;
+      if (names.size() > 1) start([this, &names] { return link_names(names); });
+    }
+    pool_.finish();
+  }
+
+  Result<> deliver_alone(const Item& item) {
+    if (giving_up() || item.target->path.empty()) return {};
+    return deliver(item, TRY(Dir::open(item.batch->folder.source)),
+                   TRY(Dir::open(item.target->path)));
+  }
+
+  Result<> link_names(const std::vector<Item>& names) {
+    for (size_t i = 1; i < names.size() && !giving_up(); ++i) {
+      meter_.finished_file();
+      if (!link_name(names[0], names[i])) check(deliver_alone(names[i]));
+    }
+    // Each new name changed the ctime that the earlier ones were reported with.
+    for (const Item& item : names) {
+      if (!options_.on_copied || item.batch->states[item.index] != State::over) continue;
+      const Folder& folder = item.batch->folder;
+      const std::string& name = folder.name_for(item.entry());
+      options_.on_copied(
+          {folder, item.entry(), TRY(TRY(Dir::open(item.target->path)).info(name)), name});
+    }
+    return {};
+  }
+
+  Result<> link_name(const Item& first, const Item& item) {
+    if (first.batch->states[first.index] != State::over || item.target->path.empty()) {
+      return fail("there is no copy to link to");
+    }
+    const Folder& folder = item.batch->folder;
+    const Dir existing = TRY(Dir::open(first.target->path));
+    const Dir to = TRY(Dir::open(item.target->path));
+    const std::string& first_name = first.batch->folder.name_for(first.entry());
+    const std::string temporary = files_.temporary_name(folder.source_of(item.entry()));
+    best_effort(to.remove_file(temporary));
+    if (linkat(existing.fd(), first_name.c_str(), to.fd(), temporary.c_str(), 0) != 0) {
+      return cannot("link", first_name);
+    }
+    const FileInfo written = to.info(temporary).value_or(FileInfo{});
+    Result<> placed = fail("the first copy was replaced");
+    if (written.size == item.entry().info.size && written.modified == item.entry().info.modified) {
+      placed = files_.place(
+          {to, temporary, to, folder.name_for(item.entry()), folder, item.entry(), written},
+          recorder(item));
+    }
+    best_effort(
+        to.remove_file(temporary));  // renaming onto another name of the same file leaves it
+    return placed;
+  }
+
+  // The deepest first, since a mode may close a directory to its owner.
+  void finish_directories() {
+    std::map<size_t, std::vector<Target*>, std::greater<>> levels;
+    for (auto& target : targets_) {
+      if (!target.path.empty()) levels[target.depth].push_back(&target);
+    }
+    for (const auto& level : levels) {
+      for (Target* target : level.second)
+        start([this, target] { return finish_directory(*target); });
+      pool_.finish();
+    }
+  }
+
+  Result<> finish_directory(const Target& target) {
+    const bool written_in =
+        !target.batches.empty() || std::ranges::any_of(target.children, &Target::is_new);
+    const bool synced = target.hidden_in != nullptr && target.hidden_in->sync_at_once;
+    const bool sync = options_.safety == Safety::durable && written_in && !synced;
+    const bool set = target.info && (target.is_new || options_.update_directories);
+    if (set) {
+      const Fd directory = TRY(TRY(Dir::open(target.path)).open_file(".", O_RDONLY));
+      TRY(keep_attributes(directory.get(), target.path, *target.info));
+      if (sync && fsync(directory.get()) != 0 && errno != EINVAL)
+        return cannot("write", target.path);
+    } else if (sync) {
+      TRY(TRY(Dir::open(target.path)).sync());
+    }
+    if (!options_.on_directory) return {};
+    for (const auto& batch : target.batches) options_.on_directory(&batch.folder, target.path);
+    if (target.batches.empty() && target.is_new) options_.on_directory(nullptr, target.path);
+    return {};
+  }
+
+  const CopyOptions& options_;
+  Meter& meter_;
+  FileCopier files_;
+  std::deque<Target> targets_;
+  std::mutex mutex_;
+  CopyReport report_;
+  std::atomic<bool> failed_ = false;
+  std::vector<Item> postponed_;  // their names were taken
+  std::map<std::pair<uint32_t, uint64_t>, std::vector<Item>> hard_links_;
+  Pool pool_;
+};
+
+}  // namespace
+
+CopyReport copy_listing(Listing& listing, const CopyOptions& options, Meter& meter) {
+  return Copy(listing, options, meter).run();
+}
+
+bool is_remote(std::string path) {
+  for (;; path = std::string(parent_path(path))) {
+    const auto directory = Dir::open(path);
+    if (directory) return file_system_of(*directory).value_or(FileSystem{}).remote;
+    if (path.size() <= 1) return false;
+  }
+}
+
+int threads_for(int configured, const Strings& paths) {
+  if (configured > 0) return configured;
+  // Threads on a file server mostly wait for it, so their number has little to do with the cores.
+  return std::ranges::any_of(paths, is_remote) ? 64 : 8;
+}
+
+}  // namespace stagehand

@@ -1,0 +1,142 @@
+#include "copy/file_copy.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
+#include "copy/attributes.hpp"
+#include "copy/contents.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr int kTries = 3;
+
+bool unchanged(const FileInfo& before, const FileInfo& after) {
+  return before.size == after.size && before.modified == after.modified &&
+         before.changed == after.changed;
+}
+
+// File times move in ticks. A write in the same tick as the last one would not show in them.
+void outlast_tick(const FileInfo& info) {
+  const std::chrono::nanoseconds age(wall_clock() - info.changed);
+  if (age >= 0ms && age < 20ms) std::this_thread::sleep_for(20ms - age);
+}
+
+}  // namespace
+
+std::string FileCopier::temporary_name(std::string_view subject) const {
+  return text("{}{}-{}", kTemporaryPrefix, options_.token, digest(subject));
+}
+
+Result<Fd> FileCopier::open_source(const Dir& from, const Entry& entry) const {
+  // It may have become a FIFO since it was listed.
+  constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+  auto source = from.open_file(entry.name, flags);
+  if (!source && source.error().code == EWOULDBLOCK) {  // a lease is being broken
+    return from.open_file(entry.name, O_RDONLY | O_NOFOLLOW);
+  }
+  if (source || source.error().code != EACCES || options_.access != Access::force) return source;
+  fchmodat(from.fd(), entry.name.c_str(), entry.info.permissions() | S_IRUSR, 0);
+  source = from.open_file(entry.name, flags);
+  fchmodat(from.fd(), entry.name.c_str(), entry.info.permissions(), 0);
+  return source;
+}
+
+Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy,
+                                  Sync sync) const {
+  const std::string from = folder.source_of(entry);
+  const std::string to = folder.destination_of(entry);
+  const bool must_be_still = options_.must_be_still && options_.must_be_still(folder, entry);
+  const FileInfo listed = entry.info;
+  for (int tries = 1;; ++tries) {
+    entry.info = TRY(info_of(source.get(), from));
+    if (!entry.info.is_regular()) return fail("cannot copy {}: it is no longer a file", from);
+    if (options_.must_be_still) outlast_tick(entry.info);
+    TRY(copy_contents({source.get(), from}, entry.info, {copy.get(), to}, meter_));
+    const FileInfo after = TRY(info_of(source.get(), from));
+    if (must_be_still && (after.size != listed.size || after.modified != listed.modified)) {
+      return Failure(Error{text("{} changed while it was copied", from), EAGAIN});
+    }
+    // A log that only grows is not worth another try, and its changed times show next time.
+    if (must_be_still || unchanged(entry.info, after) || after.size > entry.info.size ||
+        tries == kTries) {
+      break;
+    }
+    if (ftruncate(copy.get(), 0) != 0) return cannot("write", to);
+  }
+  const FileInfo written = TRY(keep_attributes(copy.get(), to, entry.info));
+  if (sync == Sync::now && fsync(copy.get()) != 0 && errno != EINVAL) return cannot("write", to);
+  TRY(copy.close(to));
+  return written;
+}
+
+Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry& entry,
+                                   const Dir& to, const std::string& name, Sync sync) const {
+  if (entry.info.is_link()) {
+    std::string target = TRY(from.read_link(entry.name));
+    if (options_.relink) target = options_.relink(folder, target);
+    const auto made = to.make_link(name, target);
+    if (!made) return cannot("create", folder.destination_of(entry), made.error().code);
+    keep_link_time(to, name, entry.info);
+    return to.info(name);
+  }
+  const Fd source = TRY(open_source(from, entry));
+  auto copy = to.open_file(name, O_WRONLY | O_CREAT | O_EXCL, (entry.info.mode & 0777U) | S_IWUSR);
+  if (!copy) return cannot("create", folder.destination_of(entry), copy.error().code);
+  auto written = fill(source, folder, entry, *copy, sync);
+  if (!written) {
+    *copy = Fd();  // NFS would keep an open file under another name
+    best_effort(to.remove_file(name));
+  }
+  return written;
+}
+
+Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
+                             const std::function<void(const Copied&)>& done) const {
+  const std::string& name = folder.name_for(entry);
+  const auto there = to.info(name);
+  // This spares a second try the writing, and the quota, for what the first one delivered.
+  if (there && there->is_regular() && there->modified == entry.info.modified &&
+      there->mode == entry.info.mode && same_contents(from, entry.name, to, name)) {
+    done({folder, entry, *there, ""});
+    return {};
+  }
+  const std::string temporary = temporary_name(join_path(folder.source_of(entry), name));
+  const Sync sync = options_.safety == Safety::durable ? Sync::now : Sync::not_here;
+  auto written = write(from, folder, entry, to, temporary, sync);
+  if (!written && written.error().code == EEXIST && to.remove_file(temporary)) {
+    written = write(from, folder, entry, to, temporary, sync);
+  }
+  if (!written) return Failure(written.error());
+  return place({to, temporary, to, name, folder, entry, *written}, done);
+}
+
+Result<> FileCopier::place(const Arrival& arrival,
+                           const std::function<void(const Copied&)>& done) const {
+  const auto& [holder, temporary, directory, name, folder, entry, written] = arrival;
+  const auto settle = [&]() -> Result<std::string> {
+    if (!options_.on_clash) {
+      TRY(arrival.holder.rename(arrival.temporary, arrival.directory, arrival.name));
+      return arrival.name;
+    }
+    const auto placed =
+        arrival.holder.rename_new(arrival.temporary, arrival.directory, arrival.name);
+    if (placed) return arrival.name;
+    if (placed.error().code != EEXIST) return Failure(placed.error());
+    return options_.on_clash(arrival);
+  };
+  const auto landed = settle();
+  if (!landed || landed->empty()) best_effort(holder.remove_file(temporary));
+  if (!landed) return Failure(landed.error());
+  // Renaming changes the ctime, by which a staged input is later known to be untouched.
+  const bool look_again = options_.safety != Safety::durable || landed->empty();
+  const std::string& final_name = landed->empty() ? name : *landed;
+  done({folder, entry, look_again ? directory.info(final_name).value_or(written) : written,
+        *landed});
+  return {};
+}
+
+}  // namespace stagehand

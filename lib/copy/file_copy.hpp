@@ -1,0 +1,35 @@
+// Copying one file or link, and giving the copy its name.
+#pragma once
+
+#include "copy/copy.hpp"
+
+namespace stagehand {
+
+enum class Sync : uint8_t { now, not_here };
+
+class FileCopier {
+ public:
+  FileCopier(const CopyOptions& options, Meter& meter) : options_(options), meter_(meter) {}
+
+  // A hidden name that is the same on each try.
+  [[nodiscard]] std::string temporary_name(std::string_view subject) const;
+
+  // Makes `name`, which must be free (EEXIST). A failure leaves nothing there.
+  Result<FileInfo> write(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
+                         const std::string& name, Sync sync) const;
+  // Writes under a temporary name and places it.
+  Result<> deliver(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
+                   const std::function<void(const Copied&)>& done) const;
+  // Gives a complete file its name, or leaves that to on_clash. The temporary name is gone after.
+  Result<> place(const Arrival& arrival, const std::function<void(const Copied&)>& done) const;
+
+ private:
+  [[nodiscard]] Result<Fd> open_source(const Dir& from, const Entry& entry) const;
+  Result<FileInfo> fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy,
+                        Sync sync) const;
+
+  const CopyOptions& options_;
+  Meter& meter_;
+};
+
+}  // namespace stagehand

@@ -1,0 +1,77 @@
+#include "job/context.hpp"
+
+#include <unistd.h>
+
+#include "job/selection.hpp"
+#include "job/step.hpp"
+#include "plan/placeholders.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+std::string file_behind(int descriptor) {
+  const std::string path = real_path(text("/proc/self/fd/{}", descriptor)).value_or("");
+  return is_regular_file(path) ? path : "";
+}
+
+void remember(Context& context, std::string_view pattern, const Environment& environment) {
+  for (const auto& name : placeholder_variables(pattern)) {
+    if (auto value = environment.find(name)) context.environment.set(name, std::move(*value));
+  }
+}
+
+}  // namespace
+
+Context gather_context(const Plan& plan, std::string job, std::string node, std::string origin,
+                       const Environment& environment) {
+  Context context{
+      .plan = plan.staging_only(),
+      .job = std::move(job),
+      .node = std::move(node),
+      .origin = std::move(origin),
+      .scratch = "",
+      .started = wall_clock(),
+      .umask = umask(0),
+      .asked = plan.scratch,
+      .output = environment.find(variable::kOutput).value_or(file_behind(STDERR_FILENO))};
+  umask(context.umask);
+  for (const auto& file :
+       {context.output, file_behind(STDOUT_FILENO), file_behind(STDERR_FILENO)}) {
+    if (!file.empty()) add_once(context.slurm_files, file);
+  }
+  remember(context, "~/%j%A%a%x%u%N", environment);  // for scratch.rescue_dir
+  for (const auto& pattern : plan.excludes) remember(context, pattern, environment);
+  remember_variables(context, plan.results, environment);
+  return context;
+}
+
+void remember_variables(Context& context, const std::vector<Spec>& specs,
+                        const Environment& environment) {
+  for (const auto& spec : specs) {
+    remember(context, spec.source, environment);
+    remember(context, spec.destination, environment);
+  }
+}
+
+Environment job_variables(const Workspace& workspace) {
+  const Context& context = workspace.context;
+  const std::string temporary =
+      join_path(context.scratch, context.plan.starts_in_scratch() ? kTmpName : "");
+  Environment variables;
+  variables.set("STAGE_DIR", context.scratch);
+  variables.set("STAGE_ORIGIN", context.origin);
+  variables.set("TMPDIR", temporary);
+  variables.set("SLURM_TMPDIR", temporary);
+  variables.set(variable::kScratch, context.scratch);
+  variables.set(variable::kOrigin, context.origin);
+  variables.set(variable::kWorkspace, workspace.directory().path());
+  if (!context.output.empty()) variables.set(variable::kOutput, context.output);
+  return variables;
+}
+
+void add_variables(Environment& environment, const Environment& more) {
+  for (const auto& name : more.names()) environment.set(name, more.get(name));
+}
+
+}  // namespace stagehand

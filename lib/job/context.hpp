@@ -1,0 +1,20 @@
+// Gathering a run's context from the process of its first task, and what tasks are told of it.
+#pragma once
+
+#include "job/workspace.hpp"
+
+namespace stagehand {
+
+// Everything but the scratch, which may not exist yet.
+Context gather_context(const Plan& plan, std::string job, std::string node, std::string origin,
+                       const Environment& environment);
+
+// Keeps the variables that these specs will need when the job's environment is gone.
+void remember_variables(Context& context, const std::vector<Spec>& specs,
+                        const Environment& environment);
+
+// $STAGE_DIR and its companions.
+Environment job_variables(const Workspace& workspace);
+void add_variables(Environment& environment, const Environment& more);
+
+}  // namespace stagehand

@@ -1,0 +1,37 @@
+// Returning results. It can be run again at any point: what has arrived is skipped.
+#pragma once
+
+#include "job/transfer.hpp"
+
+namespace stagehand {
+
+// What to return.
+struct Order {
+  bool everything = false;  // every new or changed file
+  std::vector<Spec> specs{};
+  const Environment* environment = nullptr;  // default: the one that was recorded
+  bool job_is_running = false;
+  bool count_left_behind = false;
+  std::string elsewhere{};  // a directory that takes all of it, under the names it has in scratch
+};
+
+// What the plan returns when the job ends.
+Order final_order(const Context& context);
+
+struct Delivery {
+  Totals returned;
+  Totals left_behind;
+  Problems problems;
+  Strings missing;  // required results
+  Strings unmatched;
+  Strings notes;
+  Strings places;  // where it went
+  bool matched_anything = false;
+  bool earlier = false;  // something had been delivered before
+  double seconds = 0;
+};
+
+// The caller holds the workspace's lock.
+Delivery deliver(const Job& job, const Order& order);
+
+}  // namespace stagehand

@@ -1,0 +1,120 @@
+#include "job/finish.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "job/conclude.hpp"
+#include "job/open_run.hpp"
+#include "job/own_scratch.hpp"
+#include "job/retire.hpp"
+#include "sys/messages.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+#include "sys/remove_tree.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr std::string_view kDone = "done";
+constexpr std::string_view kHold = "hold";
+constexpr int kTries = 3;
+constexpr auto kBrief = 2s;
+
+// Nothing that root had open or set may reach code that runs for the user.
+Result<> enter_user(const Identity& identity) {
+  for (int stream = 0; stream < 3; ++stream) silence(stream);
+  clearenv();
+  if (chdir("/") != 0) return cannot("enter", "/");
+  return become(identity);
+}
+
+void speak_to_job(const Context& context) {
+  if (context.output.empty()) return;
+  const auto file = open_file(context.output, O_WRONLY | O_APPEND | O_NONBLOCK);
+  if (file) dup2(file->get(), STDERR_FILENO);
+}
+
+Result<std::string> deliver_rest(const Job& job) {
+  speak_to_job(job.context());
+  if (conclude(job).hold) return std::string(kHold);
+  if (job.workspace.user_owns_scratch() && !job.workspace.has(Mark::released)) {
+    best_effort(remove_own_scratch(job.workspace));
+  }
+  return std::string(kDone);
+}
+
+// The worker that should have said so is dead or stuck, perhaps on the output file itself.
+void announce_cut_short(const Run& run, const Config& config, const Error& error) {
+  const std::string what = error.code == ETIMEDOUT
+                               ? text("delivery did not finish within transfer.epilog_limit ({})",
+                                      format_time(config.transfer.epilog_limit))
+                               : error.message;
+  tell_syslog(Urgency::problem, text("job {} on {}: {}; its results are held in {}", run.job,
+                                     run.node, what, run.path));
+  run_detached(
+      [&] {
+        best_effort(as_user(run, config, 1h, [&](const Job& job) -> Result<std::string> {
+          best_effort(job.workspace.set(Mark::concluded, "undelivered"));
+          speak_to_job(job.context());
+          announce_hold(job, what + "; the results are");
+          return "";
+        }));
+      },
+      kBrief / 4);
+}
+
+}  // namespace
+
+Result<std::string> as_user(const Run& run, const Config& config, Milliseconds limit,
+                            const std::function<Result<std::string>(const Job&)>& work) {
+  return run_forked(
+      [&]() -> Result<std::string> {
+        TRY(enter_user(run.identity));
+        Workspace workspace = TRY(Workspace::open(join_path(run.path, kWorkName)));
+        const auto loaded = workspace.reload();
+        if (!loaded && loaded.error().code == ENOENT && !workspace.has(Mark::staged)) {
+          return std::string(kDone);  // no task started
+        }
+        TRY(Result<>(loaded));
+        umask(workspace.context.umask);
+        return work({workspace, config});
+      },
+      limit);
+}
+
+Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline) {
+  const auto left = [&] { return std::chrono::ceil<Milliseconds>(deadline - Clock::now()); };
+  auto verdict = as_user(run, config, left(), deliver_rest);
+  for (int tries = 1; !verdict && tries < kTries && left() > 0ms; ++tries) {
+    verdict = as_user(run, config, left(), deliver_rest);
+  }
+  if (verdict && *verdict == kDone) {
+    TRY(discard_run(run));
+    return Fate::removed;
+  }
+  const bool newly = run.held_since == 0;
+  if (run.scratch.empty()) {
+    const auto moved = as_user(
+        run, config, std::max<Milliseconds>(left(), 30s),
+        [](const Job& job) { return hold_own_scratch(job).map([] { return std::string(); }); });
+    if (!moved) tell_syslog(Urgency::problem, text("job {}: {}", run.job, moved.error().message));
+  }
+  TRY(hold_run(run));
+  if (!verdict && newly) announce_cut_short(run, config, verdict.error());
+  return Fate::held;
+}
+
+Result<> finish_job(const JobOnNode& job) {
+  // A file that was broken while the job ran must not cost its results.
+  const Config config = load_config(job.config_path).value_or(Config{});
+  const auto deadline = Clock::now() + config.transfer.epilog_limit;
+  Result<> outcome;
+  for (auto& run : indexed_runs(job)) {
+    if (const auto fate = finish_run(run, config, deadline); !fate) outcome = Failure(fate.error());
+  }
+  TRY(remove_tree(TRY(open_private(job.run_dir, 0700)), std::string(base_name(job.index_path()))));
+  return outcome;
+}
+
+}  // namespace stagehand

@@ -1,0 +1,54 @@
+// What was put in scratch, and what has been delivered: a set of facts that only grows.
+//
+// The file is a 16-byte header and then a 128-bit hash of each fact. A million files take little
+// memory, and a record that a crash cut short costs only a second look at one file.
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "sys/dir.hpp"
+
+namespace stagehand {
+
+using Fact = std::array<uint8_t, 16>;
+
+// `name` is relative to scratch, and `path` is an absolute one elsewhere.
+namespace fact {
+// We put this version of the file in scratch.
+Fact staged(std::string_view name, const FileInfo& in_scratch);
+Fact staged_directory(std::string_view name);
+// The job has seen this version of a file at its source.
+Fact read(std::string_view path, const FileInfo& there);
+// This version in scratch has reached that destination.
+Fact delivered(std::string_view name, const FileInfo& in_scratch, std::string_view path);
+Fact delivered_directory(std::string_view name, std::string_view path);
+// This version at the destination came from that file of ours.
+Fact wrote(std::string_view name, std::string_view path, const FileInfo& there);
+// This version of a checkpoint was seen to be finished.
+Fact whole(std::string_view name, const FileInfo& in_scratch);
+}  // namespace fact
+
+// Safe for threads. Between processes, the workspace's lock guards it.
+class Manifest {
+ public:
+  explicit Manifest(const Dir& directory) : directory_(directory) {}
+
+  // Reads what is stored. Facts that are added later do not show until the next load.
+  Result<> load();
+  [[nodiscard]] bool knows(const Fact& fact) const;
+  void add(const Fact& fact);
+  Result<> flush();
+
+ private:
+  Result<> write_pending();
+
+  const Dir& directory_;
+  std::vector<Fact> stored_;  // sorted
+  std::mutex mutex_;
+  std::string pending_;
+};
+
+}  // namespace stagehand

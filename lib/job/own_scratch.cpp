@@ -1,0 +1,97 @@
+#include "job/own_scratch.hpp"
+
+#include <unistd.h>
+
+#include "job/manifest.hpp"
+#include "sys/file_system.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+#include "sys/remove_tree.hpp"
+#include "sys/replace_file.hpp"
+
+namespace stagehand {
+namespace {
+
+// The name in a shared /tmp may be someone else's by now.
+Result<Dir> parent_of_scratch(const Workspace& workspace) {
+  const std::string& path = workspace.context.scratch;
+  const FileInfo info = TRY(info_of(path, Links::keep));
+  if (!info.is_directory() || info.owner != geteuid()) return cannot("find", path, ENOENT);
+  return Dir::open(std::string(parent_path(path)));
+}
+
+// Across file systems. Untouched inputs stay behind, since they can be had again.
+Result<> copy_to_hold(const Job& job) {
+  const Workspace& workspace = job.workspace;
+  const std::string& scratch = workspace.context.scratch;
+  const std::string partial = "holding";
+  Manifest manifest(workspace.directory());
+  TRY(manifest.load());
+  const auto choose = [&](const Found& found) {
+    const auto name = path_below(scratch, found.source).value_or("");
+    const bool temporary = name == ".tmp" && workspace.context.plan.starts_in_scratch();
+    return temporary || manifest.knows(fact::staged(name, found.info)) ? Choice::leave
+                                                                       : Choice::take;
+  };
+  Listing listing =
+      list_routes({{scratch, workspace.directory().path_of(partial)}}, choose, 4, Access::force);
+  TRY(listing.problems.result());
+  Meter meter;
+  const CopyOptions options{.threads = 8, .token = workspace.token(), .access = Access::force};
+  if (const auto copied = copy_listing(listing, options, meter).problems.result(); !copied) {
+    best_effort(remove_tree(workspace.directory(), partial));
+    return copied;
+  }
+  TRY(workspace.directory().rename(partial, workspace.directory(), kHeldName));
+  return workspace.directory().sync();
+}
+
+}  // namespace
+
+std::string temporary_root(const Environment& environment) {
+  const std::string named = environment.get("TMPDIR");
+  // Slurm itself makes a missing $TMPDIR, but only after this.
+  if (named.starts_with('/')) mkdir(named.c_str(), 0700);
+  const auto root = named.starts_with('/') ? real_path(named).and_then(Dir::open) : fail("unset");
+  const bool usable = root && access(root->path().c_str(), W_OK | X_OK) == 0 &&
+                      !file_system_of(*root).value_or(FileSystem{.remote = true}).remote;
+  return usable ? root->path() : real_path("/tmp").value_or("/tmp");
+}
+
+Result<std::string> make_own_scratch(const std::string& root, const Context& context) {
+  const Dir directory = TRY(Dir::open(root));
+  Result<> made;
+  for (const auto& ending : {std::string(), "." + context.node, "." + random_token()}) {
+    made = directory.make_child(context.job + ending, 0700);
+    if (made) return directory.path_of(context.job + ending);
+    if (made.error().code != EEXIST) break;
+  }
+  return Failure(made.error());
+}
+
+Result<> remove_own_scratch(const Workspace& workspace) {
+  const auto parent = parent_of_scratch(workspace);
+  if (!parent) return {};
+  const std::string name(base_name(workspace.context.scratch));
+  const std::string aside = text("{}{}", kTemporaryPrefix, workspace.token());
+  if (!parent->rename(name, *parent, aside)) return remove_tree(*parent, name);
+  const std::string& root = parent->path();
+  run_detached(
+      [&] {
+        best_effort(Dir::open(root).and_then([&](const Dir& d) { return remove_tree(d, aside); }));
+      },
+      200ms);
+  return {};
+}
+
+Result<> hold_own_scratch(const Job& job) {
+  const Workspace& workspace = job.workspace;
+  if (workspace.directory().contains(kHeldName)) return {};
+  const Dir parent = TRY(parent_of_scratch(workspace));
+  const std::string name(base_name(workspace.context.scratch));
+  if (parent.rename(name, workspace.directory(), kHeldName)) return workspace.directory().sync();
+  TRY(copy_to_hold(job));
+  return remove_own_scratch(workspace);
+}
+
+}  // namespace stagehand

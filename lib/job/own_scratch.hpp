@@ -1,0 +1,17 @@
+// Scratch under $TMPDIR. The user controls that path, so root never touches it.
+#pragma once
+
+#include "job/transfer.hpp"
+
+namespace stagehand {
+
+// The job's $TMPDIR if it is on a local disk, else /tmp.
+std::string temporary_root(const Environment& environment);
+// Makes ROOT/JOBID, or a longer name if that is taken, and gives its path.
+Result<std::string> make_own_scratch(const std::string& root, const Context& context);
+// The name is gone at once, and the space follows.
+Result<> remove_own_scratch(const Workspace& workspace);
+// Moves it into the workspace, since the site may wipe $TMPDIR after the job.
+Result<> hold_own_scratch(const Job& job);
+
+}  // namespace stagehand

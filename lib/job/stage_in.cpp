@@ -1,0 +1,171 @@
+#include "job/stage_in.hpp"
+
+#include <sys/xattr.h>
+
+#include <array>
+
+#include "job/links.hpp"
+#include "job/manifest.hpp"
+#include "sys/file_system.hpp"
+#include "sys/messages.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+Result<std::vector<Route>> input_routes(const std::vector<Spec>& specs, const Places& places) {
+  std::vector<Route> all;
+  for (const auto& spec : specs) {
+    auto routes = routes_for(spec, Direction::in, places, 0);
+    if (!routes) return within("input " + excerpt(spec.source), routes.error());
+    if (spec.has_flag("optional")) {
+      std::erase_if(*routes, [](const Route& route) {
+        const auto info = info_of(route.source);
+        return !info && info.error().code == ENOENT;  // a link to nothing
+      });
+    } else if (routes->empty()) {
+      const std::string pattern = TRY(fill_spec(spec, Direction::in, places)).pattern;
+      return fail("input {} matches nothing{}; correct it, or write {}:{}:optional",
+                  excerpt(pattern), pattern.starts_with('/') ? "" : " in " + places.origin,
+                  spec.source, spec.destination);
+    }
+    all.insert(all.end(), routes->begin(), routes->end());
+  }
+  return all;
+}
+
+Result<> check_room(const Job& job, uint64_t needed, std::string_view what) {
+  const FileSystem disk = TRY(file_system_of(TRY(Dir::open(job.workspace.scratch()))));
+  if (disk.free >= std::max<uint64_t>(needed, 1)) return {};
+  return fail("not enough space in {} on {}: {} free, and {} {}; ask for less, or for another node",
+              job.workspace.scratch(), job.context().node, format_size(disk.free), what,
+              format_size(needed));
+}
+
+uint64_t room_for(const Listing& listing) {
+  uint64_t bytes = 0;
+  for (const auto& folder : listing.folders) {
+    for (const auto& entry : folder.entries) {
+      if (!entry.info.sparse && !entry.info.has_other_names) bytes += entry.info.size;
+    }
+  }
+  return bytes;
+}
+
+// New files then get the modes that they would have got in the origin.
+void adopt_default_acl(const std::string& from, const std::string& to) {
+  constexpr const char* name = "system.posix_acl_default";
+  std::array<char, 4096> acl;
+  const ssize_t length = getxattr(from.c_str(), name, acl.data(), acl.size());
+  if (length > 0) setxattr(to.c_str(), name, acl.data(), length, 0);
+}
+
+// A script that writes "logs/x" expects "logs" to be there.
+Result<> make_skeleton(const Job& job) {
+  const Dir scratch = TRY(Dir::open(job.workspace.scratch()));
+  Manifest manifest(job.workspace.directory());
+  TRY(Dir::make(scratch.path_of(kTmpName), 0700));
+  const auto origin = Dir::open(job.context().origin);
+  const auto names = origin ? origin->directory_names() : Failure(origin.error());
+  for (const auto& name : names.value_or(Strings{})) {
+    if (name.starts_with(kTemporaryPrefix) || origin->path_of(name) == scratch.path()) continue;
+    if (scratch.make_child(name, 0777)) manifest.add(fact::staged_directory(name));
+  }
+  return manifest.flush();
+}
+
+// A fault in what only matters at the end should not cost the whole run to find.
+Result<> check_results(const Plan& plan, const Places& places) {
+  for (const auto& spec : plan.results) {
+    const auto wanted = fill_spec(spec, Direction::out, places);
+    if (!wanted) return within("result " + excerpt(spec.typed()), wanted.error());
+  }
+  return {};
+}
+
+}  // namespace
+
+Places places_of(const Workspace& workspace, const Environment& environment) {
+  return {workspace.context.origin, workspace.scratch(), workspace.context.scratch, environment};
+}
+
+Result<Inputs> list_inputs(const std::vector<Spec>& specs, const Context& context,
+                           const Places& places, int threads) {
+  const Excludes excludes = TRY(Excludes::compile(context.plan.excludes, places.environment));
+  const auto in_scratch = [&](const std::string& path) {
+    return path_below(places.scratch, path).value_or("");
+  };
+  Inputs inputs{TRY(input_routes(specs, places)), {}};
+  std::erase_if(inputs.routes, [&](const Route& route) {
+    return excludes.cover(in_scratch(route.destination)) ||
+           excludes.cover(path_below(places.origin, route.source).value_or(""));
+  });
+  const auto choose = [&](const Found& found) {
+    const bool left_out =
+        found.source == places.scratch || has(context.slurm_files, found.source) ||
+        excludes.match(in_scratch(found.destination)) ||
+        excludes.match(path_below(places.origin, found.source).value_or(found.source));
+    return left_out ? Choice::leave : Choice::take;
+  };
+  inputs.listing = list_routes(inputs.routes, choose, threads);
+  TRY(inputs.listing.problems.result());
+  if (const auto unique = drop_repeats(inputs.listing); !unique) {
+    return fail("{}; give one of them another place with SRC:DEST", unique.error().message);
+  }
+  return inputs;
+}
+
+Result<Totals> stage_inputs(const Job& job, const std::vector<Spec>& specs,
+                            const Environment& environment, Safety safety) {
+  const Places places = places_of(job.workspace, environment);
+  const int listers = job.config.transfer.threads > 0 ? job.config.transfer.threads : 32;
+  Inputs inputs = TRY(list_inputs(specs, job.context(), places, listers));
+  TRY(check_room(job, room_for(inputs.listing), "the inputs take"));
+  for (const auto& path : inputs.listing.special) {
+    warn(text("{} is not staged: it is a socket, FIFO or device", path));
+  }
+
+  Manifest manifest(job.workspace.directory());
+  const Relinker relinker(inputs.routes);
+  const auto in_scratch = [&](const std::string& path) {
+    return path_below(places.scratch, path).value_or("");
+  };
+  CopyOptions options{
+      .safety = safety, .threads = job.threads(inputs.routes), .stop_at_failure = true};
+  options.on_copied = [&](const Copied& copied) {
+    const std::string destination = copied.folder.destination_of(copied.entry);
+    manifest.add(fact::staged(in_scratch(destination), copied.written));
+    manifest.add(fact::read(normal_path(copied.folder.source_of(copied.entry)), copied.entry.info));
+  };
+  options.on_directory = [&](const Folder* /*folder*/, const std::string& path) {
+    manifest.add(fact::staged_directory(in_scratch(path)));
+  };
+  options.relink = [&](const Folder& folder, const std::string& target) {
+    return relinker.inward(folder, target);
+  };
+  const CopyReport report = transfer(job, Direction::in, inputs.listing, options);
+  TRY(manifest.flush());
+  TRY(report.problems.result());
+  return report.copied;
+}
+
+Result<> prepare_scratch(const Job& job, const Environment& environment,
+                         const std::vector<Spec>& also) {
+  const auto start = Clock::now();
+  const Context& context = job.context();
+  TRY(check_results(context.plan, places_of(job.workspace, environment)));
+  TRY(check_room(job, context.plan.scratch_size, "the job asked for"));
+  if (context.plan.starts_in_scratch()) adopt_default_acl(context.origin, context.scratch);
+
+  std::vector<Spec> specs = context.plan.inputs;
+  specs.insert(specs.end(), also.begin(), also.end());
+  const Totals staged = TRY(stage_inputs(job, specs, environment, Safety::direct));
+  if (context.plan.starts_in_scratch()) TRY(make_skeleton(job));
+  if (context.asked) {
+    say(text("staged {} into {} in {:.1f} s", describe(staged), context.scratch,
+             seconds_since(start)));
+  }
+  return {};
+}
+
+}  // namespace stagehand

@@ -1,0 +1,28 @@
+// Bringing inputs into scratch.
+#pragma once
+
+#include "job/selection.hpp"
+#include "job/transfer.hpp"
+
+namespace stagehand {
+
+Places places_of(const Workspace& workspace, const Environment& environment);
+
+struct Inputs {
+  std::vector<Route> routes;
+  Listing listing;
+};
+
+// Reads only. An input that matches nothing is an error, unless it is optional.
+Result<Inputs> list_inputs(const std::vector<Spec>& specs, const Context& context,
+                           const Places& places, int threads);
+
+// Copies them, and enters them in the manifest. The caller holds the workspace's lock.
+Result<Totals> stage_inputs(const Job& job, const std::vector<Spec>& specs,
+                            const Environment& environment, Safety safety);
+
+// Fills an empty scratch as the plan asks, and says so.
+Result<> prepare_scratch(const Job& job, const Environment& environment,
+                         const std::vector<Spec>& also);
+
+}  // namespace stagehand

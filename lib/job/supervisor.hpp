@@ -1,0 +1,65 @@
+// The parent of a task, which the task should not be able to notice.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "sys/clock.hpp"
+#include "sys/fd.hpp"
+
+namespace stagehand {
+
+class Supervisor {
+ public:
+  // Must be made while the process has one thread, with all signals blocked since before the fork.
+  explicit Supervisor(pid_t task);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor();
+
+  // Runs `work` on a thread while the task waits to start. A signal that ends a job ends this
+  // process and the task at once, after `abandon`. Any other is kept until the task can take it.
+  void prepare(const std::function<void()>& work, const std::function<void()>& abandon = {});
+  // Passes on the signals that only this process got, until the task ends. Gives its wait status.
+  int wait_for_task();
+  // Ends what the task left running, so that nothing writes during delivery.
+  void end_descendants(const std::function<void()>& before_killing = {});
+
+  // When Slurm began to end the job, if it has.
+  [[nodiscard]] std::optional<Clock::time_point> told_to_end() const { return told_to_end_; }
+  // Called at that moment.
+  std::function<void(Clock::time_point)> on_told_to_end;
+
+  // Exits as the task did, or with `code` if the task succeeded.
+  [[noreturn]] static void exit_like(int status, int code);
+
+ private:
+  struct Received {
+    int number;
+    Clock::time_point time;
+  };
+
+  void start_witness();
+  void stop_witness();
+  std::vector<int> wait_for_signals(int also, Milliseconds patience);
+  void note_ending(int number);
+  bool reap();
+  void pass_on();
+
+  pid_t task_;
+  std::optional<int> status_;
+  Fd signals_;
+  pid_t witness_ = -1;
+  Fd witness_reports_;
+  std::vector<Received> undecided_;  // ours, which the witness may yet report
+  std::vector<Received> witnessed_;  // the witness's, which we may yet get
+  std::vector<int> kept_;            // from before the task started
+  Clock::time_point continued_;
+  std::optional<Clock::time_point> told_to_end_;
+};
+
+}  // namespace stagehand

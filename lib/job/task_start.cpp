@@ -1,0 +1,207 @@
+#include "job/task_start.hpp"
+
+#include "gpu/job_check.hpp"
+#include "job/context.hpp"
+#include "job/own_scratch.hpp"
+#include "job/stage_in.hpp"
+#include "sys/messages.hpp"
+#include "sys/path.hpp"
+#include "sys/remove_tree.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr int kAlreadySaid = EALREADY;
+
+class Starter {
+ public:
+  Starter(const TaskRequest& request, const Config& config)
+      : request_(request), config_(config), environment_(request.environment) {}
+
+  TaskStart run() {
+    if (const auto done = start(); !done) {
+      started_.workspace.reset();
+      // A job that did not ask for scratch runs without it.
+      if (done.error().code != kAlreadySaid)
+        (plan_.scratch ? complain : warn)(done.error().message);
+      if (plan_.scratch) started_.reply.exit_code = kNoInput;
+    }
+    started_.reply.assignments = told_.assignments();
+    return std::move(started_);
+  }
+
+ private:
+  Result<> start() {
+    plan_ = TRY(decode_plan(request_.plan));
+    directory_ = step_directory();
+    if (request_.checks_gpu && !gpu_is_acceptable()) {
+      started_.reply.exit_code = kGpuMismatch;
+      return {};
+    }
+    if (request_.run.empty()) return {};
+    Workspace& workspace =
+        started_.workspace.emplace(TRY(Workspace::open(join_path(request_.run, kWorkName))));
+    // Later steps need not wait for a checkpoint or a "put" that holds the lock.
+    if (!workspace.has(Mark::staged)) TRY(stage_once(workspace));
+    TRY(workspace.reload());
+    TRY(check_same_plan(workspace.context.plan));
+    TRY(choose_directory(workspace));
+    TRY(bring_command(workspace));
+    add_variables(told_, job_variables(workspace));
+    told_.set(variable::kOwner, request_.owner);
+    told_.set("STAGEHAND_CONFIG", request_.config_path);
+    if (workspace.context.asked) told_.set(variable::kPlan, TRY(encode_plan(merged(workspace))));
+    return {};
+  }
+
+  [[nodiscard]] Plan merged(const Workspace& workspace) const {
+    Plan plan = plan_;
+    best_effort(apply_plan(plan, workspace.context.plan));
+    return plan;
+  }
+
+  // Slurm falls back on /tmp when the caller's directory is not on this node.
+  [[nodiscard]] std::string step_directory() const {
+    const std::string actual = working_directory().value_or("/tmp");
+    const std::string asked = request_.is_batch ? "" : environment_.get(variable::kDirectory);
+    return actual == "/tmp" && !asked.empty() && !is_directory(asked) ? asked : actual;
+  }
+
+  // For a step that was called from scratch, on whichever node: its place in there.
+  [[nodiscard]] std::optional<std::string_view> place_in_callers_scratch() const {
+    const std::string scratch = request_.is_batch ? "" : environment_.get(variable::kScratch);
+    return scratch.empty() ? std::nullopt : path_below(scratch, directory_);
+  }
+
+  [[nodiscard]] std::string origin() const {
+    const std::string inherited = request_.is_batch ? "" : environment_.get(variable::kOrigin);
+    const bool has_own =
+        request_.owner != kWholeJob && request_.owns && !place_in_callers_scratch();
+    return inherited.starts_with('/') && !has_own ? inherited : directory_;
+  }
+
+  bool gpu_is_acceptable() {
+    const GpuReport report =
+        check_gpu_job({plan_, config_.gpu, environment_, request_.arguments, request_.is_batch,
+                       place_in_callers_scratch() ? origin() : directory_});
+    // A job hears each warning once, however many steps it runs.
+    std::string said = environment_.get(variable::kGpuSaid);
+    for (const auto& message : report.messages) {
+      const bool is_new = said.find(digest(message)) == std::string::npos;
+      if (request_.local_task == 0 && (is_new || report.refuse))
+        (report.refuse ? complain : warn)(message);
+      if (is_new) said += digest(message);
+    }
+    if (!said.empty()) told_.set(variable::kGpuSaid, said);
+    return !report.refuse;
+  }
+
+  // One task on the node copies, and the others wait here for it.
+  Result<> stage_once(Workspace& workspace) {
+    const Fd lock = TRY(workspace.lock());
+    if (workspace.has(Mark::staged)) return {};
+    const std::string step = "step " + environment_.get("SLURM_STEP_ID");
+    if (workspace.read(Mark::refused) == step) return Failure(Error{"", kAlreadySaid});
+    const auto staged = stage(workspace);
+    if (!staged) best_effort(workspace.set(Mark::refused, step));
+    return staged;
+  }
+
+  Result<> stage(Workspace& workspace) {
+    const Run run = TRY(Run::load(request_.run));
+    // An earlier step may have been cancelled in the middle of this.
+    std::string scratch = workspace.reload() ? workspace.context.scratch : "";
+    if (!scratch.empty()) TRY(remove_contents(TRY(Dir::open(scratch))));
+    Context& context = workspace.context =
+        gather_context(plan_, request_.job, request_.node, origin(), environment_);
+    if (scratch.empty()) scratch = run.scratch;
+    if (scratch.empty()) scratch = TRY(make_own_scratch(temporary_root(environment_), context));
+    context.scratch = scratch;
+    context.started = run.created;
+
+    Environment environment = environment_;
+    add_variables(environment, job_variables(workspace));
+    remember_variables(context, plan_.results, environment);
+    TRY(workspace.save());
+    TRY(prepare_scratch({workspace, config_}, environment, command_as_input(context)));
+    return workspace.set(Mark::staged);
+  }
+
+  // Through "srun --jobid", a step can come with options that its srun could not compare.
+  [[nodiscard]] Result<> check_same_plan(const Plan& staged) const {
+    if (staged.includes(plan_.staging_only())) return {};
+    return fail("{}", kDifferentPlan);
+  }
+
+  // Inner steps keep the directory that they were given, so that their -D holds.
+  Result<> choose_directory(const Workspace& workspace) {
+    const Context& context = workspace.context;
+    std::optional<std::string_view> place = place_in_callers_scratch();
+    const bool is_outermost = request_.owns || !environment_.find(variable::kScratch);
+    if (!place && is_outermost && context.plan.starts_in_scratch()) {
+      place = path_below(context.origin, directory_);
+    }
+    if (!place) return {};
+    place_ = *place;
+    started_.reply.directory = TRY(Dir::make(join_path(context.scratch, *place))).path();
+    told_.set("PWD", started_.reply.directory);
+    return {};
+  }
+
+  // The command of an srun, if it is a file named relative to the directory. Slurm looks there for
+  // a bare name too, after $PATH.
+  [[nodiscard]] std::optional<std::string> relative_command(const Context& context) const {
+    if (request_.is_batch || request_.arguments.empty() || !context.plan.starts_in_scratch())
+      return std::nullopt;
+    const std::string& command = request_.arguments[0];
+    if (command.starts_with('/')) return std::nullopt;
+    const auto inside = place_in_callers_scratch();
+    const auto place = inside ? inside : path_below(context.origin, directory_);
+    const std::string path = normal_path(join_path(place.value_or(""), command));
+    if (!place || !is_regular_file(join_path(context.origin, path))) return std::nullopt;
+    return path;
+  }
+
+  [[nodiscard]] std::vector<Spec> command_as_input(const Context& context) const {
+    const auto path = relative_command(context);
+    if (!path || leaves_directory(*path)) return {};
+    return {{escape_pattern(*path)}};
+  }
+
+  Result<> bring_command(Workspace& workspace) {
+    const Context& context = workspace.context;
+    const auto path = relative_command(context);
+    if (!path || !place_) return {};
+    const std::string in_scratch = join_path(context.scratch, *path);
+    if (!leaves_directory(*path) && !info_of(in_scratch)) {
+      const Fd lock = TRY(workspace.lock());
+      if (!info_of(in_scratch)) {
+        TRY(stage_inputs({workspace, config_}, command_as_input(context), environment_,
+                         Safety::whole));
+      }
+    }
+    // One that lies outside the origin, or is excluded, runs where it is.
+    if (request_.arguments[0].find('/') != std::string::npos &&
+        (leaves_directory(*path) || !info_of(in_scratch))) {
+      started_.reply.command = join_path(context.origin, *path);
+    }
+    return {};
+  }
+
+  const TaskRequest& request_;
+  const Config& config_;
+  Environment environment_;
+  Plan plan_;
+  std::string directory_;
+  std::optional<std::string> place_;  // where the task starts, relative to scratch
+  Environment told_;
+  TaskStart started_;
+};
+
+}  // namespace
+
+TaskStart start_task(const TaskRequest& request, const Config& config) {
+  return Starter(request, config).run();
+}
+
+}  // namespace stagehand

@@ -1,0 +1,17 @@
+// What happens, as the user, between Slurm's forking of a task and its command.
+#pragma once
+
+#include "job/step.hpp"
+#include "job/transfer.hpp"
+
+namespace stagehand {
+
+struct TaskStart {
+  TaskReply reply;
+  std::optional<Workspace> workspace;  // set if the task has a scratch that is ready
+};
+
+// Checks the GPU, and stages the inputs unless another task has. Says what went wrong.
+TaskStart start_task(const TaskRequest& request, const Config& config);
+
+}  // namespace stagehand

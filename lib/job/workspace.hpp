@@ -1,0 +1,76 @@
+// The user's own record of a run: what was asked, and how far it has come.
+// It lies outside scratch, and only the user ever parses it.
+#pragma once
+
+#include "job/run.hpp"
+#include "plan/plan.hpp"
+
+namespace stagehand {
+
+// What the epilog needs and Slurm does not give it. The first task on the node writes it.
+struct Context {
+  Plan plan;
+  std::string job;
+  std::string node;
+  std::string origin;
+  std::string scratch;  // $STAGE_DIR
+  int64_t started = 0;
+  mode_t umask = 022;
+  bool asked = true;     // by options; under scratch.always alone, a job hears nothing from us
+  std::string output{};  // the file that the job's standard error goes to, if there is one
+  Strings slurm_files{};
+  Environment environment{};  // only what placeholders and object stores need
+  std::vector<Spec> at_exit{};
+
+  // ".JOBID.NODE".
+  [[nodiscard]] std::string suffix() const { return text(".{}.{}", job, node); }
+};
+
+// Each is a file that exists once the run has come that far.
+enum class Mark : uint8_t {
+  staged,     // the inputs are in, so the command may have run
+  refused,    // staging failed; holds the step and the reason
+  concluded,  // the closing line has been said
+  unmatched,  // --stage-out matched nothing, so the new files are held
+  released,   // a step's own scratch is delivered and empty
+  ended,      // grows by a byte for each task that has ended
+  watched,    // the supervisor saw how the checkpoints were left
+};
+
+class Workspace {
+ public:
+  // The context is left empty.
+  static Result<Workspace> open(const std::string& path);
+  // With its context. ENOENT means that no task started.
+  static Result<Workspace> load(const std::string& path);
+
+  Context context;
+
+  Result<> reload();
+  [[nodiscard]] Result<> save() const;
+  [[nodiscard]] const Dir& directory() const { return directory_; }
+  // Guards staging and delivery.
+  [[nodiscard]] Result<Fd> lock() const;
+  // For temporary names: the same for all who work on this run, and for no other.
+  [[nodiscard]] std::string token() const;
+  // Where the scratch is now. It moves when it is held.
+  [[nodiscard]] std::string scratch() const;
+  [[nodiscard]] std::string held_path() const;
+  // Under a $TMPDIR root the user makes, holds and removes the scratch.
+  [[nodiscard]] bool user_owns_scratch() const;
+
+  [[nodiscard]] bool has(Mark mark) const;
+  [[nodiscard]] std::string read(Mark mark) const;
+  Result<> set(Mark mark, std::string_view contents = "") const;
+  void clear(Mark mark) const;
+  // Counts the calling task, and gives how many have ended.
+  [[nodiscard]] Result<uint64_t> count_ended() const;
+
+ private:
+  Dir directory_;
+};
+
+// For root. The user can fake it, and then loses only files of their own.
+bool was_released(const Run& run);
+
+}  // namespace stagehand

@@ -1,0 +1,121 @@
+// The table of options: how each is read into a plan, and written back out.
+#include <algorithm>
+#include <array>
+
+#include "config/units.hpp"
+#include "plan/plan.hpp"
+
+namespace stagehand {
+namespace {
+
+// A heterogeneous job replays the command line for each component, so repeats are dropped.
+template <class T>
+void add_new(std::vector<T>& list, const std::vector<T>& more) {
+  for (const auto& item : more) {
+    if (std::ranges::find(list, item) == list.end()) list.push_back(item);
+  }
+}
+
+Strings typed(const std::vector<Spec>& specs) {
+  Strings all;
+  for (const auto& spec : specs) all.push_back(spec.typed());
+  return all;
+}
+
+Strings one_if(bool present, std::string value) {
+  return present ? Strings{std::move(value)} : Strings{};
+}
+
+Result<> apply_scratch(Plan& plan, std::string_view value) {
+  if (!value.empty()) plan.scratch_size = TRY(parse_size(value));
+  return {};
+}
+
+Strings scratch_values(const Plan& plan) {
+  return one_if(plan.scratch, plan.scratch_size == 0 ? "" : text("{}B", plan.scratch_size));
+}
+
+Result<> apply_in(Plan& plan, std::string_view value) {
+  add_new(plan.inputs, TRY(parse_specs(value, Direction::in)));
+  return {};
+}
+
+Result<> apply_out(Plan& plan, std::string_view value) {
+  for (const auto& spec : TRY(parse_specs(value, Direction::out))) {
+    if (lower(spec.typed()) == "none") {
+      plan.no_results = true;
+    } else {
+      add_new(plan.results, {spec});
+    }
+  }
+  if (plan.no_results && !plan.results.empty()) {
+    return fail("'none' cannot be combined with results; write ./none for a file of that name");
+  }
+  return {};
+}
+
+Strings out_values(const Plan& plan) {
+  return plan.no_results ? Strings{"none"} : typed(plan.results);
+}
+
+Result<> apply_exclude(Plan& plan, std::string_view value) {
+  add_new(plan.excludes, TRY(parse_patterns(value)));
+  return {};
+}
+
+Result<> apply_chdir(Plan& plan, std::string_view value) {
+  plan.chdir = TRY(parse_switch(value));
+  return {};
+}
+
+Strings chdir_values(const Plan& plan) {
+  return one_if(plan.chdir.has_value(), plan.chdir.value_or(false) ? "yes" : "no");
+}
+
+Result<> apply_arch(Plan& plan, std::string_view value) {
+  const Strings words = split(value, ",; \t\r\n");
+  if (words.empty()) return fail("it needs an architecture, such as sm_80");
+  for (const auto& word : words) add_new(plan.gpu_archs, TRY(parse_arch(word)));
+  return {};
+}
+
+Strings arch_values(const Plan& plan) {
+  Strings names;
+  for (const auto& arch : plan.gpu_archs) names.push_back(arch.name());
+  return names;
+}
+
+Result<> apply_check(Plan& plan, std::string_view value) {
+  plan.gpu_check = TRY(parse_gpu_check(value));
+  return {};
+}
+
+Strings check_values(const Plan& plan) {
+  return plan.gpu_check ? Strings{std::string(name_of(*plan.gpu_check))} : Strings{};
+}
+
+const auto kOptions = std::to_array<Option>({
+    {"stage-scratch", "SIZE",
+     "Give the job a private directory on each node's own disk, named by $STAGE_DIR and removed at "
+     "the end.",
+     true, apply_scratch, scratch_values},
+    {"stage-in", "SRC[:DEST[:FLAGS]],...",
+     "Copy inputs to scratch, run there, and return new and changed files. Flags: optional.", false,
+     apply_in, [](const Plan& plan) { return typed(plan.inputs); }},
+    {"stage-out", "SRC[:DEST[:FLAGS]],...",
+     "Return only these files, or none. Flags: required, replace.", false, apply_out, out_values},
+    {"stage-exclude", "GLOB,...", "Leave these out, in both directions.", false, apply_exclude,
+     [](const Plan& plan) { return plan.excludes; }},
+    {"stage-chdir", "yes|no", "Whether the job starts in scratch. Default: yes with --stage-in.",
+     false, apply_chdir, chdir_values},
+    {"gpu-arch", "ARCH,...", "What the software is built for, such as sm_80 or 8.0+PTX.", false,
+     apply_arch, arch_values},
+    {"gpu-check", "off|warn|fail", "What a mismatch between the software and the GPU does.", false,
+     apply_check, check_values},
+});
+
+}  // namespace
+
+std::span<const Option> options() { return kOptions; }
+
+}  // namespace stagehand

@@ -1,0 +1,88 @@
+#include "plan/plan.hpp"
+
+#include <algorithm>
+
+#include "sys/fields.hpp"
+
+namespace stagehand {
+namespace {
+
+Failure too_long() {
+  return fail("the options are longer than the limit of {} KiB; use a directory or a pattern",
+              kLongestPlan >> 10U);
+}
+
+}  // namespace
+
+Plan Plan::staging_only() const {
+  Plan staging;
+  for (const auto& option : options()) {
+    if (!std::string_view(option.name).starts_with("stage-")) continue;
+    for (const auto& value : option.values(*this)) best_effort(option.apply(staging, value));
+  }
+  staging.scratch = scratch;
+  return staging;
+}
+
+bool Plan::includes(const Plan& other) const {
+  Plan both = *this;
+  return apply_plan(both, other) && both == *this;
+}
+
+std::string Option::variable() const {
+  std::string spelled = text("STAGEHAND_{}", name);
+  for (char& letter : spelled) letter = letter == '-' ? '_' : static_cast<char>(toupper(letter));
+  return spelled;
+}
+
+Result<> apply_option(Plan& plan, std::string_view name, std::string_view value) {
+  const auto all = options();
+  const auto option = std::ranges::find_if(all, [&](const Option& o) { return o.name == name; });
+  if (option == all.end()) return fail("unknown option {}", excerpt(name));
+  const auto applied = value.size() > kLongestPlan ? too_long() : option->apply(plan, value);
+  if (!applied) return within(text("--{}={}", name, excerpt(value)), applied.error());
+  plan.scratch = plan.scratch || name.starts_with("stage-");
+  return {};
+}
+
+Result<> apply_environment(Plan& plan, const Environment& environment) {
+  for (const auto& option : options()) {
+    // An empty variable is how scripts switch one off.
+    const std::string value = environment.get(option.variable());
+    if (trim(value).empty()) continue;
+    std::string_view given = value;
+    if (option.value_optional) {
+      const std::string word = lower(trim(value));
+      if (has({"0", "no", "false", "off"}, word)) continue;
+      if (has({"1", "yes", "true", "on"}, word)) given = "";
+    }
+    const auto applied = apply_option(plan, option.name, given);
+    if (!applied) return within("$" + option.variable(), applied.error());
+  }
+  return {};
+}
+
+Result<> apply_plan(Plan& plan, const Plan& later) {
+  for (const auto& option : options()) {
+    for (const auto& value : option.values(later)) TRY(apply_option(plan, option.name, value));
+  }
+  return {};
+}
+
+Result<std::string> encode_plan(const Plan& plan) {
+  Fields fields;
+  for (const auto& option : options()) fields.add_all(option.name, option.values(plan));
+  std::string encoded = fields.encode();
+  if (encoded.size() > kLongestPlan) return too_long();
+  return encoded;
+}
+
+Result<Plan> decode_plan(std::string_view encoded) {
+  if (encoded.size() > kLongestPlan) return too_long();
+  const Fields fields = TRY(Fields::decode(encoded, "the job's plan"));
+  Plan plan;
+  for (const auto& [name, value] : fields.in_order()) TRY(apply_option(plan, name, value));
+  return plan;
+}
+
+}  // namespace stagehand

@@ -1,0 +1,61 @@
+// What a job asked for: our options, validated, as one value.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "config/gpu_settings.hpp"
+#include "plan/spec.hpp"
+#include "sys/clock.hpp"
+#include "sys/environment.hpp"
+
+namespace stagehand {
+
+inline constexpr size_t kLongestPlan = 64U << 10U;
+
+struct Plan {
+  bool scratch = false;  // every --stage-* option sets it
+  uint64_t scratch_size = 0;
+  std::vector<Spec> inputs;
+  std::vector<Spec> results;
+  bool no_results = false;
+  Strings excludes;
+  std::optional<bool> chdir;
+  std::vector<Arch> gpu_archs;
+  std::optional<GpuCheck> gpu_check;
+
+  [[nodiscard]] bool empty() const { return *this == Plan{}; }
+  [[nodiscard]] bool starts_in_scratch() const { return chdir.value_or(!inputs.empty()); }
+  // Without the GPU options, which a step may change without changing what is staged.
+  [[nodiscard]] Plan staging_only() const;
+  // Whether the other's options would change nothing.
+  [[nodiscard]] bool includes(const Plan& other) const;
+  bool operator==(const Plan&) const = default;
+};
+
+struct Option {
+  const char* name;
+  const char* value_name;
+  const char* help;
+  bool value_optional;
+  Result<> (*apply)(Plan& plan, std::string_view value);
+  // Values that, applied in turn to an empty plan, give this option's part of the plan.
+  Strings (*values)(const Plan& plan);
+
+  // STAGEHAND_STAGE_IN for stage-in.
+  [[nodiscard]] std::string variable() const;
+};
+
+std::span<const Option> options();
+
+// Lists add up; any other option keeps its last value. The error names the option.
+Result<> apply_option(Plan& plan, std::string_view name, std::string_view value);
+Result<> apply_environment(Plan& plan, const Environment& environment);
+// As if the options of `later` were given after those of `plan`.
+Result<> apply_plan(Plan& plan, const Plan& later);
+
+// One versioned string. Decoding validates again, since the user controls what arrives.
+Result<std::string> encode_plan(const Plan& plan);
+Result<Plan> decode_plan(std::string_view encoded);
+
+}  // namespace stagehand

@@ -1,0 +1,50 @@
+#include "sys/process_table.hpp"
+
+#include <charconv>
+#include <map>
+
+#include "sys/dir.hpp"
+
+namespace stagehand {
+namespace {
+
+// A number from /proc/PID/stat, counted as proc(5) does.
+int64_t stat_field(pid_t process, size_t field) {
+  const std::string line = read_file(text("/proc/{}/stat", process)).value_or("");
+  const Strings after_name = split(line.substr(line.rfind(')') + 1), " ");
+  return field - 3 < after_name.size() ? to_integer(after_name[field - 3]).value_or(0) : 0;
+}
+
+}  // namespace
+
+std::vector<pid_t> descendants_of(pid_t ancestor) {
+  std::multimap<int64_t, pid_t> children;
+  const auto names = Dir::open("/proc").and_then([](const Dir& d) { return d.names(); });
+  for (const auto& name : names.value_or(Strings{})) {
+    const auto process = static_cast<pid_t>(to_integer(name).value_or(0));
+    if (process > 0) children.emplace(stat_field(process, 4), process);
+  }
+  std::vector<pid_t> found{ancestor};
+  for (size_t i = 0; i < found.size(); ++i) {
+    while (auto child = children.extract(found[i])) found.push_back(child.mapped());
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+bool catches_signal(pid_t process, int number) {
+  constexpr std::string_view label = "SigCgt:\t";
+  const std::string status = read_file(text("/proc/{}/status", process)).value_or("");
+  const size_t at = status.find(label);
+  if (at == std::string::npos) return false;
+  uint64_t mask = 0;
+  std::from_chars(&status[at + label.size()], status.data() + status.size(), mask, 16);
+  return (mask >> static_cast<unsigned>(number - 1) & 1U) != 0;
+}
+
+bool has_started(pid_t process) {
+  constexpr uint64_t forked_without_exec = 0x40;
+  return (static_cast<uint64_t>(stat_field(process, 9)) & forked_without_exec) == 0;
+}
+
+}  // namespace stagehand

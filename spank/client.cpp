@@ -1,0 +1,143 @@
+// In sbatch, salloc and srun: gather the options into a plan, and send it with the job.
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "spank/invocation.hpp"
+#include "spank/spank.hpp"
+#include "spank/submit_checks.hpp"
+#include "sys/dir.hpp"
+#include "sys/messages.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand::spank {
+namespace {
+
+// The name under which the Lua policy finds the plan.
+constexpr const char* kControlPlan = "STAGEHAND_PLAN";
+
+Plan& given_plan() {
+  static Plan plan;
+  return plan;
+}
+
+// Slurm sends the node only the last value of each option, so there they are ignored.
+int take_option(int index, const char* value, int remote) try {
+  if (remote != 0) return 0;
+  const Option& option = options()[index];
+  std::string_view given = value == nullptr ? "" : value;
+  if (option.value_optional && given == "(null)") given = "";
+  const auto applied = apply_option(given_plan(), option.name, given);
+  if (applied) return 0;
+  // Slurm's own complaint would add nothing, and would print the value unescaped.
+  complain(applied.error().message);
+  _exit(1);
+} catch (const std::exception&) {
+  return -1;
+}
+
+bool makes_a_job() {
+  return spank_context() == S_CTX_ALLOCATOR ||
+         (getenv("SLURM_JOB_ID") == nullptr && getenv("SLURM_JOBID") == nullptr);
+}
+
+// Slurm would replay the outer job's last value of each option as if it had been typed here.
+void forget_outer_options(const Environment& environment) {
+  for (const auto& name : environment.names()) {
+    if (name.find("_SLURM_SPANK_OPTION_stagehand_") != std::string::npos ||
+        name.ends_with(text("SPANK_{}", kControlPlan))) {
+      unsetenv(name.c_str());
+    }
+  }
+}
+
+// The scratch will be gone when the new job runs.
+void leave_outer_job(const Environment& environment) {
+  for (const auto& name : environment.names()) {
+    if (name.starts_with(variable::kPrefix)) unsetenv(name.c_str());
+  }
+  const std::string scratch = environment.get(variable::kScratch);
+  if (scratch.empty()) return;
+  unsetenv("STAGE_ORIGIN");
+  for (const char* name : {"STAGE_DIR", "TMPDIR", "SLURM_TMPDIR"}) {
+    if (path_below(scratch, environment.get(name))) unsetenv(name);
+  }
+  const std::string here = working_directory().value_or("");
+  const auto place = path_below(scratch, here);
+  if (!place) return;
+  pin_script(here);
+  const std::string origin = environment.get(variable::kOrigin);
+  // The directory would have been there, had the outer job run unstaged.
+  const std::string there = Dir::make(join_path(origin, *place)).map(&Dir::path).value_or(origin);
+  if (chdir(there.c_str()) == 0) setenv("PWD", there.c_str(), 1);
+}
+
+// salloc applies --chdir after our last hook, and before it forks the user's command.
+void name_origin_at_fork() {
+  static const int registered = pthread_atfork(nullptr, nullptr, [] {
+    if (const auto here = working_directory()) setenv(variable::kOrigin, here->c_str(), 0);
+  });
+  (void)registered;
+}
+
+Result<> check_against_job(const Plan& own) {
+  const char* encoded = getenv(variable::kPlan);
+  const Plan job = encoded == nullptr ? Plan{} : TRY(decode_plan(encoded)).staging_only();
+  if (!job.scratch || job.includes(own.staging_only())) return {};
+  return fail("{}", kDifferentPlan);
+}
+
+}  // namespace
+
+Result<> register_options(spank_t handle) {
+  int index = 0;
+  for (const auto& option : options()) {
+    spank_option known{const_cast<char*>(option.name),
+                       const_cast<char*>(option.value_name),
+                       const_cast<char*>(option.help),
+                       option.value_optional ? 2 : 1,
+                       index++,
+                       take_option};
+    // Another plugin may have the name. That must not stop every job.
+    if (spank_option_register(handle, &known) != ESPANK_SUCCESS) {
+      slurm_verbose("stagehand: cannot register --%s", option.name);
+    }
+  }
+  return {};
+}
+
+Result<> client_init(spank_t handle) {
+  const Environment environment = Environment::of_process();
+  forget_outer_options(environment);
+  if (makes_a_job()) leave_outer_job(environment);
+  return register_options(handle);
+}
+
+Result<> client_options_read(spank_t handle) {
+  // The environment comes first, so that the command line has the last word.
+  Plan plan;
+  TRY(apply_environment(plan, Environment::of_process()));
+  TRY(apply_plan(plan, given_plan()));
+  given_plan() = plan;
+  for (const auto& option : options()) unsetenv(option.variable().c_str());
+  forget_outer_options(Environment::of_process());
+
+  const bool is_srun = spank_context() == S_CTX_LOCAL;
+  if (is_srun && (plan.scratch || getenv(variable::kScratch) != nullptr)) {
+    setenv(variable::kDirectory, working_directory().value_or("").c_str(), 1);
+  }
+  if (plan.empty()) {
+    spank_job_control_unsetenv(handle, kControlPlan);
+    return {};
+  }
+  TRY(makes_a_job() ? check_submission(plan) : check_against_job(plan));
+  const std::string encoded = TRY(encode_plan(plan));
+  setenv(is_srun ? variable::kStepPlan : variable::kPlan, encoded.c_str(), 1);
+  spank_job_control_setenv(handle, kControlPlan, encoded.c_str(), 1);
+  if (is_srun && makes_a_job()) setenv(variable::kAlone, "1", 1);
+  if (!is_srun && plan.scratch) name_origin_at_fork();
+  return {};
+}
+
+}  // namespace stagehand::spank

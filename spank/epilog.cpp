@@ -1,0 +1,15 @@
+// The epilog's hook, on every node of every job.
+#include "spank/spank.hpp"
+#include "sys/dir.hpp"
+
+namespace stagehand::spank {
+
+Result<> epilog(spank_t handle, const Settings& settings) {
+  const JobOnNode job = job_on_node(handle, settings);
+  if (!is_directory(job.index_path())) return {};
+  // The program keeps to transfer.epilog_limit. This limit is for a scratch disk that has hung.
+  TRY(ask_program(settings, "epilog", job, 7 * 24h));
+  return {};
+}
+
+}  // namespace stagehand::spank

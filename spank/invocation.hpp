@@ -1,0 +1,21 @@
+// What SPANK does not tell a plugin at submit time, guessed from the client's command line.
+#pragma once
+
+#include <string>
+
+#include "sys/strings.hpp"
+
+namespace stagehand::spank {
+
+struct Invocation {
+  Strings arguments;      // after the client's name
+  std::string script;     // the text of sbatch's script, if it is a file
+  std::string directory;  // the job's working directory
+};
+
+Invocation guess_invocation();
+
+// Makes the script's path absolute, so that sbatch still finds it after we leave `directory`.
+void pin_script(const std::string& directory);
+
+}  // namespace stagehand::spank

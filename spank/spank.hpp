@@ -1,0 +1,40 @@
+// Slurm's plugin interface, and our line in plugstack.conf.
+#pragma once
+
+extern "C" {
+#include <slurm/spank.h>
+}
+
+#include <string>
+
+#include "job/step.hpp"
+#include "sys/clock.hpp"
+
+namespace stagehand::spank {
+
+struct Settings {
+  std::string config_path;
+  std::string run_dir;
+  std::string program;
+};
+
+Settings read_settings(int count, char** arguments);
+
+// Runs "stagehand node ACTION" as root, with none of the caller's environment.
+Result<Fields> ask_program(const Settings& settings, const std::string& action,
+                           const JobOnNode& job, Milliseconds limit);
+
+// What Slurm and plugstack.conf say of the job, in slurmstepd or in the epilog.
+JobOnNode job_on_node(spank_t handle, const Settings& settings);
+
+// In sbatch, salloc and srun.
+Result<> client_init(spank_t handle);
+Result<> client_options_read(spank_t handle);
+// In slurmstepd.
+Result<> register_options(spank_t handle);
+void step_init(spank_t handle, const Settings& settings);
+void task_init(spank_t handle, const Settings& settings);
+// After the job.
+Result<> epilog(spank_t handle, const Settings& settings);
+
+}  // namespace stagehand::spank
