@@ -1,0 +1,26 @@
+// The check at a job's start: can the GPUs that it got run its software?
+#pragma once
+
+#include "gpu/driver.hpp"
+#include "plan/plan.hpp"
+
+namespace stagehand {
+
+struct GpuJob {
+  const Plan& plan;
+  const GpuSettings& settings;
+  const Environment& environment;  // the job's, not this process's
+  const Strings& arguments;        // the task's; the first of a batch job is its script
+  bool is_batch;
+  std::string directory;  // the job's working directory
+};
+
+struct GpuReport {
+  Strings messages;
+  bool refuse = false;
+};
+
+// What cannot be told gives an empty report. Forks, so the process must have one thread.
+GpuReport check_gpu_job(const GpuJob& job, const AskDriver& ask_driver = ask_nvml);
+
+}  // namespace stagehand
