@@ -1,0 +1,43 @@
+# Settings of slurm-stagehand; see stagehand.yaml(5). Copy this file beside slurm.conf.
+# The values that are set are the defaults. Those that are commented out are examples.
+
+scratch:
+  # A job's directory is made in the first of these that works on its node. %n is the node's name.
+  # $TMPDIR stands for the job's own, or for /tmp if that is unset or on a file server.
+  roots: [/scr, $TMPDIR]
+  # Whether jobs with no --stage-* option get a scratch too, as their $TMPDIR.
+  always: false
+  # Where a $TMPDIR root keeps its records and undelivered results.
+  state_dir: /var/lib/stagehand
+
+transfer:
+  threads: auto
+  # Bytes a second, for each transfer.
+  # bandwidth: 500M
+  # How long the epilog may copy before it holds the rest and frees the node.
+  epilog_limit: 10m
+
+gpu:
+  # What happens when a job's GPU cannot run its software: off, warn or fail.
+  check: warn
+  # GPUs whose names in Slurm do not tell what they are.
+  # types:
+  #   rtx6000: {arch: sm_75, memory: 24G}
+
+# See stagehand-policy(8). Run "stagehand policy install" after each change here.
+policy:
+  array:
+    action: fix
+    max_running_gpu: 20
+    max_running_staging: 20
+    # max_running: 500
+  memory:
+    # For a job that asks for no memory. "fix" gives it the default.
+    action: warn
+    # default: 4G
+  exempt:
+    users: [root]
+  # site_script: /etc/slurm/job_submit.site.lua
+  # partitions:
+  #   shared:
+  #     memory: {max_per_node: 230G, overflow_partition: highmem}
