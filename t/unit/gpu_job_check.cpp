@@ -1,0 +1,165 @@
+#include "gpu/job_check.hpp"
+#include "harness.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr const char* kMixedNode = "NodeName=n1 Gres=gpu:v100:2,gpu:a100:1 Features=Volta\n";
+constexpr const char* kMixedFiles =
+    "NodeName=n[1-2] Name=gpu Type=v100 File=/dev/nvidia[0-1]\n"
+    "NodeName=n1 Name=gpu Type=a100 File=/dev/nvidia2\n"
+    "NodeName=n2 Name=gpu Type=k80 File=/dev/nvidia2\n"
+    "Name=shard Count=8\n";
+
+// A batch job on the node n1.
+struct Job {
+  std::string slurm_conf = "NodeName=n1 Gres=gpu:v100:2\nNodeName=n2 Gres=gpu:a100:2\n";
+  std::string gres_conf{};
+  Strings variables{"SLURM_JOB_GPUS=0"};
+  std::string arch = "sm_80";
+  std::optional<GpuCheck> option{};
+  GpuSettings settings{};
+  std::vector<DriverGpu> by_nvml{};
+  bool is_batch = true;
+
+  [[nodiscard]] GpuReport check() const {
+    const TempDir etc;
+    etc.write("gres.conf", gres_conf);
+    Environment environment(variables);
+    environment.set("SLURM_CONF", etc.write("slurm.conf", slurm_conf));
+    environment.set("SLURMD_NODENAME", "n1");
+    Plan plan;
+    if (!arch.empty()) plan.gpu_archs = must(parse_arch(arch));
+    plan.gpu_check = option;
+    return check_gpu_job({plan, settings, environment, {"script"}, is_batch, etc.path()},
+                         [&]() -> Result<Driver> {
+                           if (by_nvml.empty()) return fail("no NVML");
+                           return Driver{.gpus = by_nvml};
+                         });
+  }
+
+  // The GPUs that the messages name.
+  [[nodiscard]] std::string blamed() const {
+    Strings names;
+    for (const auto& message : check().messages) names.emplace_back(trim(split(message, ",(")[1]));
+    return join(names, ", ");
+  }
+};
+
+DriverGpu card(std::string name, int arch, int64_t number) {
+  return {{std::move(name), {Arch{.number = arch}}}, text("GPU-{}", number), number};
+}
+
+TEST(a_warning_names_the_gpu_the_build_and_the_fix) {
+  EXPECT_EQ(Job{}.check().messages,
+            Strings{"this job's GPU, V100 (sm_70), is too old to run software built for sm_80 "
+                    "(--gpu-arch); ask for a GPU that suits it (GRES type a100), or use a build "
+                    "for sm_70 (made with CUDA 9.0 to 12.9)"});
+  EXPECT(Job{.arch = "sm_60"}.check().messages.at(0).find("too new") != std::string::npos);
+}
+
+TEST(a_job_that_fits_or_gives_nothing_to_judge_hears_nothing) {
+  EXPECT_EQ(Job{.arch = "sm_70"}.blamed(), "");
+  EXPECT_EQ(Job{.arch = ""}.blamed(), "");
+  EXPECT_EQ(Job{.variables = {}}.blamed(), "");
+  EXPECT_EQ(Job{.slurm_conf = ""}.blamed(), "");
+  EXPECT_EQ(Job{.slurm_conf = "NodeName=n1 Gres=gpu:rtx6000:2"}.blamed(), "");
+}
+
+TEST(the_option_outranks_the_sites_choice_of_what_a_mismatch_does) {
+  const GpuSettings strict{GpuCheck::fail, {}};
+  EXPECT(!Job{}.check().refuse);
+  EXPECT(Job{.option = GpuCheck::fail}.check().refuse);
+  EXPECT(Job{.settings = strict}.check().refuse);
+  EXPECT(!Job{.option = GpuCheck::warn, .settings = strict}.check().refuse);
+  EXPECT_EQ((Job{.option = GpuCheck::off, .settings = strict}.blamed()), "");
+  EXPECT(!Job{.slurm_conf = "NodeName=n1 Gres=gpu:2", .settings = strict}.check().refuse);
+}
+
+TEST(running_by_jit_warns_and_is_never_refused) {
+  const GpuReport report = Job{.arch = "6.0+PTX", .option = GpuCheck::fail}.check();
+  EXPECT(report.messages.at(0).find("compile PTX") != std::string::npos);
+  EXPECT(!report.refuse);
+}
+
+TEST(untyped_gpus_are_known_by_features_defaults_and_the_sites_types) {
+  Job job{.slurm_conf = "NodeName=DEFAULT Gres=gpu:4\nNodeName=n[0-3] Feature=ib,gtx1080Ti\n",
+          .gres_conf = "Name=gpu File=/dev/nvidia[0-3]"};
+  EXPECT_EQ(job.blamed(), "GTX 1080 Ti");
+  job.slurm_conf = "NodeName=n1 Gres=gpu:4 Features=old";
+  job.settings.types["old"].arch = Arch{.number = 52};
+  EXPECT_EQ(job.blamed(), "old");
+  job.gres_conf = "Name=gpu Type=t4 File=/dev/nvidia[0-3]";
+  EXPECT_EQ(job.blamed(), "T4");
+}
+
+TEST(on_a_mixed_node_only_the_jobs_own_gpus_count) {
+  EXPECT_EQ((Job{kMixedNode, kMixedFiles, {"SLURM_JOB_GPUS=2"}}.blamed()), "");
+  EXPECT_EQ((Job{kMixedNode, kMixedFiles, {"SLURM_JOB_GPUS=1,2"}}.blamed()), "V100");
+  EXPECT_EQ((Job{kMixedNode, kMixedFiles, {"SLURM_JOB_GPUS=0,1"}}.blamed()), "V100");
+  EXPECT_EQ((Job{kMixedNode, kMixedFiles, {"SLURM_JOB_GPUS=7"}}.blamed()), "");
+}
+
+TEST(a_mixed_node_whose_order_is_in_doubt_is_judged_only_as_a_whole) {
+  EXPECT_EQ((Job{kMixedNode, "AutoDetect=nvml"}.blamed()), "");
+  EXPECT_EQ((Job{kMixedNode,
+                 "Name=gpu Type=v100 File=/dev/nvidia[1-2]\n"
+                 "Name=gpu Type=a100 File=/dev/nvidia0"}
+                 .blamed()),
+            "");
+  EXPECT_EQ((Job{kMixedNode, "AutoDetect=nvml", {"SLURM_JOB_GPUS=0,1,2"}}.blamed()), "V100");
+}
+
+TEST(the_features_of_a_mixed_node_are_not_pinned_on_an_unknown_type) {
+  EXPECT_EQ((Job{"NodeName=n1 Gres=gpu:new:1,gpu:v100:1 Features=Volta",
+                 "Name=gpu Type=new File=/dev/nvidia0\nName=gpu Type=v100 File=/dev/nvidia1"}
+                 .blamed()),
+            "");
+}
+
+TEST(bare_mig_profiles_take_their_chip_from_the_features) {
+  EXPECT_EQ((Job{"NodeName=n1 Gres=gpu:1g.10gb:2,gpu:3g.40gb:1 Features=h100"}.blamed()), "H100");
+}
+
+TEST(a_step_and_a_script_each_ignore_the_gpus_that_they_inherit) {
+  Job job{kMixedNode, kMixedFiles, {"SLURM_JOB_GPUS=0", "SLURM_STEP_GPUS=2", "SLURM_STEP_ID=0"}};
+  EXPECT_EQ(job.blamed(), "V100");
+  job.is_batch = false;
+  EXPECT_EQ(job.blamed(), "");
+  job.variables = {"SLURM_JOB_GPUS=0", "SLURM_STEP_ID=0"};
+  EXPECT_EQ(job.blamed(), "");
+  job.variables = {"SLURM_JOB_GPUS=0", "SLURM_STEP_ID=4294967290"};
+  EXPECT_EQ(job.blamed(), "V100");
+}
+
+TEST(the_driver_outranks_the_configuration) {
+  EXPECT_EQ((Job{.by_nvml = {card("A100", 80, 0), card("A100", 80, 1)}}.blamed()), "");
+  EXPECT_EQ((Job{.by_nvml = {card("T4", 75, 0), card("T4", 75, 1)}}.blamed()), "T4");
+}
+
+TEST(the_drivers_gpus_are_matched_by_uuid_cgroup_or_device_file_never_by_index) {
+  Job job{.slurm_conf = "NodeName=n1 Gres=gpu:2",
+          .by_nvml = {card("T4", 75, 5), card("H100", 90, 4)}};
+  EXPECT_EQ(job.blamed(), "");
+  job.variables = {"SLURM_JOB_GPUS=0", "CUDA_VISIBLE_DEVICES=GPU-4"};
+  EXPECT_EQ(job.blamed(), "H100");
+  job.variables = {"SLURM_JOB_GPUS=GPU-5"};
+  EXPECT_EQ(job.blamed(), "T4");
+  job.variables = {"SLURM_JOB_GPUS=2,3", "CUDA_VISIBLE_DEVICES=0,1"};
+  EXPECT_EQ(job.blamed(), "T4, H100");
+  job.variables = {"SLURM_JOB_GPUS=0", "CUDA_VISIBLE_DEVICES=0"};
+  job.gres_conf = "Name=gpu File=/dev/nvidia[4-5]";
+  EXPECT_EQ(job.blamed(), "H100");
+}
+
+TEST(an_amd_gpu_is_judged_by_its_type_unless_rocm_is_told_to_pretend) {
+  Job job{.slurm_conf = "NodeName=n1 Gres=gpu:mi100:1",
+          .arch = "gfx90a",
+          .by_nvml = {card("T4", 75, 0)}};
+  EXPECT_EQ(job.blamed(), "MI100");
+  job.variables.emplace_back("HSA_OVERRIDE_GFX_VERSION=9.0.10");
+  EXPECT_EQ(job.blamed(), "");
+}
+
+}  // namespace
+}  // namespace stagehand
