@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/gpu_models.hpp"
 #include "config/units.hpp"
 #include "plan/plan.hpp"
 
@@ -75,7 +76,7 @@ Strings chdir_values(const Plan& plan) {
 Result<> apply_arch(Plan& plan, std::string_view value) {
   const Strings words = split(value, ",; \t\r\n");
   if (words.empty()) return fail("it needs an architecture, such as sm_80");
-  for (const auto& word : words) add_new(plan.gpu_archs, TRY(parse_arch(word)));
+  for (const auto& word : words) add_new(plan.gpu_archs, TRY(parse_arch_or_model(word)));
   return {};
 }
 
