@@ -18,5 +18,7 @@ include lib/Makemodule.am
 include cli/Makemodule.am
 include spank/Makemodule.am
 include policy/Makemodule.am
+include etc/Makemodule.am
+include man/Makemodule.am
 include t/Makemodule.am
 include t/unit/Makemodule.am

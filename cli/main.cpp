@@ -12,7 +12,9 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-std::vector<Subcommand> subcommands() { return {copy_command(), policy_install_command()}; }
+std::vector<Subcommand> subcommands() {
+  return {copy_command(), policy_install_command(), policy_audit_command()};
+}
 
 CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
   const std::string dashed = "--" + parameter.name;

@@ -2,6 +2,8 @@
 
 #include <config.h>
 
+#include "cluster/release.hpp"
+
 namespace stagehand::cli {
 namespace {
 
@@ -102,6 +104,7 @@ std::string lua(const PolicySite& site) {
     partitions.push_back(entry(name, lua(scope)));
   }
   Strings entries{"settings = " + lua(site.settings.site), "partitions = " + lua_lines(partitions)};
+  entries.push_back("gres_prefix = " + lua(kGresPrefix));
   if (site.cluster) entries.push_back("cluster = " + lua(*site.cluster));
   if (!site.settings.site_script.empty()) {
     entries.push_back(text("site_script = {{path = {}, source = {}}}",
@@ -153,6 +156,20 @@ require("install.trial").load({})
 return table.concat(warnings, "\n")
 )",
               bundle(Purpose::install), lua(site), lua_places(site.settings), lua(script));
+}
+
+std::string policy_audit(const PolicySite& site, const std::vector<QueuedArray>& arrays) {
+  Strings entries;
+  for (const auto& array : arrays) {
+    Strings fields{entry("array_inx", lua(text("1-{}%{}", array.tasks, array.throttle))),
+                   entry("user_id", lua(array.user_id)),
+                   entry("shared", array.exclusive ? "0" : "nil")};
+    for (const auto& [name, value] : array.request) fields.push_back(entry(name, lua(value)));
+    entries.push_back(text("{{id = {}, stages = {}, job_desc = {{{}}}}}", lua(array.id),
+                           lua(array.stages), join(fields, ", ")));
+  }
+  return text("{}\nreturn table.concat(require(\"install.audit\").excess({}, {}), \"\\n\")\n",
+              bundle(Purpose::install), lua(site), lua_lines(entries));
 }
 
 }  // namespace stagehand::cli

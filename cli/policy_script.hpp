@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "cluster/arrays.hpp"
 #include "cluster/cluster.hpp"
 #include "config/policy_settings.hpp"
 
@@ -19,5 +20,8 @@ bool is_policy_script(std::string_view contents);
 
 // Lua that test-loads `script`, and returns the warnings about the settings, one on each line.
 std::string policy_trial(const PolicySite& site, std::string_view script);
+
+// Lua that returns a line "ID LIMIT" for each array that is over its limit.
+std::string policy_audit(const PolicySite& site, const std::vector<QueuedArray>& arrays);
 
 }  // namespace stagehand::cli

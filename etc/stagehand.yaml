@@ -35,9 +35,14 @@ policy:
     # For a job that asks for no memory. "fix" gives it the default.
     action: warn
     # default: 4G
+  # time: {default: 1h, max: 7d}
+  # interactive: {max_time: 8h}
+  # gpu: {default_partition: any_gpu}
   exempt:
     users: [root]
   # site_script: /etc/slurm/job_submit.site.lua
   # partitions:
+  #   any_gpu: {preemptible: true, time: {max: 24h}, gpu: {required: true}}
+  #   dgx2: {accounts: [eecs], gpu: {max_per_job: 4}}
   #   shared:
   #     memory: {max_per_node: 230G, overflow_partition: highmem}

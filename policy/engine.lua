@@ -63,15 +63,17 @@ end
 ---@param rule Rule
 ---@param job Request
 ---@param partition Partition
+---@param name string the partition's
 ---@return Finding? with `advice`, the whole message
-local function consult(rule, job, partition)
+local function consult(rule, job, partition, name)
   local own = partition.rules[rule.name]
-  local finding = not is_exempt(job, own.exempt) and rule.check(job, own.settings, partition) or nil
-  if finding then
-    -- Put together here, so that a malformed finding counts as its rule's fault.
-    local setting = rule.name .. (finding.key and "." .. finding.key or "")
-    finding.advice = setting .. ": " .. finding.problem .. "; " .. finding.remedy
+  local finding = rule.check(job, own.settings, partition, name)
+  if not finding or is_exempt(job, own.exempt) then
+    return nil
   end
+  -- Put together here, so that a malformed finding counts as its rule's fault.
+  local setting = rule.name .. (finding.key and "." .. finding.key or "")
+  finding.advice = setting .. ": " .. finding.problem .. "; " .. finding.remedy
   return finding
 end
 
@@ -83,7 +85,7 @@ end
 local function judge(policy, job, name, decision)
   local verdict = { name = name, findings = {} }
   for _, rule in ipairs(policy.rules) do
-    local ran, finding = pcall(consult, rule, job, policy.partitions[name])
+    local ran, finding = pcall(consult, rule, job, policy.partitions[name], name)
     if not ran then
       add_once(decision.faults, ("rule %s was skipped: %s"):format(rule.name, tostring(finding)))
     elseif finding and (finding.action == "reject" or (job.is_update and fix_of(finding))) then

@@ -3,6 +3,7 @@
 local engine = require("engine")
 local request = require("request")
 local text = require("text")
+local tres = require("tres")
 
 local hooks = {}
 
@@ -50,6 +51,9 @@ local function enforce(policy, job, job_desc, part_list)
   for field in pairs(decision.changed) do
     protected("the change of " .. field, request.write, job_desc, job, field)
   end
+  if not decision.code then
+    protected("the mark for the audit", request.mark_for_audit, job_desc, job)
+  end
   for _, message in ipairs(decision.messages) do
     slurm.user_msg("stagehand: " .. text.printable(message))
   end
@@ -62,6 +66,7 @@ end
 function hooks.install(site, rules)
   local policy = engine.prepare(site, rules)
   local theirs, ours = {}, {}
+  tres.prefix = site.gres_prefix or tres.prefix
   if site.site_script then
     protected("site_script", function()
       theirs.submit, theirs.modify = load_site_script(site.site_script)

@@ -57,13 +57,38 @@ function layout.fullest_node(job, partition, memory_per_cpu)
   return max(tasks * cpus_per_task, job.cpus_per_node or 1, gpus * (job.cpus_per_gpu or 0)), gpus
 end
 
+---@param job Request
+---@return boolean
+function layout.asks_for_gpu(job)
+  local counted = job.gpus_per_job or job.gpus_per_task or job.tasks_per_gpu
+  return gpus_on_each_node(job) > 0 or counted ~= nil or job.shares_gpu
+end
+
 ---Whether the job gets a GPU, or part of one, in any way. A whole node comes with its GPUs.
 ---@param job Request
 ---@param partition Partition
 ---@return boolean
 function layout.uses_gpu(job, partition)
   local _, gpus = layout.fullest_node(job, partition)
-  return gpus > 0 or job.shares_gpu or job.gpus_per_job ~= nil or job.tasks_per_gpu ~= nil
+  return gpus > 0 or layout.asks_for_gpu(job)
+end
+
+---The most GPUs that the job can get, on all of its nodes.
+---@param job Request
+---@param partition Partition
+---@return number
+function layout.all_gpus(job, partition)
+  local tasks = count_tasks(job)
+  local node = partition.largest
+  local each = node and (job.exclusive or partition.exclusive) and node.gpus or gpus_on_each_node(job)
+  -- Slurm may give a job the top of its range of nodes, and with no range, as many as it needs.
+  local per_node = job.tasks_per_node or (node and max(1, floor(node.cpus / (job.cpus_per_task or 1)))) or tasks
+  local nodes = job.max_nodes or max(job.min_nodes or 1, job.named_nodes, ceil(tasks / per_node))
+  if not job.tasks then
+    tasks = max(tasks, (job.tasks_per_node or 1) * nodes)
+  end
+  local shared_out = job.tasks_per_gpu and ceil(tasks / job.tasks_per_gpu) or 0
+  return max(job.gpus_per_job or 0, each * nodes, (job.gpus_per_task or 0) * tasks, shared_out)
 end
 
 return layout

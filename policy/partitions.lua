@@ -5,6 +5,7 @@ local partitions = {}
 ---@field settings table<string, any> by dotted name, such as "memory.default"; false lifts one
 ---@field partitions table<string, table<string, any>> the same, for single partitions
 ---@field cluster Cluster? nil if the controller could not be asked
+---@field gres_prefix string? "gres:" before Slurm 23.11
 ---@field site_script {path: string, source: string}?
 
 ---@class Cluster

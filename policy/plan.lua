@@ -61,4 +61,17 @@ function plan.from_environment(environment)
   return options
 end
 
+---The size that an option gives, if it gives one.
+---@param options Plan
+---@param name string
+---@return number?
+function plan.megabytes(options, name)
+  local values = options[name]
+  local number, unit = (values and values[#values] or ""):lower():match("^%s*([%d.]+)%s*([bkmgtp]?)")
+  if not tonumber(number or "") or (unit == "" and tonumber(number) <= 1) then
+    return nil -- in the environment, a bare 1 only switches the option on
+  end
+  return math.ceil(tonumber(number) * 1024 ^ (unit == "" and 0 or ("bkmgtp"):find(unit) - 3))
+end
+
 return plan

@@ -1,5 +1,6 @@
 -- A job as plain values. This is the only file that knows the fields of Slurm's job_desc.
 local array_spec = require("array_spec")
+local hostlist = require("hostlist")
 local plan = require("plan")
 local text = require("text")
 local tres = require("tres")
@@ -13,7 +14,15 @@ local request = {}
 ---@field account string?
 ---@field qos string?
 ---@field partitions string[] the default partition, if none was named
+---@field implied_partition string? set if none was named
 ---@field plan Plan
+---@field is_batch boolean
+---@field script string? of a heterogeneous job, only the first component has it
+---@field time number? in minutes; math.huge for no limit
+---@field slurm_times fun(partition: string): number, number Slurm's own default time, and longest
+---@field tmp_disk number?
+---@field nodelist string? as given to -w
+---@field named_nodes number how many that names
 ---@field indices string? of an array
 ---@field array_tasks number?
 ---@field throttle number?
@@ -41,6 +50,7 @@ local request = {}
 
 -- Slurm's "not set", by the width of the field.
 local UNSET_16, UNSET_32 = 0xfffe, 0xfffffffe
+local STAGING_MARK = "stagehand:staging"
 
 ---@param value number?
 ---@param unset number?
@@ -73,11 +83,20 @@ local function implied_partition(job_desc, part_list)
 end
 
 ---@param job_desc table
+---@param script string?
 ---@return Plan
-local function plan_of(job_desc)
+local function plan_of(job_desc, script)
   -- Slurm logs a line for each look at the environment of a job that has no script.
-  return plan.from_plugin(job_desc.spank_job_env)
-    or plan.from_environment(job_desc.script and job_desc.environment or {})
+  return plan.from_plugin(job_desc.spank_job_env) or plan.from_environment(script and job_desc.environment or {})
+end
+
+---@param value number? a time limit of Slurm's
+---@return number?
+local function minutes(value)
+  if not value or value == UNSET_32 then
+    return nil
+  end
+  return positive(value, UNSET_32) or math.huge
 end
 
 ---@param job_desc table
@@ -85,13 +104,27 @@ end
 ---@return Request
 function request.of_submission(job_desc, part_list)
   local per_node, uid = job_desc.tres_per_node, job_desc.user_id
+  local named, script, nodelist = filled(job_desc.partition), job_desc.script or nil, filled(job_desc.req_nodes)
+  local implied = not named and (implied_partition(job_desc, part_list) or "") or nil
   local job = {
     user = job_desc.user_name,
     uid = uid and text.number(uid),
     account = filled(job_desc.account) or job_desc.default_account,
     qos = filled(job_desc.qos) or job_desc.default_qos,
-    partitions = text.split(filled(job_desc.partition) or implied_partition(job_desc, part_list)),
-    plan = plan_of(job_desc),
+    partitions = text.split(named or implied),
+    implied_partition = implied,
+    plan = plan_of(job_desc, script),
+    script = script,
+    is_batch = script ~= nil or (positive(job_desc.het_job_offset, UNSET_32) ~= nil and job_desc.std_in ~= nil),
+    time = minutes(job_desc.time_limit),
+    slurm_times = function(name)
+      local partition = part_list[name] or {}
+      local longest = minutes(partition.max_time) or math.huge
+      return minutes(partition.default_time) or longest, longest
+    end,
+    tmp_disk = positive(job_desc.pn_min_tmp_disk, UNSET_32),
+    nodelist = nodelist,
+    named_nodes = nodelist and hostlist.count(nodelist) or 0,
     min_nodes = positive(job_desc.min_nodes, UNSET_32),
     max_nodes = positive(job_desc.max_nodes, UNSET_32),
     tasks = positive(job_desc.num_tasks, UNSET_32),
@@ -134,6 +167,8 @@ local LIMITED_FIELDS = {
   tres_per_task = false,
   min_mem_per_node = false,
   min_mem_per_cpu = false,
+  req_nodes = false,
+  time_limit = UNSET_32,
   min_nodes = UNSET_32,
   max_nodes = UNSET_32,
   min_cpus = UNSET_32,
@@ -169,7 +204,7 @@ function request.of_update(job_desc, job_rec, part_list, modify_uid)
   local sets_memory = merged.min_mem_per_node or merged.min_mem_per_cpu
   setmetatable(merged, {
     __index = function(_, field)
-      if field == "script" or (sets_memory and field:find("^min_mem_per_")) then
+      if field == "environment" or (sets_memory and field:find("^min_mem_per_")) then
         return nil
       end
       return job_rec[field]
@@ -195,6 +230,18 @@ local WRITERS = {
   memory_per_node = function(job_desc, job)
     job_desc.min_mem_per_node = job.memory_per_node
   end,
+  gpus_per_node = function(job_desc, job)
+    job_desc.tres_per_node = tres.with_gpus(job_desc.tres_per_node, job.gpus_per_node)
+  end,
+  time = function(job_desc, job)
+    job_desc.time_limit = job.time
+    if (positive(job_desc.time_min, UNSET_32) or 0) > job.time then
+      job_desc.time_min = job.time
+    end
+  end,
+  tmp_disk = function(job_desc, job)
+    job_desc.pn_min_tmp_disk = job.tmp_disk
+  end,
 }
 
 ---@param job_desc table
@@ -202,6 +249,18 @@ local WRITERS = {
 ---@param field string
 function request.write(job_desc, job, field)
   WRITERS[field](job_desc, job)
+end
+
+---No command shows a job's plan, so the audit knows an array that stages by this mark.
+---@param job_desc table
+---@param job Request
+function request.mark_for_audit(job_desc, job)
+  if job.indices and job.plan["stage-scratch"] then
+    local comment = filled(job_desc.admin_comment)
+    if not (comment and comment:find(STAGING_MARK, 1, true)) then
+      job_desc.admin_comment = (comment and comment .. " " or "") .. STAGING_MARK
+    end
+  end
 end
 
 return request

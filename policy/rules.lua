@@ -2,9 +2,9 @@
 
 ---A rule only looks: the engine acts on what it finds.
 ---@class Rule
----@field name string its key under policy:
+---@field name string its key under policy:; rules with one key share their settings
 ---@field defaults table
----@field check fun(job: Request, settings: table, partition: Partition): Finding?
+---@field check fun(job: Request, settings: table, partition: Partition, name: string): Finding?
 ---@field review? fun(settings: table, exists: fun(partition: string): boolean): table<string, string>
 ---  what the admin should hear about its settings at install time, by key
 
@@ -24,6 +24,15 @@
 
 ---@type Rule[]
 return {
+  (require("rules.gpu_partition")),
+  (require("rules.accounts")),
+  (require("rules.gpu_required")),
+  (require("rules.gpu_maximum")),
   (require("rules.memory")),
+  (require("rules.time")),
+  (require("rules.interactive")),
+  (require("rules.scratch")),
   (require("rules.array")),
+  (require("rules.preemptible")),
+  (require("rules.nodelist")),
 }

@@ -19,6 +19,9 @@ end
 ---@param value string
 ---@return string
 function text.printable(value)
+  if value:find("^[ -~]*$") then
+    return value -- several times quicker than a gsub that finds nothing
+  end
   return (value:gsub("[^ -~]", function(byte)
     return ("\\x%02x"):format(byte:byte())
   end))
@@ -46,6 +49,18 @@ function text.size(megabytes)
     amount, unit = amount / 1024, unit + 1
   end
   return text.number(amount) .. SIZE_UNITS[unit]
+end
+
+---As --time takes it.
+---@param minutes number
+---@return string
+function text.time(minutes)
+  if minutes == math.huge then
+    return "unlimited"
+  end
+  local days, hours = math.floor(minutes / 1440), math.floor(minutes % 1440 / 60)
+  local clock = ("%02.0f:%02.0f:00"):format(hours, minutes % 60)
+  return days > 0 and text.number(days) .. "-" .. clock or clock
 end
 
 return text

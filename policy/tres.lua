@@ -1,5 +1,5 @@
 -- The GPU part of a TRES string, in the spelling of every Slurm release.
-local tres = {}
+local tres = { prefix = "gres/" } -- the hooks set the one that this release wants
 
 local MULTIPLES = { [""] = 1, k = 2 ^ 10, m = 2 ^ 20, g = 2 ^ 30, t = 2 ^ 40, p = 2 ^ 50 }
 
@@ -39,6 +39,19 @@ function tres.shares_gpu(list)
     end
   end
   return false
+end
+
+---The list with this many GPUs in place of any that it had.
+---@param list string?
+---@param count number
+---@return string
+function tres.with_gpus(list, count)
+  local items = {}
+  for item in (list or ""):gmatch("[^,]+") do
+    items[#items + 1] = parse(item) ~= "gpu" and item or nil
+  end
+  items[#items + 1] = ("%sgpu:%.0f"):format(tres.prefix, count)
+  return table.concat(items, ",")
 end
 
 return tres

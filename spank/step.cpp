@@ -88,7 +88,9 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
   // The text goes along, since the user may not be able to read the file.
   request.config_path = settings.config_path;
   request.config_text = read_file(settings.config_path, kMebibyte).value_or("");
-  const Config config = parse_config(request.config_text, settings.config_path).value_or(Config{});
+  const auto parsed = parse_config(request.config_text, settings.config_path);
+  if (!parsed) slurm_error("stagehand: %s", printable(parsed.error().message).c_str());
+  const Config config = parsed.value_or(Config{});
 
   const GpuCheck check = plans.all.gpu_check.value_or(config.gpu.check);
   request.checks_gpu = check != GpuCheck::off && has_gpu(environment);

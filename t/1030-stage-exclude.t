@@ -31,4 +31,11 @@ test_expect_success 'an exclusion also holds inside what --stage-out names' '
 	files_are . out/a
 '
 
+test_expect_success 'an exclude may use the variables of the job' '
+	new_workdir &&
+	run_job --stage-chdir=yes --stage-exclude="\$STAGE_DIR/junk" --wrap "touch junk kept" &&
+	job_ended COMPLETED 0:0 &&
+	files_are . kept
+'
+
 test_done

@@ -81,7 +81,6 @@ test_expect_success 'settings that will have no effect only warn, each with its 
 	EOF
 	stagehand policy install 2>err &&
 	has_line "yaml:2: policy.memory.action: .*only warns" err &&
-	has_line "yaml:3: policy.interactive.max_time: this release does not enforce it" err &&
 	has_line "yaml:6: policy.partitions.dgx2: the cluster has no such partition" err &&
 	has_line "yaml:7: .*overflow_partition: the cluster has no partition .highmem." err &&
 	has_no_line max_per_node err

@@ -13,11 +13,31 @@ Result<Strings> ask_slurm(Strings arguments) {
       if (name.starts_with(prefix)) environment.unset(name);
     }
   }
+  environment.set("SLURM_BITSTR_LEN", "0");  // or long lists of array tasks are cut short
   // sudo and systemd drop a Slurm outside /usr from $PATH.
   const std::string search_path = environment.get("PATH") + ":" SLURM_PREFIX "/bin";
   arguments[0] = find_program(arguments[0], search_path).value_or(arguments[0]);
   return split(TRY(output_of({.arguments = std::move(arguments), .environment = environment})),
                "\n");
+}
+
+Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& selection) {
+  Strings arguments{"squeue", "--all", "--noheader", "--Format=" + join(columns, ":|,") + ":"};
+  arguments.insert(arguments.end(), selection.begin(), selection.end());
+  std::vector<QueueRow> rows;
+  for (const auto& line : TRY(ask_slurm(arguments))) {
+    QueueRow row;
+    size_t start = 0;
+    for (const auto& column : columns) {
+      const size_t end = &column == &columns.back() ? line.size() : line.find('|', start);
+      if (end == std::string::npos) break;
+      const std::string value = line.substr(start, end - start);
+      row[column] = value == "N/A" || value == "(null)" ? "" : value;
+      start = end + 1;
+    }
+    if (row.size() == columns.size()) rows.push_back(std::move(row));
+  }
+  return rows;
 }
 
 }  // namespace stagehand

@@ -77,9 +77,13 @@ class ScopeKeys {
                         {"overflow_partition", partition_name}}),
         rule("time", {{"default", minutes}, {"max", minutes}}),
         rule("interactive", {{"max_time", minutes}}),
-        rule("gpu", {{"required", yes_or_no}, {"max_per_job", count}}),
-        setting("", "accounts", names),
-        setting("", "preemptible", yes_or_no),
+        rule("gpu", {{"required", yes_or_no},
+                     {"max_per_job", count},
+                     {"default_partition", partition_name}}),
+        or_bare(rule("accounts", {{"allow", names}}), setting("accounts.", "allow", names)),
+        preemptible(),
+        rule("nodelist", {}),
+        rule("scratch", {}),
         exemptions(""),
     };
   }
@@ -92,6 +96,27 @@ class ScopeKeys {
               Value value = TRY(read(node));
               scope.settings[dotted] = {std::move(value), node.place};
               return {};
+            }};
+  }
+
+  // A rule whose one main value may stand in place of its map.
+  static YamlNode::Key or_bare(const YamlNode::Key& whole, const YamlNode::Key& bare) {
+    return {whole.name, [whole, bare](const YamlNode& node) {
+              return (node.kind == YamlNode::Kind::map ? whole : bare).read(node);
+            }};
+  }
+
+  // Settings for the advice mark a partition as preemptible too.
+  [[nodiscard]] YamlNode::Key preemptible() const {
+    const auto marked = [](const YamlNode& node) -> Result<Value> {
+      return node.kind == YamlNode::Kind::map ? true : yes_or_no(node);
+    };
+    return {"preemptible",
+            [mark = setting("preemptible.", "applies", marked),
+             rest = rule("preemptible", {{"longer_than", minutes}})](const YamlNode& node) {
+              return node.kind == YamlNode::Kind::map
+                         ? rest.read(node).and_then([&] { return mark.read(node); })
+                         : mark.read(node);
             }};
   }
 

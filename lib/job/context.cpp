@@ -40,14 +40,13 @@ Context gather_context(const Plan& plan, std::string job, std::string node, std:
        {context.output, file_behind(STDOUT_FILENO), file_behind(STDERR_FILENO)}) {
     if (!file.empty()) add_once(context.slurm_files, file);
   }
-  remember(context, "~/%j%A%a%x%u%N", environment);  // for scratch.rescue_dir
-  for (const auto& pattern : plan.excludes) remember(context, pattern, environment);
-  remember_variables(context, plan.results, environment);
   return context;
 }
 
 void remember_variables(Context& context, const std::vector<Spec>& specs,
                         const Environment& environment) {
+  remember(context, "~/%j%A%a%x%u%N", environment);  // for scratch.rescue_dir
+  for (const auto& pattern : context.plan.excludes) remember(context, pattern, environment);
   for (const auto& spec : specs) {
     remember(context, spec.source, environment);
     remember(context, spec.destination, environment);

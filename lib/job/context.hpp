@@ -9,7 +9,7 @@ namespace stagehand {
 Context gather_context(const Plan& plan, std::string job, std::string node, std::string origin,
                        const Environment& environment);
 
-// Keeps the variables that these specs will need when the job's environment is gone.
+// Keeps the variables that the plan and these specs will need when the job's environment is gone.
 void remember_variables(Context& context, const std::vector<Spec>& specs,
                         const Environment& environment);
 

@@ -87,7 +87,8 @@ class Deliverer {
   [[nodiscard]] bool is_left_out(const Found& found) const {
     const std::string_view name = name_of(found.source);
     const bool temporary = name == kTmpName && job_.context().plan.starts_in_scratch();
-    return (temporary && !named_.contains(found.source)) || excludes_.match(name);
+    return (temporary && !named_.contains(found.source)) || excludes_.match(name) ||
+           excludes_.match(join_path(places_.stage_dir, name));
   }
 
   Choice choose(const Found& found) {

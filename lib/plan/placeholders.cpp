@@ -115,10 +115,11 @@ Result<std::string> value_of(const Placeholder& placeholder, const Environment& 
 }  // namespace
 
 Result<std::string> fill_placeholders(std::string_view pattern, const Environment& environment) {
+  bool leads = pattern.starts_with('$');
   return substitute(pattern, [&](const Placeholder& placeholder) -> Result<std::string> {
     std::string value = TRY(value_of(placeholder, environment));
     // "$EMPTY/" would otherwise stage the whole machine.
-    if (value.empty() && placeholder.kind == '$' && pattern.starts_with('$')) {
+    if (std::exchange(leads, false) && value.empty()) {
       return fail("${} is empty in the job's environment", placeholder.name);
     }
     const size_t width = std::min(placeholder.width, kWidestField);

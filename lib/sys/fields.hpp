@@ -1,5 +1,6 @@
 // The one stored format: "VERSION;KEY=VALUE;KEY=VALUE", with any bytes in a value as %XX.
-// Plans, records and messages between our processes all use it. Readers skip unknown keys.
+// Plans, records and messages between our processes all use it. A record's unknown keys are
+// skipped; a plan's are refused, since each is an option that the user counts on.
 #pragma once
 
 #include <cstdint>

@@ -11,10 +11,7 @@ local review = {}
 ---@param places Places
 ---@return string[] sorted
 function review.warnings(site, rules, places)
-  local by_name, enforced, warnings = partitions.index(site, rules), { exempt = true }, {}
-  for _, rule in ipairs(rules) do
-    enforced[rule.name] = true
-  end
+  local by_name, warnings = partitions.index(site, rules), {}
 
   local function exists(name)
     return not site.cluster or site.cluster.partitions[name] ~= nil
@@ -23,12 +20,7 @@ function review.warnings(site, rules, places)
   local function warn(name, doubt)
     warnings[#warnings + 1] = places[name] and ("%s: %s: %s"):format(places[name], name, doubt)
   end
-  local function review_scope(prefix, scope, partition)
-    for name in pairs(scope) do
-      if not enforced[name:match("^[^.]*")] then
-        warn(prefix .. name, "this release does not enforce it")
-      end
-    end
+  local function review_scope(prefix, partition)
     for _, rule in ipairs(rules) do
       local doubts = rule.review and rule.review(partition.rules[rule.name].settings, exists)
       for key, doubt in pairs(doubts or {}) do
@@ -37,12 +29,12 @@ function review.warnings(site, rules, places)
     end
   end
 
-  review_scope("policy.", site.settings, by_name[""])
-  for name, scope in pairs(site.partitions) do
+  review_scope("policy.", by_name[""])
+  for name in pairs(site.partitions) do
     if not exists(name) then
       warn("policy.partitions." .. name, "the cluster has no such partition")
     end
-    review_scope("policy.partitions." .. name .. ".", scope, by_name[name])
+    review_scope("policy.partitions." .. name .. ".", by_name[name])
   end
   table.sort(warnings)
   return warnings

@@ -21,6 +21,15 @@ local function random_scope()
     ["memory.max_per_node"] = pick(false, 16 * G, 230 * G),
     ["memory.max_per_cpu"] = pick(false, false, 8 * G),
     ["memory.max_per_gpu"] = pick(false, false, 20 * G),
+    ["time.action"] = pick(false, "fix"),
+    ["time.default"] = pick(false, 30, 3000),
+    ["time.max"] = pick(false, false, 600),
+    ["interactive.max_time"] = pick(false, 480),
+    ["gpu.action"] = pick(false, "fix", "fix"),
+    ["gpu.required"] = pick(false, false, false, true),
+    ["gpu.max_per_job"] = pick(false, false, 2),
+    ["gpu.default_partition"] = pick(false, "gpu"),
+    ["accounts.allow"] = pick(false, false, false, { "lab" }),
     ["memory.overflow_partition"] = pick(false, "cpu", "highmem"),
   }
 end
@@ -29,9 +38,12 @@ end
 local function random_job()
   local gpus, size = pick(false, 1, 4), pick(1, 6 * G, 50 * G, 240 * G)
   local job = {
-    partition = pick("cpu", "gpu", "cpu,gpu", "highmem,gpu,cpu"),
+    partition = pick(false, "cpu", "gpu", "cpu,gpu", "highmem,gpu,cpu"),
     array_inx = pick(false, "1-100", "1-100%0", "1-100%3", "1-100%99"),
     cpus_per_task = pick(1, 2, 8),
+    time_limit = pick(false, 20, 500, 0xffffffff),
+    account = pick("lab", "lab", "art"),
+    script = pick("#!/bin/sh", "#!/bin/sh", false) or false,
   }
   job[pick("tres_per_node", "tres_per_job", "tres_per_task")] = gpus and "gres/gpu=" .. gpus
   local field = pick("comment", "min_mem_per_node", "min_mem_per_cpu", gpus and "mem_per_tres" or "comment")
@@ -71,9 +83,10 @@ describe("with seed " .. SEED, function()
 
   it("no accepted job exceeds a limit of any of its partitions", function()
     for_accepted_jobs(function(case, job, round)
+      case.gpus = case.gpus or (job.tres_per_node and 1)
       local memory = memory_of(job, case.gpus)
       local throttle = job.array_inx and tonumber(job.array_inx:match("%%([1-9]%d*)") or 100) or 0
-      for name in job.partition:gmatch("[^,]+") do
+      for name in (job.partition or "cpu"):gmatch("[^,]+") do
         local limits = support.merge({ ["array.max_running_gpu"] = 20 }, case.site, case.partitions[name])
         local function within(key, amount)
           assert.is_true(amount <= (limits[key] or math.huge), ("round %d: %s in %s"):format(round, key, name))
@@ -81,6 +94,11 @@ describe("with seed " .. SEED, function()
         within("memory.max_per_node", memory)
         within("memory.max_per_cpu", memory / job.cpus_per_task)
         within("memory.max_per_gpu", case.gpus and memory / case.gpus or 0)
+        within("time.max", job.time_limit or math.huge)
+        within("interactive.max_time", job.script and 0 or job.time_limit or math.huge)
+        within("gpu.max_per_job", case.gpus or 0)
+        assert.is_true(case.gpus ~= nil or not limits["gpu.required"], "round " .. round)
+        assert.is_true(job.account == "lab" or not limits["accounts.allow"], "round " .. round)
         within("array.max_running", throttle)
         within("array.max_running_gpu", case.gpus and throttle or 0)
       end

@@ -8,6 +8,8 @@ local function nodes(partitions, cpus, gigabytes, gpus)
     names = {},
     partitions = partitions,
     cpus = cpus,
+    tmp_disk = 0,
+    features = {},
     memory = gigabytes * support.G,
     gres = { gpus and { name = "gpu", type = "a100", count = gpus } },
   }

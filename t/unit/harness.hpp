@@ -2,6 +2,7 @@
 #pragma once
 
 #include <check.h>
+#undef fail  // Check's old name for ck_abort_msg
 
 #include <random>
 #include <sstream>

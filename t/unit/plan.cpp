@@ -10,7 +10,7 @@ using namespace stagehand;
 
 namespace {
 
-Result<> apply(std::string_view name, std::string_view value) {
+Result<> try_option(std::string_view name, std::string_view value) {
   Plan plan;
   return apply_option(plan, name, value);
 }
@@ -32,22 +32,22 @@ TEST(a_list_splits_at_plain_commas_and_colons_only) {
 }
 
 TEST(a_malformed_option_is_refused_with_its_cause) {
-  EXPECT_ERROR(apply("stage-in", ""), "needs at least one path");
-  EXPECT_ERROR(apply("stage-in", "a,,b"), "empty entry");
-  EXPECT_ERROR(apply("stage-in", ":b"), "source is empty");
-  EXPECT_ERROR(apply("stage-in", "a:b:required"), "unknown flag 'required'");
-  EXPECT_ERROR(apply("stage-in", "a:optional"), "write a::optional");
-  EXPECT_ERROR(apply("stage-in", "a:b:optional:c"), "too many colons");
-  EXPECT_ERROR(apply("stage-in", "a:x/../../b"), "outside the scratch");
-  EXPECT_ERROR(apply("stage-in", "a:*.b"), "cannot be a pattern");
-  EXPECT_ERROR(apply("stage-in", "a\\"), "backslash");
-  EXPECT_ERROR(apply("stage-in", "${A:-b}"), "${NAME}");
-  EXPECT_ERROR(apply("stage-in", "https://host/a"), "https:// is not supported");
-  EXPECT_ERROR(apply("stage-out", "{a,/etc}"), "outside the scratch");
-  EXPECT_ERROR(apply("stage-out", "~/a"), "outside the scratch");
-  EXPECT_ERROR(apply("stage-out", "a,none"), "cannot be combined");
-  EXPECT_ERROR(apply("stage-scratch", "lots"), "--stage-scratch='lots': 'lots' is not a size");
-  EXPECT_ERROR(apply("stage-in", std::string(kLongestPlan + 1, 'a')), "limit of 64 KiB");
+  EXPECT_ERROR(try_option("stage-in", ""), "needs at least one path");
+  EXPECT_ERROR(try_option("stage-in", "a,,b"), "empty entry");
+  EXPECT_ERROR(try_option("stage-in", ":b"), "source is empty");
+  EXPECT_ERROR(try_option("stage-in", "a:b:required"), "unknown flag 'required'");
+  EXPECT_ERROR(try_option("stage-in", "a:optional"), "write a::optional");
+  EXPECT_ERROR(try_option("stage-in", "a:b:optional:c"), "too many colons");
+  EXPECT_ERROR(try_option("stage-in", "a:x/../../b"), "outside the scratch");
+  EXPECT_ERROR(try_option("stage-in", "a:*.b"), "cannot be a pattern");
+  EXPECT_ERROR(try_option("stage-in", "a\\"), "backslash");
+  EXPECT_ERROR(try_option("stage-in", "${A:-b}"), "${NAME}");
+  EXPECT_ERROR(try_option("stage-in", "https://host/a"), "https:// is not supported");
+  EXPECT_ERROR(try_option("stage-out", "{a,/etc}"), "outside the scratch");
+  EXPECT_ERROR(try_option("stage-out", "~/a"), "outside the scratch");
+  EXPECT_ERROR(try_option("stage-out", "a,none"), "cannot be combined");
+  EXPECT_ERROR(try_option("stage-scratch", "lots"), "--stage-scratch='lots': 'lots' is not a size");
+  EXPECT_ERROR(try_option("stage-in", std::string(kLongestPlan + 1, 'a')), "limit of 64 KiB");
 }
 
 TEST(inputs_choose_the_mode_unless_it_is_given) {

@@ -1,0 +1,31 @@
+// The job arrays in the queue, and their throttles.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "sys/result.hpp"
+#include "sys/strings.hpp"
+
+namespace stagehand {
+
+struct QueuedArray {
+  std::string id;
+  std::string one_task;  // the job id of a task that waits
+  int64_t user_id = 0;
+  int64_t tasks = 0;     // that run or wait
+  int64_t throttle = 0;  // 0 is none
+  bool exclusive = false;
+  bool stages = false;
+  std::map<std::string, std::string> request;  // by the names that job_submit.lua knows
+};
+
+// Arrays with tasks that wait, once for each different request among those. The account is left
+// out, and the throttle may be missing: see confirm_array.
+Result<std::vector<QueuedArray>> ask_arrays();
+// Fills those in. An account may be any text, so it is never read beside other jobs' fields.
+Result<> confirm_array(QueuedArray& array);
+
+Result<> set_throttle(const std::string& id, int64_t throttle);
+
+}  // namespace stagehand

@@ -1,0 +1,43 @@
+-- Holds arrays that are already queued against the array rule.
+local array_rule = require("rules.array")
+local engine = require("engine")
+local request = require("request")
+local text = require("text")
+
+local audit = {}
+
+-- It is too late to refuse a queued array, so "reject" throttles it too.
+---@type Rule
+local RULE = {
+  name = array_rule.name,
+  defaults = array_rule.defaults,
+  check = function(...)
+    local finding = array_rule.check(...)
+    if finding and finding.action == "reject" then
+      finding.action = "fix"
+    end
+    return finding
+  end,
+}
+
+---@class QueuedArray
+---@field id string
+---@field job_desc table the fields that a submission would have
+---@field stages boolean
+
+---@param site Site
+---@param arrays QueuedArray[]
+---@return string[] "ID LIMIT" for each array that is over its limit
+function audit.excess(site, arrays)
+  local policy, found = engine.prepare(site, { RULE }), {}
+  for _, array in ipairs(arrays) do
+    local job = request.of_submission(array.job_desc, {})
+    job.plan["stage-scratch"] = array.stages and { "" } or nil
+    if engine.decide(policy, job, {}).changed.throttle then
+      found[#found + 1] = array.id .. " " .. text.number(job.throttle)
+    end
+  end
+  return found
+end
+
+return audit

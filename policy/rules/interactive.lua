@@ -1,0 +1,23 @@
+-- The longest time for a job from salloc or srun.
+local time_limit = require("time_limit")
+
+---@type Rule
+local rule = { name = "interactive", defaults = { action = "reject" } }
+
+---@param job Request
+---@param settings table
+---@param _ Partition
+---@param name string
+---@return Finding?
+function rule.check(job, settings, _, name)
+  if job.is_batch or settings.action == "off" then
+    return nil
+  end
+  local finding = time_limit.check(job, settings, "max_time", "an interactive job", name)
+  if finding then
+    finding.remedy = finding.remedy .. ", or submit it with sbatch"
+  end
+  return finding
+end
+
+return rule

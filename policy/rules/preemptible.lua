@@ -1,0 +1,34 @@
+-- Advice: a long job that can be preempted should save checkpoints.
+local text = require("text")
+
+local INVALID_TIME = 2051
+
+---@type Rule
+local rule = { name = "preemptible", defaults = { action = "warn", longer_than = 120 } }
+
+---@param job Request
+---@param settings table
+---@param _ Partition
+---@param name string
+---@return Finding?
+function rule.check(job, settings, _, name)
+  if not settings.applies or settings.action == "off" or job.is_update or not job.is_batch then
+    return nil
+  end
+  local minutes = job.time or job.slurm_times(name)
+  if job.plan["stage-checkpoint"] or minutes <= (settings.longer_than or math.huge) then
+    return nil
+  end
+  return {
+    action = settings.action,
+    problem = ("a job in %s can be preempted, so one over %s needs checkpoints, and this one (%s) has none"):format(
+      text.excerpt(name),
+      text.time(settings.longer_than),
+      text.time(minutes)
+    ),
+    remedy = "add --stage-checkpoint=GLOB, naming the files that it restarts from",
+    code = INVALID_TIME,
+  }
+end
+
+return rule

@@ -1,0 +1,58 @@
+#!/bin/bash
+test_description='stagehand policy audit'
+. "$(dirname "$0")/sharness.d/setup.bash"
+
+echo 'policy: {exempt: {accounts: [staff]}, memory: {action: off}}' >"$CLUSTER/stagehand.yaml"
+echo 'function slurm_job_submit() return 0 end slurm_job_modify = slurm_job_submit' \
+	>"$CLUSTER/job_submit.lua"
+cluster_start
+
+# raised THROTTLE SBATCH_ARGUMENT...
+raised() {
+	submit --hold --array=1-100 --wrap true "${@:2}" &&
+		as_user scontrol update JobId="$JOB" ArrayTaskThrottle="$1"
+}
+throttle_is() { same "$(job_field ArrayTaskThrottle | sort -u)" "$1"; }
+
+test_expect_success 'arrays within their limits are no finding' '
+	: >"$CLUSTER/job_submit.lua" &&
+	stagehand policy install &&
+	raised 5 -G1 && raised 90 && raised 90 -G1 --account=staff &&
+	stagehand policy audit >found &&
+	file_is found "Every array is within its limit."
+'
+
+test_expect_success 'a raised throttle is reported, and only --fix puts it back' '
+	raised 90 --gpus=1 &&
+	test_expect_code 1 stagehand policy audit >found &&
+	has_line "^array $JOB of alice has %90, and the limit is %20" found &&
+	throttle_is 90 &&
+	stagehand policy audit --fix --json >found &&
+	same "$(jq -c ".arrays[] | [.job, .throttle, .limit, .fixed]" found)" "[\"$JOB\",90,20,true]" &&
+	throttle_is 20 &&
+	stagehand policy audit
+'
+
+test_expect_success 'so is that of an array that stages' '
+	raised 0 --stage-scratch &&
+	stagehand policy audit --fix &&
+	throttle_is 20
+'
+
+test_expect_success 'an array that is given GPUs later is throttled' '
+	raised 0 &&
+	as_user scontrol update JobId="$JOB" Gres=gpu:1 &&
+	stagehand policy audit --fix &&
+	throttle_is 20
+'
+
+test_expect_success 'neither a misleading name nor splitting the array hides it' '
+	raised 20 -G1 --job-name="x ArrayTaskThrottle=1" --account="a|b" &&
+	as_user scontrol update JobId="${JOB}_[1-99]" Nice=1 &&
+	as_user scontrol update JobId="$JOB" ArrayTaskThrottle=70 &&
+	stagehand policy audit --fix >found &&
+	has_line "^array $JOB of alice has %70.*put back" found &&
+	stagehand policy audit
+'
+
+test_done

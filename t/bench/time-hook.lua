@@ -1,0 +1,25 @@
+-- Appended to job_submit.lua: runs the hook many times on Slurm's own job_desc, and tells the user
+-- the processor time for one. What the rules change is put back each time, but for the memory,
+-- which Lua cannot unset.
+local CALLS = 5000
+local hook = slurm_job_submit
+
+function slurm_job_submit(job_desc, part_list, uid)
+  local tell, before = slurm.user_msg, {}
+  for _, field in ipairs({ "array_inx", "time_limit", "pn_min_tmp_disk" }) do
+    before[field] = job_desc[field]
+  end
+  local features = job_desc.features or ""
+  slurm.user_msg = function() end
+  local start = os.clock()
+  for _ = 1, CALLS do
+    hook(job_desc, part_list, uid)
+    for field, value in pairs(before) do
+      job_desc[field] = value
+    end
+    job_desc.features = features
+  end
+  slurm.user_msg = tell
+  tell(("microseconds %.0f"):format((os.clock() - start) / CALLS * 1e6))
+  return 1
+end
