@@ -89,7 +89,9 @@ Result<int> install(const Call& call) {
     return wrong_call("--output needs a file name");
   const std::string output = TRY(output_path(call));
   PolicySite site;
-  site.settings = TRY(call.config()).policy;
+  const Config config = TRY(call.config());
+  site.settings = config.policy;
+  site.gpu = config.gpu;
   site.site_script_source = TRY(read_site_script(site.settings.site_script, output));
   TRY(check_replaceable(output, site.site_script_source));
 

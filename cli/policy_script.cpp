@@ -2,12 +2,15 @@
 
 #include <config.h>
 
+#include <set>
+
 #include "cluster/release.hpp"
+#include "config/locate.hpp"
+#include "config/units.hpp"
+#include "gpu/compatibility.hpp"
 
 namespace stagehand::cli {
 namespace {
-
-constexpr std::string_view kFirstLine = "-- Written by 'stagehand policy install'.";
 
 struct Module {
   std::string_view name;
@@ -44,9 +47,6 @@ std::string lua(std::string_view value) {
 
 std::string lua(int64_t value) { return std::to_string(value); }
 std::string lua(bool value) { return value ? "true" : "false"; }
-std::string lua(const Gres& gres) {
-  return text("{{name = {}, type = {}, count = {}}}", lua(gres.name), lua(gres.type), gres.count);
-}
 
 template <class T>
 std::string lua(const std::vector<T>& values) {
@@ -77,7 +77,48 @@ std::string lua(const PolicyScope& scope) {
   return lua_lines(entries);
 }
 
-std::string lua(const Cluster& cluster) {
+// The rules of compatibility stay in C++: Lua gets the answer for every name.
+std::string lua(Arch chip) {
+  Strings runs;
+  for (int number = chip.kind == Arch::Kind::amd ? chip.number : 20; number <= chip.number;
+       ++number) {
+    for (const auto kind : {Arch::Kind::cubin, Arch::Kind::ptx, Arch::Kind::amd}) {
+      for (const char suffix : {'\0', 'a', 'f'}) {
+        const Arch code{kind, number, suffix};
+        if (runs_on(code, chip)) add_once(runs, code.name() + " = true");
+      }
+    }
+  }
+  return text("{{name = {}, runs = {{{}}}}}", lua(chip.name()), join(runs, ", "));
+}
+
+std::string lua_gres(const ClusterNode& node, const GpuSettings& settings) {
+  Strings entries;
+  for (const auto& gres : node.gres) {
+    const GpuModel model = gpu_model_of(node, gres, settings);
+    Strings chips;
+    for (const Arch chip : model.candidates) chips.push_back("chips." + chip.name());
+    entries.push_back(
+        text("{{name = {}, type = {}, count = {}, model = {}, memory = {}, chips = {{{}}}}}",
+             lua(gres.name), lua(gres.type), gres.count, lua(model.name), model.memory / kMebibyte,
+             join(chips, ", ")));
+  }
+  return "{" + join(entries, ", ") + "}";
+}
+
+std::string lua_chips(const Cluster& cluster, const GpuSettings& settings) {
+  std::set<Arch> chips;
+  for (const auto& [name, node] : cluster.nodes) {
+    for (const auto& gres : node.gres) {
+      for (const Arch chip : gpu_model_of(node, gres, settings).candidates) chips.insert(chip);
+    }
+  }
+  Strings entries;
+  for (const Arch chip : chips) entries.push_back(entry(chip.name(), lua(chip)));
+  return lua_lines(entries);
+}
+
+std::string lua(const Cluster& cluster, const GpuSettings& settings) {
   Strings partitions;
   for (const auto& [name, partition] : cluster.partitions) {
     partitions.push_back(entry(name, text("{{exclusive = {}}}", lua(partition.exclusive))));
@@ -86,7 +127,7 @@ std::string lua(const Cluster& cluster) {
   for (const auto& [name, node] : cluster.nodes) {
     const std::string facts =
         text("partitions = {}, cpus = {}, memory = {}, tmp_disk = {}, gres = {}, features = {}",
-             lua(node.partitions), node.cpus, node.memory, node.tmp_disk, lua(node.gres),
+             lua(node.partitions), node.cpus, node.memory, node.tmp_disk, lua_gres(node, settings),
              lua(node.features));
     names_by_facts[facts].push_back(name);
   }
@@ -105,7 +146,10 @@ std::string lua(const PolicySite& site) {
   }
   Strings entries{"settings = " + lua(site.settings.site), "partitions = " + lua_lines(partitions)};
   entries.push_back("gres_prefix = " + lua(kGresPrefix));
-  if (site.cluster) entries.push_back("cluster = " + lua(*site.cluster));
+  if (site.cluster) {
+    entries.push_back(text("cluster = (function(chips) return {} end)({})",
+                           lua(*site.cluster, site.gpu), lua_chips(*site.cluster, site.gpu)));
+  }
   if (!site.settings.site_script.empty()) {
     entries.push_back(text("site_script = {{path = {}, source = {}}}",
                            lua(site.settings.site_script), lua(site.site_script_source)));
@@ -144,10 +188,10 @@ std::string policy_script(const PolicySite& site) {
       "{}\n-- Edits are lost: change stagehand.yaml and run it again. See stagehand-policy(8).\n"
       "-- stagehand " PACKAGE_VERSION
       "\n\nlocal site = {}\n\n{}\nrequire(\"hooks\").install(site, require(\"rules\"))\n",
-      kFirstLine, lua(site), bundle(Purpose::controller));
+      kPolicyFirstLine, lua(site), bundle(Purpose::controller));
 }
 
-bool is_policy_script(std::string_view contents) { return contents.starts_with(kFirstLine); }
+bool is_policy_script(std::string_view contents) { return contents.starts_with(kPolicyFirstLine); }
 
 std::string policy_trial(const PolicySite& site, std::string_view script) {
   return text(R"({}

@@ -5,6 +5,7 @@
 
 #include "cluster/arrays.hpp"
 #include "cluster/cluster.hpp"
+#include "config/gpu_settings.hpp"
 #include "config/policy_settings.hpp"
 
 namespace stagehand::cli {
@@ -13,6 +14,7 @@ struct PolicySite {
   PolicySettings settings;
   std::optional<Cluster> cluster;
   std::string site_script_source;
+  GpuSettings gpu{};
 };
 
 std::string policy_script(const PolicySite& site);

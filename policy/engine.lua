@@ -3,6 +3,7 @@ local partitions = require("partitions")
 local text = require("text")
 
 local engine = {}
+local add_once = text.add_once
 
 ---@class Policy
 ---@field rules Rule[]
@@ -32,17 +33,6 @@ function engine.prepare(site, rules)
   return { rules = rules, partitions = partitions.index(site, rules) }
 end
 
----@param list string[]
----@param item string
-local function add_once(list, item)
-  for _, present in ipairs(list) do
-    if present == item then
-      return
-    end
-  end
-  list[#list + 1] = item
-end
-
 ---@param finding Finding
 ---@return Fix?
 local function fix_of(finding)
@@ -68,7 +58,7 @@ end
 local function consult(rule, job, partition, name)
   local own = partition.rules[rule.name]
   local finding = rule.check(job, own.settings, partition, name)
-  if not finding or is_exempt(job, own.exempt) then
+  if not finding or (not rule.is_a_service and is_exempt(job, own.exempt)) then
     return nil
   end
   -- Put together here, so that a malformed finding counts as its rule's fault.
@@ -160,12 +150,16 @@ end
 ---@param decision Decision
 ---@return boolean whether there was any
 local function apply_fixes(job, accepted, decision)
-  local fields, chosen = {}, {}
+  local fields, chosen, added = {}, {}, false
   for _, verdict in ipairs(accepted) do
     for _, finding in ipairs(verdict.findings) do
       local fix = fix_of(finding)
       local rival = fix and chosen[fix.field]
-      if fix and (not rival or (type(fix.value) == "number" and fix.value < rival.fix.value)) then
+      if fix and fix.adds then
+        job[fix.field] = (job[fix.field] and job[fix.field] .. "," or "") .. fix.value
+        decision.changed[fix.field], added = true, true
+        add_once(decision.messages, fix.told .. ": " .. finding.advice)
+      elseif fix and (not rival or (type(fix.value) == "number" and fix.value < rival.fix.value)) then
         add_once(fields, fix.field)
         chosen[fix.field] = finding
       end
@@ -176,7 +170,7 @@ local function apply_fixes(job, accepted, decision)
     job[field], decision.changed[field] = finding.fix.value, true
     add_once(decision.messages, finding.fix.told .. ": " .. finding.advice)
   end
-  return fields[1] ~= nil
+  return added or fields[1] ~= nil
 end
 
 ---Changes `job` as it decides. An update is rejected where it would be changed: no change may go

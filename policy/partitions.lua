@@ -19,10 +19,25 @@ local partitions = {}
 ---@field cpus number
 ---@field memory number
 ---@field tmp_disk number
----@field gres {name: string, type: string, count: number}[]
+---@field gres Gres[]
 ---@field features string[]
 
+---@class Gres
+---@field name string
+---@field type string
+---@field count number
+---@field model string of a GPU; empty if unknown
+---@field memory number the least that it has; 0 if unknown
+---@field chips Chip[] what it may be
+
+---@class Chip
+---@field name string such as "sm_80"
+---@field runs table<string, true> by canonical name
+
 ---@class Partition
+---@field all table<string, Partition> the cluster's
+---@field models table<string, string> the chip of each GPU model and type on the cluster
+---@field placements table? what rules/placement.lua remembers
 ---@field exclusive boolean every job gets whole nodes
 ---@field nodes NodeGroup[]
 ---@field largest {cpus: number, memory: number, gpus: number}? the most that a node has of each
@@ -104,9 +119,14 @@ end
 ---@param rules Rule[]
 ---@return table<string, Partition>
 function partitions.index(site, rules)
-  local by_name = {}
+  local by_name, models = {}, {}
+  local function new_partition(scope)
+    local partition = without_nodes(rules, { site.settings, scope })
+    partition.all, partition.models = by_name, models
+    return partition
+  end
   local function known(name)
-    by_name[name] = by_name[name] or without_nodes(rules, { site.settings, site.partitions[name] })
+    by_name[name] = by_name[name] or new_partition(site.partitions[name])
     return by_name[name]
   end
   for name in pairs(site.partitions) do
@@ -120,8 +140,13 @@ function partitions.index(site, rules)
     for _, name in ipairs(group.partitions) do
       add_nodes(known(name), group)
     end
+    for _, gres in ipairs(group.gres) do
+      if gres.chips and #gres.chips == 1 then
+        models[gres.type:lower()], models[gres.model:lower()] = gres.chips[1].name, gres.chips[1].name
+      end
+    end
   end
-  local other = without_nodes(rules, { site.settings })
+  local other = new_partition(nil)
   return setmetatable(by_name, {
     __index = function()
       return other

@@ -5,7 +5,9 @@ local plan = {}
 ---from the environment are as typed, and unchecked.
 ---@alias Plan table<string, string[]>
 
-local STAGING_VARIABLES = {
+local VARIABLES = {
+  ["gpu-arch"] = "STAGEHAND_GPU_ARCH",
+  ["gpu-mem"] = "STAGEHAND_GPU_MEM",
   ["stage-scratch"] = "STAGEHAND_STAGE_SCRATCH",
   ["stage-in"] = "STAGEHAND_STAGE_IN",
   ["stage-out"] = "STAGEHAND_STAGE_OUT",
@@ -50,15 +52,34 @@ end
 ---@param environment table<string, string>
 ---@return Plan
 function plan.from_environment(environment)
-  local options = {}
-  for option, variable in pairs(STAGING_VARIABLES) do
+  local options, stages = {}, nil
+  for option, variable in pairs(VARIABLES) do
     local value = environment[variable]
     if value and value ~= "" then
       options[option] = { value }
-      options["stage-scratch"] = options["stage-scratch"] or { "" }
+      stages = stages or option:find("^stage%-")
     end
   end
+  options["stage-scratch"] = options["stage-scratch"] or (stages and { "" } or nil)
   return options
+end
+
+---The canonical names in --gpu-arch; none if any of it is not understood.
+---@param options Plan
+---@param models table<string, string> the architecture of each GPU model on the cluster
+---@return string[]
+function plan.archs(options, models)
+  local archs = {}
+  for word in table.concat(options["gpu-arch"] or {}, ","):lower():gmatch("[^,;%s]+") do
+    local name, with_ptx = word:gsub("%+ptx$", "")
+    local kind, number = (models[name] or name):gsub("%.", ""):match("^(%a*)[_-]?(%d%x+)$")
+    if not ({ [""] = true, sm = true, compute = true, gfx = true })[kind or "?"] then
+      return {}
+    end
+    archs[#archs + 1] = (kind == "" and "sm" or kind) .. (kind == "gfx" and "" or "_") .. number
+    archs[#archs + 1] = with_ptx > 0 and "compute_" .. number or nil
+  end
+  return archs
 end
 
 ---The size that an option gives, if it gives one.

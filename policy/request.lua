@@ -23,6 +23,10 @@ local request = {}
 ---@field tmp_disk number?
 ---@field nodelist string? as given to -w
 ---@field named_nodes number how many that names
+---@field names_node fun(node: string): boolean
+---@field excluded string? as given to -x
+---@field live_nodes fun(partition: string): string? nil for one that the user cannot use
+---@field gpu_type string?
 ---@field indices string? of an array
 ---@field array_tasks number?
 ---@field throttle number?
@@ -106,6 +110,7 @@ function request.of_submission(job_desc, part_list)
   local per_node, uid = job_desc.tres_per_node, job_desc.user_id
   local named, script, nodelist = filled(job_desc.partition), job_desc.script or nil, filled(job_desc.req_nodes)
   local implied = not named and (implied_partition(job_desc, part_list) or "") or nil
+  local named_set
   local job = {
     user = job_desc.user_name,
     uid = uid and text.number(uid),
@@ -125,6 +130,14 @@ function request.of_submission(job_desc, part_list)
     tmp_disk = positive(job_desc.pn_min_tmp_disk, UNSET_32),
     nodelist = nodelist,
     named_nodes = nodelist and hostlist.count(nodelist) or 0,
+    names_node = function(node)
+      named_set = named_set or hostlist.set(nodelist or "")
+      return named_set[node] == true
+    end,
+    excluded = filled(job_desc.exc_nodes),
+    live_nodes = function(name)
+      return part_list[name] and (part_list[name].nodes or "ALL")
+    end,
     min_nodes = positive(job_desc.min_nodes, UNSET_32),
     max_nodes = positive(job_desc.max_nodes, UNSET_32),
     tasks = positive(job_desc.num_tasks, UNSET_32),
@@ -142,10 +155,11 @@ function request.of_submission(job_desc, part_list)
     memory_per_cpu = job_desc.min_mem_per_cpu,
     memory_per_gpu = tres.gpus(job_desc.mem_per_tres),
   }
-  local per_job, per_task = job_desc.tres_per_job, job_desc.tres_per_task
+  local per_job, per_task, per_socket = job_desc.tres_per_job, job_desc.tres_per_task, job_desc.tres_per_socket
   job.gpus_per_job = positive(tres.gpus(per_job))
   job.gpus_per_task = positive(tres.gpus(per_task))
-  job.gpus_per_socket = positive(tres.gpus(job_desc.tres_per_socket))
+  job.gpus_per_socket = positive(tres.gpus(per_socket))
+  job.gpu_type = tres.gpu_type(per_node or per_job or per_task or per_socket)
   job.shares_gpu = tres.shares_gpu(per_node) or tres.shares_gpu(per_job) or tres.shares_gpu(per_task)
   local spec = filled(job_desc.array_inx)
   if spec then
@@ -232,6 +246,19 @@ local WRITERS = {
   end,
   gpus_per_node = function(job_desc, job)
     job_desc.tres_per_node = tres.with_gpus(job_desc.tres_per_node, job.gpus_per_node)
+    if job.gpu_type then
+      job_desc.tres_per_node = tres.with_type(job_desc.tres_per_node, job.gpu_type)
+    end
+  end,
+  excluded = function(job_desc, job)
+    job_desc.exc_nodes = job.excluded
+  end,
+  gpu_type = function(job_desc, job)
+    for _, field in ipairs({ "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task" }) do
+      if job_desc[field] then
+        job_desc[field] = tres.with_type(job_desc[field], job.gpu_type)
+      end
+    end
   end,
   time = function(job_desc, job)
     job_desc.time_limit = job.time

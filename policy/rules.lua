@@ -4,6 +4,7 @@
 ---@class Rule
 ---@field name string its key under policy:; rules with one key share their settings
 ---@field defaults table
+---@field is_a_service boolean? it does what the job itself asks for, so nobody is exempt
 ---@field check fun(job: Request, settings: table, partition: Partition, name: string): Finding?
 ---@field review? fun(settings: table, exists: fun(partition: string): boolean): table<string, string>
 ---  what the admin should hear about its settings at install time, by key
@@ -20,6 +21,7 @@
 ---@class Fix
 ---@field field string of the Request, with a writer in request.lua
 ---@field value any where partitions disagree, the lowest number wins, or else the first value
+---@field adds boolean? the value joins a comma-separated list, from each partition
 ---@field told string
 
 ---@type Rule[]
@@ -28,6 +30,7 @@ return {
   (require("rules.accounts")),
   (require("rules.gpu_required")),
   (require("rules.gpu_maximum")),
+  (require("rules.placement")),
   (require("rules.memory")),
   (require("rules.time")),
   (require("rules.interactive")),

@@ -15,6 +15,17 @@ function text.split(list)
   return items
 end
 
+---@param list string[]
+---@param item string
+function text.add_once(list, item)
+  for _, present in ipairs(list) do
+    if present == item then
+      return
+    end
+  end
+  list[#list + 1] = item
+end
+
 ---Bytes other than printable ASCII become \xNN, so that nothing typed drives a terminal or a log.
 ---@param value string
 ---@return string

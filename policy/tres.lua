@@ -41,6 +41,33 @@ function tres.shares_gpu(list)
   return false
 end
 
+---The GPU type that a TRES string names, if it names just one.
+---@param list string?
+---@return string?
+function tres.gpu_type(list)
+  local found
+  for item in (list or ""):gmatch("[^,]+") do
+    local first, second = item:match("^gres[:/]gpu:([^:=]+)(.*)")
+    if first and (second ~= "" or not first:lower():find("^%d+[kmgtp]?$")) then
+      if found then
+        return nil
+      end
+      found = first
+    end
+  end
+  return found
+end
+
+---@param list string
+---@param name string a GRES type
+---@return string
+function tres.with_type(list, name)
+  return (list:gsub("[^,]+", function(item)
+    local kind, count = parse(item)
+    return kind == "gpu" and ("%sgpu:%s:%.0f"):format(tres.prefix, name, count) or item
+  end))
+end
+
 ---The list with this many GPUs in place of any that it had.
 ---@param list string?
 ---@param count number

@@ -114,11 +114,12 @@ Result<> client_init(spank_t handle) {
   return register_options(handle);
 }
 
-Result<> client_options_read(spank_t handle) {
+Result<> client_options_read(spank_t handle, const Settings& settings) {
   // The environment comes first, so that the command line has the last word.
   Plan plan;
   TRY(apply_environment(plan, Environment::of_process()));
   TRY(apply_plan(plan, given_plan()));
+  if (plan.gpu_auto) resolve_auto(plan, settings);
   given_plan() = plan;
   for (const auto& option : options()) unsetenv(option.variable().c_str());
   forget_outer_options(Environment::of_process());
@@ -131,7 +132,8 @@ Result<> client_options_read(spank_t handle) {
     spank_job_control_unsetenv(handle, kControlPlan);
     return {};
   }
-  TRY(makes_a_job() ? check_submission(plan) : check_against_job(plan));
+  if (makes_a_job()) check_submission(plan);
+  if (!makes_a_job()) TRY(check_against_job(plan));
   const std::string encoded = TRY(encode_plan(plan));
   setenv(is_srun ? variable::kStepPlan : variable::kPlan, encoded.c_str(), 1);
   spank_job_control_setenv(handle, kControlPlan, encoded.c_str(), 1);

@@ -42,15 +42,13 @@ char** find_script() {
 
 Invocation guess_invocation() {
   Invocation invocation;
-  if (!command_line().empty())
-    invocation.arguments.assign(command_line().begin() + 1, command_line().end());
-  Strings words = invocation.arguments;
+  const std::string here = working_directory().value_or("/");
+  Strings words(command_line().begin(), command_line().end());
   if (char** script = find_script()) {
-    invocation.script = read_file(*script).value_or("");
-    words = script_directives(invocation.script);
+    invocation.script_path = join_path(here, *script);
+    words = script_directives(read_file(*script).value_or(""));
     words.insert(words.end(), &command_line()[1], script);
   }
-  const std::string here = working_directory().value_or("/");
   const std::string named = join_path(here, option_value(words, "chdir", 'D').value_or(""));
   invocation.directory = is_directory(named) ? named : here;
   return invocation;

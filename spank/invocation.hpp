@@ -8,9 +8,8 @@
 namespace stagehand::spank {
 
 struct Invocation {
-  Strings arguments;      // after the client's name
-  std::string script;     // the text of sbatch's script, if it is a file
-  std::string directory;  // the job's working directory
+  std::string script_path;  // of sbatch's script, if it is a file
+  std::string directory;    // the job's working directory
 };
 
 Invocation guess_invocation();

@@ -50,7 +50,7 @@ int slurm_spank_init(spank_t handle, int /*count*/, char** /*arguments*/) {
 
 int slurm_spank_init_post_opt(spank_t handle, int count, char** arguments) {
   return guarded([&]() -> Result<> {
-    if (is_client()) return client_options_read(handle);
+    if (is_client()) return client_options_read(handle, read_settings(count, arguments));
     if (spank_context() == S_CTX_REMOTE) step_init(handle, read_settings(count, arguments));
     return {};
   });

@@ -29,7 +29,7 @@ JobOnNode job_on_node(spank_t handle, const Settings& settings);
 
 // In sbatch, salloc and srun.
 Result<> client_init(spank_t handle);
-Result<> client_options_read(spank_t handle);
+Result<> client_options_read(spank_t handle, const Settings& settings);
 // In slurmstepd.
 Result<> register_options(spank_t handle);
 void step_init(spank_t handle, const Settings& settings);

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "config/locate.hpp"
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
 #include "spank/invocation.hpp"
 #include "sys/messages.hpp"
+#include "sys/path.hpp"
 #include "sys/process.hpp"
 
 namespace stagehand::spank {
@@ -36,13 +38,42 @@ void warn_if_absent(const Spec& spec, const std::string& directory) {
 
 }  // namespace
 
-Result<> check_submission(Plan& plan) {
+void resolve_auto(Plan& plan, const Settings& settings) {
+  const Invocation invocation = guess_invocation();
+  const std::string typed = std::exchange(plan.gpu_auto, std::nullopt).value_or("");
+  const auto ask = [&]() -> Result<> {
+    Command command{{settings.program, "gpu-check", "--archs", "--"}, Environment::of_process()};
+    command.environment->set("STAGEHAND_CONFIG", settings.config_path);
+    const std::string path = unescape_pattern(TRY(fill_placeholders(typed, *command.environment)));
+    command.arguments.push_back(typed.empty() ? invocation.script_path
+                                              : join_path(invocation.directory, path));
+    if (command.arguments.back().empty()) command.arguments.resize(3);
+    command.directory = invocation.directory;
+    const Finished finished = TRY(run_command(command));
+    if (finished.status == 0) return apply_option(plan, "gpu-arch", finished.output);
+    const std::string_view reason = trim(finished.errors);
+    constexpr std::string_view label = "stagehand: error: ";
+    return fail("{}", reason.substr(reason.starts_with(label) ? label.size() : 0));
+  };
+  if (const auto asked = ask(); !asked) {
+    warn(text("--gpu-arch=auto restricts nothing: {}", asked.error().message));
+  }
+}
+
+void check_submission(const Plan& plan) {
+  static bool told = false;
+  if ((!plan.gpu_archs.empty() || plan.gpu_memory > 0) && !std::exchange(told, true) &&
+      policy_is_absent(Environment::of_process())) {
+    say("this cluster does not run the stagehand policy, so --gpu-arch and --gpu-mem only check "
+        "the GPU "
+        "that the job gets; choose one with --gres=gpu:TYPE:1 or --constraint");
+  }
   // A heterogeneous job comes here once for each component.
   static std::vector<Spec> checked;
   std::vector<Spec> inputs = plan.inputs;
   std::erase_if(inputs, [](const Spec& spec) { return std::ranges::count(checked, spec) > 0; });
   checked = plan.inputs;
-  if (inputs.empty()) return {};
+  if (inputs.empty()) return;
   const Invocation invocation = guess_invocation();
   best_effort(run_forked(
       [&]() -> Result<std::string> {
@@ -50,7 +81,6 @@ Result<> check_submission(Plan& plan) {
         return "";
       },
       kSearchLimit));
-  return {};
 }
 
 }  // namespace stagehand::spank

@@ -2,10 +2,14 @@
 #pragma once
 
 #include "plan/plan.hpp"
+#include "spank/spank.hpp"
 
 namespace stagehand::spank {
 
-// Warns of inputs that match nothing yet.
-Result<> check_submission(Plan& plan);
+// Warns of inputs that match nothing yet, and of GPU options that no policy will act on.
+void check_submission(const Plan& plan);
+
+// Puts what the software is built for in place of --gpu-arch=auto, or warns that it cannot.
+void resolve_auto(Plan& plan, const Settings& settings);
 
 }  // namespace stagehand::spank

@@ -81,6 +81,14 @@ Result<Cluster> ask_cluster() {
   return cluster;
 }
 
+GpuModel gpu_model_of(const ClusterNode& node, const Gres& gres, const GpuSettings& settings) {
+  if (gres.name != "gpu") return {};
+  // Features describe the node, so they say nothing of one kind among several.
+  const bool alone = std::ranges::count(node.gres, "gpu", &Gres::name) == 1;
+  return alone ? model_of_node(gres.type, node.features, settings)
+               : model_of_type(gres.type, settings);
+}
+
 Result<ControllerSettings> ask_controller_settings() {
   ControllerSettings settings;
   const Strings lines = TRY(ask_slurm({"scontrol", "show", "config"}));

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "config/gpu_models.hpp"
 #include "sys/result.hpp"
 #include "sys/strings.hpp"
 
@@ -35,6 +36,9 @@ struct Cluster {
 };
 
 Result<Cluster> ask_cluster();
+
+// What one of a node's GRES is, by its type and the node's features. Empty if it is not a GPU.
+GpuModel gpu_model_of(const ClusterNode& node, const Gres& gres, const GpuSettings& settings);
 
 // Such as "gpu:a100:2(S:0,1),shard:8".
 std::vector<Gres> parse_gres(std::string_view list);

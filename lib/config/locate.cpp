@@ -83,6 +83,16 @@ std::optional<Strings> plugstack_line(const Environment& environment) {
   return std::nullopt;
 }
 
+bool policy_is_absent(const Environment& environment) {
+  const auto lines = read_slurm_file(slurm_conf_path(environment));
+  std::string plugins;
+  for (const auto& words : lines) plugins = value_in(words, "JobSubmitPlugins").value_or(plugins);
+  if (!lines.empty() && plugins.find("lua") == std::string::npos) return true;
+  // Only the controller needs the script, so its absence here tells nothing.
+  const auto script = read_file(beside_slurm_conf(environment, "job_submit.lua"));
+  return script && !script->starts_with(kPolicyFirstLine);
+}
+
 std::string config_path(const Environment& environment) {
   if (auto named = environment.get("STAGEHAND_CONFIG"); !named.empty()) return named;
   return value_in(plugstack_line(environment).value_or(Strings{}), "config")

@@ -21,6 +21,11 @@ std::optional<std::string> value_in(const Strings& words, std::string_view key);
 // The words of our line in plugstack.conf.
 std::optional<Strings> plugstack_line(const Environment& environment);
 
+// How a job_submit.lua of ours starts.
+inline constexpr std::string_view kPolicyFirstLine = "-- Written by 'stagehand policy install'.";
+// Whether the files on this machine show that slurmctld does not run our policy.
+bool policy_is_absent(const Environment& environment);
+
 // For the program: $STAGEHAND_CONFIG, else what plugstack.conf names, else beside slurm.conf.
 std::string config_path(const Environment& environment);
 

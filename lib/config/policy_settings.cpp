@@ -84,6 +84,7 @@ class ScopeKeys {
         preemptible(),
         rule("nodelist", {}),
         rule("scratch", {}),
+        rule("placement", {}),
         exemptions(""),
     };
   }

@@ -74,6 +74,13 @@ Strings chdir_values(const Plan& plan) {
 }
 
 Result<> apply_arch(Plan& plan, std::string_view value) {
+  value = trim(value);
+  if (lower(value) == "auto" || lower(value).starts_with("auto:")) {
+    if (value.size() == 5) return fail("give a path after auto:, or write auto alone");
+    if (value.find('\0') != std::string_view::npos) return fail("it holds a NUL byte");
+    plan.gpu_auto = value.substr(std::min<size_t>(value.size(), 5));
+    return {};
+  }
   const Strings words = split(value, ",; \t\r\n");
   if (words.empty()) return fail("it needs an architecture, such as sm_80");
   for (const auto& word : words) add_new(plan.gpu_archs, TRY(parse_arch_or_model(word)));
@@ -83,7 +90,14 @@ Result<> apply_arch(Plan& plan, std::string_view value) {
 Strings arch_values(const Plan& plan) {
   Strings names;
   for (const auto& arch : plan.gpu_archs) names.push_back(arch.name());
+  if (plan.gpu_auto) names.push_back(plan.gpu_auto->empty() ? "auto" : "auto:" + *plan.gpu_auto);
   return names;
+}
+
+Result<> apply_memory(Plan& plan, std::string_view value) {
+  plan.gpu_memory = TRY(parse_size(value));
+  if (plan.gpu_memory == 0) return fail("it must be more than 0");
+  return {};
 }
 
 Result<> apply_check(Plan& plan, std::string_view value) {
@@ -109,8 +123,12 @@ const auto kOptions = std::to_array<Option>({
      [](const Plan& plan) { return plan.excludes; }},
     {"stage-chdir", "yes|no", "Whether the job starts in scratch. Default: yes with --stage-in.",
      false, apply_chdir, chdir_values},
-    {"gpu-arch", "ARCH,...", "What the software is built for, such as sm_80 or 8.0+PTX.", false,
-     apply_arch, arch_values},
+    {"gpu-arch", "ARCH,...",
+     "Use only GPUs that run software built for this, such as sm_80, 8.0+PTX or a100. auto[:PATH] "
+     "reads it from the software.",
+     false, apply_arch, arch_values},
+    {"gpu-mem", "SIZE", "Use only GPUs with at least this much memory.", false, apply_memory,
+     [](const Plan& plan) { return one_if(plan.gpu_memory > 0, text("{}B", plan.gpu_memory)); }},
     {"gpu-check", "off|warn|fail", "What a mismatch between the software and the GPU does.", false,
      apply_check, check_values},
 });

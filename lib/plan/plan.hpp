@@ -22,6 +22,8 @@ struct Plan {
   Strings excludes;
   std::optional<bool> chdir;
   std::vector<Arch> gpu_archs;
+  std::optional<std::string> gpu_auto;  // the path of auto[:PATH], until the client resolves it
+  uint64_t gpu_memory = 0;
   std::optional<GpuCheck> gpu_check;
 
   [[nodiscard]] bool empty() const { return *this == Plan{}; }

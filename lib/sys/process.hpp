@@ -33,6 +33,7 @@ struct Command {
   std::optional<Environment> environment{};  // default: ours
   std::string input{};
   Milliseconds limit = 60s;
+  std::string directory{};  // default: ours
 };
 
 struct Finished {

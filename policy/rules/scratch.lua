@@ -5,7 +5,7 @@ local text = require("text")
 local INVALID_DISK = 2014
 
 ---@type Rule
-local rule = { name = "scratch", defaults = { action = "fix" } }
+local rule = { name = "scratch", defaults = { action = "fix" }, is_a_service = true }
 
 ---@param job Request
 ---@param settings table

@@ -11,7 +11,7 @@ local function nodes(partitions, cpus, gigabytes, gpus)
     tmp_disk = 0,
     features = {},
     memory = gigabytes * support.G,
-    gres = { gpus and { name = "gpu", type = "a100", count = gpus } },
+    gres = { gpus and { name = "gpu", type = "a100", count = gpus, model = "", memory = 0, chips = {} } },
   }
 end
 
