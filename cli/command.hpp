@@ -62,6 +62,7 @@ int wrong_call(std::string_view problem);
 void print_line(std::string_view line);
 
 Subcommand copy_command();
+Subcommand gpu_check_command();
 Subcommand policy_audit_command();
 Subcommand policy_install_command();
 

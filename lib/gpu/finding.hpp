@@ -1,19 +1,20 @@
 // What to tell a user whose software does not suit a GPU.
 #pragma once
 
-#include "config/gpu_models.hpp"
-#include "gpu/compatibility.hpp"
+#include "gpu/assessment.hpp"
 
 namespace stagehand {
 
-// One piece of evidence of what a job's software is built for.
-struct Build {
-  std::string source;  // "--gpu-arch", or a file
-  std::vector<Arch> code;
+struct Circumstances {
+  std::string gpu;  // the start of a sentence: "this job's GPU, A100 (sm_80),"
+  Target target;
+  std::vector<Arch> declared{};
+  Strings better_types{};  // the cluster's GRES types that do run the software
 };
 
-// For the verdicts jit and mismatch. `better_types` are the cluster's GRES types that do run it.
-std::string describe_finding(const Build& build, std::string_view gpu_name, Arch chip,
-                             const Strings& better_types);
+std::string describe_finding(const Finding& finding, const Circumstances& circumstances);
+
+// Such as "built for sm_70, compute_70 with CUDA 10.2".
+std::string describe_build(const Build& build);
 
 }  // namespace stagehand

@@ -1,47 +1,154 @@
 #include "gpu/job_check.hpp"
 
+#include <algorithm>
+
 #include "config/locate.hpp"
+#include "config/units.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/finding.hpp"
+#include "gpu/hostlist.hpp"
+#include "gpu/survey.hpp"
+#include "gpu/toolkits.hpp"
 
 namespace stagehand {
 namespace {
-
-Strings types_that_run(const Build& build, const SlurmFiles& files, const GpuSettings& settings) {
-  Strings types = configured_types(files);
-  std::erase_if(types, [&](const std::string& type) {
-    return judge(build.code, model_of_type(type, settings).arch()) != Verdict::ok;
-  });
-  return types;
-}
 
 // With this variable, ROCm runs code that was built for another chip.
 bool is_disguised(Arch chip, const Environment& environment) {
   return chip.kind == Arch::Kind::amd && !environment.get("HSA_OVERRIDE_GFX_VERSION").empty();
 }
 
+bool is_srun_step(const GpuJob& job) {
+  return !job.is_batch && !job.environment.get("SLURM_STEP_GPUS").empty();
+}
+
+Software software_of(const GpuJob& job) {
+  Software software = within_limit([&] {
+                        return survey_command(job.arguments, job.environment, job.directory);
+                      }).value_or(Software{});
+  // The script that started this step has answered for what surrounds it, and knew more: its
+  // "srun hostname" does not run the active environment.
+  if (is_srun_step(job) && job.environment.find("SLURM_JOB_GPUS") && job.plan.gpu_archs.empty()) {
+    std::erase_if(software.uses, [](const Use& use) { return use.evidence != Evidence::program; });
+  }
+  return software;
+}
+
+class Checker {
+ public:
+  Checker(const GpuJob& job, Software software, Driver driver)
+      : job_(job),
+        software_(std::move(software)),
+        driver_(std::move(driver)),
+        files_{read_slurm_file(slurm_conf_path(job.environment)),
+               read_slurm_file(beside_slurm_conf(job.environment, "gres.conf"))},
+        node_(configured_node(files_, node_name(job.environment), job.settings)) {}
+
+  GpuReport check(const Allocation& allocation, GpuCheck level) {
+    may_refuse_ = level == GpuCheck::fail;
+    for (const auto& gpu : allocated_gpus(allocation, driver_, node_)) {
+      check_software(gpu);
+      check_memory(gpu);
+    }
+    return report_;
+  }
+
+ private:
+  void check_software(const GpuModel& gpu) {
+    const auto chip = gpu.arch();
+    if (!chip || is_disguised(*chip, job_.environment)) return;
+    const int cuda =
+        driver_.cuda != 0 ? static_cast<int>(driver_.cuda) : cuda_of_driver(driver_.version);
+    const std::vector<Arch>& declared = job_.plan.gpu_archs;
+    for (const auto& finding : assess(software_, {*chip, cuda}, declared).findings) {
+      const Circumstances circumstances{text("this job's GPU, {} ({}),", gpu.name, chip->name()),
+                                        {*chip, cuda},
+                                        declared,
+                                        types_that_run(finding.build)};
+      // Nodes with like GPUs may have unlike drivers.
+      const bool is_said = finding.kind != Finding::Kind::old_driver && earlier_node_has(gpu);
+      add(describe_finding(finding, circumstances), finding.is_fatal(), is_said);
+    }
+  }
+
+  void check_memory(const GpuModel& gpu) {
+    // Cards report less than their nominal size: an L4 of 24 GB has 22.5 GiB.
+    const uint64_t most = most_memory(gpu);
+    if (most == 0 || most + most / 8 >= job_.plan.gpu_memory) return;
+    add(text("this job's GPU, {}, has less memory than --gpu-mem asks for ({}); ask for another "
+             "GPU, or lower --gpu-mem",
+             gpu.name, format_size(job_.plan.gpu_memory)),
+        true, earlier_node_has(gpu));
+  }
+
+  // A name gives only the least that a card has, and many are also sold with twice that. The job
+  // may have any of the node's cards or MIG instances of this chip. 0 if it cannot be told.
+  [[nodiscard]] uint64_t most_memory(const GpuModel& gpu) const {
+    std::vector<uint64_t> sizes;
+    for (const auto& one : driver_.gpus) {
+      if (one.model.candidates == gpu.candidates) sizes.push_back(one.model.memory);
+    }
+    const bool by_driver = !sizes.empty();
+    for (const auto& one : node_.gpus) {
+      if (!by_driver && one.model.candidates == gpu.candidates)
+        sizes.push_back(2 * one.model.memory);
+    }
+    return sizes.empty() || std::ranges::min(sizes) == 0 ? 0 : std::ranges::max(sizes);
+  }
+
+  // A refusal is explained on every node, since each one's tasks fail.
+  void add(std::string message, bool is_fatal, bool is_said_elsewhere) {
+    const bool refuses = is_fatal && may_refuse_;
+    report_.refuse = report_.refuse || refuses;
+    if (refuses || !is_said_elsewhere) add_once(report_.messages, std::move(message));
+  }
+
+  // Of a step's nodes that have one kind of GPU, the first speaks for all.
+  [[nodiscard]] bool earlier_node_has(const GpuModel& gpu) const {
+    constexpr size_t most_compared = 64;
+    if (!is_srun_step(job_)) return false;
+    const Strings nodes = expand_hostlist(job_.environment.get("SLURM_STEP_NODELIST"));
+    const auto own = std::ranges::find(nodes, node_name(job_.environment));
+    if (own == nodes.end()) return false;
+    const auto is_alike = [&](const ConfiguredGpu& other) {
+      return other.model.candidates == gpu.candidates;
+    };
+    const auto end = nodes.begin() + std::min<ptrdiff_t>(own - nodes.begin(), most_compared);
+    return std::any_of(nodes.begin(), end, [&](const std::string& name) {
+      const ConfiguredNode other = configured_node(files_, name, job_.settings);
+      return !other.gpus.empty() && std::ranges::all_of(other.gpus, is_alike);
+    });
+  }
+
+  [[nodiscard]] Strings types_that_run(const Build& build) const {
+    Strings types = configured_types(files_);
+    std::erase_if(types, [&](const std::string& type) {
+      const auto chip = model_of_type(type, job_.settings).arch();
+      return !chip || assess({{{.builds = {build}}}}, {*chip}).verdict != Verdict::ok;
+    });
+    return types;
+  }
+
+  const GpuJob& job_;
+  Software software_;
+  Driver driver_;
+  SlurmFiles files_;
+  ConfiguredNode node_;
+  bool may_refuse_ = false;
+  GpuReport report_;
+};
+
 }  // namespace
 
 GpuReport check_gpu_job(const GpuJob& job, const AskDriver& ask_driver) {
-  const GpuCheck check = job.plan.gpu_check.value_or(job.settings.check);
+  const GpuCheck level = job.plan.gpu_check.value_or(job.settings.check);
   const Allocation allocation = allocation_of(job.environment, job.is_batch);
-  const Build build{"--gpu-arch", job.plan.gpu_archs};
-  if (check == GpuCheck::off || allocation.granted.empty() || build.code.empty()) return {};
-
-  const SlurmFiles files{read_slurm_file(slurm_conf_path(job.environment)),
-                         read_slurm_file(beside_slurm_conf(job.environment, "gres.conf"))};
-  const ConfiguredNode node = configured_node(files, node_name(job.environment), job.settings);
-  GpuReport report;
-  for (const auto& gpu : allocated_gpus(allocation, ask_driver().value_or(Driver{}), node)) {
-    const auto chip = gpu.arch();
-    if (!chip || is_disguised(*chip, job.environment)) continue;
-    const Verdict verdict = judge(build.code, chip);
-    if (verdict != Verdict::jit && verdict != Verdict::mismatch) continue;
-    report.messages.push_back(
-        describe_finding(build, gpu.name, *chip, types_that_run(build, files, job.settings)));
-    if (verdict == Verdict::mismatch && check == GpuCheck::fail) report.refuse = true;
-  }
-  return report;
+  if (level == GpuCheck::off || allocation.granted.empty()) return {};
+  Software software = software_of(job);
+  // Waking the driver can take seconds.
+  if (software.uses.empty() && job.plan.gpu_archs.empty() && job.plan.gpu_memory == 0) return {};
+  return Checker(job, std::move(software), ask_driver().value_or(Driver{}))
+      .check(allocation, level);
 }
 
 }  // namespace stagehand

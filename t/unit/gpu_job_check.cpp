@@ -1,3 +1,4 @@
+#include "config/units.hpp"
 #include "gpu/job_check.hpp"
 #include "harness.hpp"
 
@@ -21,6 +22,8 @@ struct Job {
   GpuSettings settings{};
   std::vector<DriverGpu> by_nvml{};
   bool is_batch = true;
+  uint64_t memory = 0;
+  std::string driver_version{};
 
   [[nodiscard]] GpuReport check() const {
     const TempDir etc;
@@ -31,10 +34,11 @@ struct Job {
     Plan plan;
     if (!arch.empty()) plan.gpu_archs = must(parse_arch(arch));
     plan.gpu_check = option;
+    plan.gpu_memory = memory;
     return check_gpu_job({plan, settings, environment, {"script"}, is_batch, etc.path()},
                          [&]() -> Result<Driver> {
                            if (by_nvml.empty()) return fail("no NVML");
-                           return Driver{.gpus = by_nvml};
+                           return Driver{.version = driver_version, .gpus = by_nvml};
                          });
   }
 
@@ -150,6 +154,38 @@ TEST(the_drivers_gpus_are_matched_by_uuid_cgroup_or_device_file_never_by_index) 
   job.variables = {"SLURM_JOB_GPUS=0", "CUDA_VISIBLE_DEVICES=0"};
   job.gres_conf = "Name=gpu File=/dev/nvidia[4-5]";
   EXPECT_EQ(job.blamed(), "H100");
+}
+
+TEST(too_little_memory_is_a_finding_only_if_no_size_of_the_card_would_do) {
+  EXPECT_EQ((Job{.arch = "", .memory = 32 * kGibibyte}.blamed()), "");
+  EXPECT_EQ((Job{.arch = "", .memory = 40 * kGibibyte}.blamed()), "V100");
+  Job job{.arch = "", .by_nvml = {card("A100", 80, 0)}, .memory = 40 * kGibibyte};
+  job.by_nvml[0].model.memory = 40448 * kMebibyte;
+  EXPECT_EQ(job.blamed(), "");
+  job.memory = 48 * kGibibyte;
+  EXPECT_EQ(job.blamed(), "A100");
+}
+
+TEST(the_drivers_version_is_compared_with_the_softwares_cuda) {
+  Job job{.variables = {"SLURM_JOB_GPUS=0", "LOADEDMODULES=CUDA/12.9.0"},
+          .arch = "",
+          .by_nvml = {card("A100", 80, 0)},
+          .driver_version = "535.54.03"};
+  EXPECT_EQ(job.blamed(), "");
+  job.driver_version = "470.42.01";
+  EXPECT(job.check().messages.at(0).find("driver for CUDA 11.4") != std::string::npos);
+}
+
+TEST(a_node_is_silent_if_an_earlier_one_of_the_step_has_its_kind_of_gpu) {
+  Job job{.slurm_conf = "NodeName=n[0-1] Gres=gpu:v100:2\nNodeName=m0 Gres=gpu:t4:2\n",
+          .variables = {"SLURM_STEP_GPUS=0", "SLURM_STEP_ID=0", "SLURM_STEP_NODELIST=n[0-1]"},
+          .is_batch = false};
+  EXPECT_EQ(job.blamed(), "");
+  job.option = GpuCheck::fail;
+  EXPECT(job.check().refuse);
+  job.option = GpuCheck::warn;
+  job.variables.back() = "SLURM_STEP_NODELIST=m0,n1";
+  EXPECT_EQ(job.blamed(), "V100");
 }
 
 TEST(an_amd_gpu_is_judged_by_its_type_unless_rocm_is_told_to_pretend) {

@@ -1,0 +1,28 @@
+// What well-known commands mean for the software that a job runs.
+#pragma once
+
+#include "sys/strings.hpp"
+
+namespace stagehand {
+
+enum class Role : uint8_t {
+  other,
+  inert,     // runs nothing, and changes nothing that matters here
+  launcher,  // runs the command among its arguments
+  shell,
+  python,
+  conda,
+  module,
+  builder,  // may replace the job's programs
+  foreign,  // runs software from a container or an environment that cannot be seen
+};
+
+Role role_of(std::string_view command);
+
+// Whether the command changes the packages of a Python environment.
+bool installs_packages(const Strings& words);
+
+// The words of a "#!" line; empty if the script has none.
+Strings interpreter_of(std::string_view script);
+
+}  // namespace stagehand

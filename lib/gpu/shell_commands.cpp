@@ -1,0 +1,227 @@
+#include "gpu/shell_commands.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace stagehand {
+namespace {
+
+constexpr int kDeepestNesting = 32;
+
+bool is_among(char letter, std::string_view letters) {
+  return letters.find(letter) != std::string_view::npos;
+}
+
+size_t unit_length(std::string_view rest, int depth) {
+  if (depth > kDeepestNesting) return rest.size();
+  if (rest[0] == '\\') return std::min<size_t>(2, rest.size());
+  if (rest[0] == '\'' || rest[0] == '`')
+    return std::min(rest.find(rest[0], 1), rest.size() - 1) + 1;
+  const bool is_substitution = rest.starts_with("$(") || rest.starts_with("${");
+  if (!is_substitution && !is_among(rest[0], "\"(")) return 1;
+  size_t at = is_substitution ? 2 : 1;
+  const char closer = rest[at - 1] == '(' ? ')' : rest[at - 1] == '{' ? '}' : '"';
+  while (at < rest.size() && rest[at] != closer) {
+    const bool is_literal = closer != ')' && is_among(rest[at], "'(");
+    at += is_literal ? 1 : unit_length(rest.substr(at), depth + 1);
+  }
+  return std::min(at + 1, rest.size());
+}
+
+class Parser {
+ public:
+  explicit Parser(std::string_view script) : rest_(script) {}
+
+  std::vector<ShellCommand> parse() {
+    while (!rest_.empty()) step();
+    end_command();
+    return std::move(commands_);
+  }
+
+ private:
+  void step() {
+    if (take(" ") || take("\t") || take("\\\n")) return;
+    if (rest_[0] == '#') return skip_to('\n');
+    if (take("\n")) return end_line();
+    if (wants_pattern_) return skip_pattern();
+    if (take(";;&") || take(";;") || take(";&")) return end_branch();
+    if (take("&&")) return chain(is_test());
+    if (take("||")) return chain(true);
+    if (is_among(rest_[0], "<>") || rest_.starts_with("&>")) return skip_redirection();
+    if (take("|&") || take("|")) return end_command();
+    if (take(";") || take("&")) return end_list();
+    if (take("()") || take("( )")) return begin_function();
+    if (rest_.starts_with("((")) return add_word(take_unit());
+    if (take("(")) return begin_subshell();
+    if (take(")")) return end_subshell();
+    add_word(take_word());
+  }
+
+  bool take(std::string_view prefix) {
+    if (!rest_.starts_with(prefix)) return false;
+    rest_.remove_prefix(prefix.size());
+    return true;
+  }
+
+  void skip_to(char letter) { rest_.remove_prefix(std::min(rest_.find(letter), rest_.size())); }
+
+  void skip_any(std::string_view letters) {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(letters), rest_.size()));
+  }
+
+  std::string take_unit() {
+    const std::string_view unit = rest_.substr(0, shell_unit_length(rest_));
+    rest_.remove_prefix(unit.size());
+    return unit == "\\\n" ? "" : std::string(unit);
+  }
+
+  std::string take_word() {
+    std::string word;
+    while (!rest_.empty() && !is_among(rest_[0], " \t\n;&|<>)")) {
+      if (rest_[0] == '(' && !word.ends_with('=')) break;
+      word += take_unit();
+    }
+    // The 2 of "2>file".
+    return !rest_.empty() && is_among(rest_[0], "<>") && to_integer(word) ? "" : word;
+  }
+
+  void skip_redirection() {
+    const bool is_document = rest_.starts_with("<<") && !rest_.starts_with("<<<");
+    if (is_document) take("<<-");
+    skip_any("<>&|");
+    skip_any(" \t");
+    std::string target = rest_.starts_with('(') ? take_unit() : take_word();
+    std::erase_if(target, [](char letter) { return is_among(letter, "'\"\\"); });
+    if (is_document) document_ends_.push_back(target);
+  }
+
+  void skip_pattern() {
+    take("(");
+    const std::string word = take_word();
+    if (word == "esac") close_block();
+    if (word == "esac" || take(")")) {
+      wants_pattern_ = false;
+    } else if (word.empty() && !rest_.empty()) {
+      rest_.remove_prefix(1);
+    }
+  }
+
+  void add_word(std::string word) {
+    if (word.empty() || (words_.empty() && obey_keyword(word))) return;
+    if (word == "[[") rest_.remove_prefix(std::min(rest_.find("]]"), rest_.size()));
+    words_.push_back(std::move(word));
+    if (words_[0] == "function" && words_.size() == 2) return begin_function();
+    if (words_[0] == "case" && words_.size() == 3) {
+      words_.clear();
+      open_block(true);
+      wants_pattern_ = true;
+    }
+  }
+
+  bool obey_keyword(const std::string& word) {
+    if (word == "then" || word == "do" || word == "{") {
+      open_block(word == "then");
+    } else if (has({"elif", "fi", "done", "esac", "}"}, word)) {
+      close_block();
+    } else {
+      return has({"if", "else", "while", "until", "!"}, word);
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool is_test() const {
+    return !words_.empty() &&
+           (has({"[", "[[", "test", "grep", "command", "which", "type"}, words_[0]) ||
+            words_[0].starts_with("(("));
+  }
+
+  [[nodiscard]] bool is_conditional() const {
+    return guarded_ || (!blocks_.empty() && blocks_.back());
+  }
+
+  void open_block(bool is_branch) {
+    blocks_.push_back(std::exchange(body_follows_, false) || is_branch || is_conditional());
+  }
+
+  void close_block() {
+    if (!blocks_.empty()) blocks_.pop_back();
+  }
+
+  void begin_function() {
+    words_.clear();
+    body_follows_ = true;
+  }
+
+  void begin_subshell() {
+    end_command();
+    open_block(false);
+    commands_.push_back({{"("}});
+  }
+
+  void end_subshell() {
+    end_list();
+    close_block();
+    commands_.push_back({{")"}});
+  }
+
+  void chain(bool guards) {
+    end_command();
+    guarded_ = guarded_ || guards;
+    continues_ = true;
+  }
+
+  void end_command() {
+    if (words_.empty()) return;
+    commands_.push_back({std::exchange(words_, {}), is_conditional()});
+    continues_ = false;
+  }
+
+  void end_list() {
+    end_command();
+    guarded_ = guarded_ && continues_;
+  }
+
+  void end_branch() {
+    end_list();
+    wants_pattern_ = true;
+  }
+
+  void end_line() {
+    end_list();
+    for (const auto& end : std::exchange(document_ends_, {})) {
+      for (bool found = false; !found && !rest_.empty(); take("\n")) {
+        found = trim(rest_.substr(0, rest_.find('\n'))) == end;
+        skip_to('\n');
+      }
+    }
+  }
+
+  std::string_view rest_;
+  std::vector<ShellCommand> commands_;
+  Strings words_;
+  Strings document_ends_;
+  std::vector<bool> blocks_;  // whether each open block is conditional
+  bool guarded_ = false;      // after "||", or after a test and "&&"
+  bool continues_ = false;    // a line that ends in "&&" or "||" goes on
+  bool body_follows_ = false;
+  bool wants_pattern_ = false;
+};
+
+}  // namespace
+
+size_t shell_unit_length(std::string_view rest) { return unit_length(rest, 0); }
+
+std::string plain_script(std::string_view script) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (script.starts_with(byte_order_mark)) script.remove_prefix(byte_order_mark.size());
+  std::string plain(script);
+  std::erase(plain, '\r');
+  return plain;
+}
+
+std::vector<ShellCommand> shell_commands(std::string_view script) {
+  const std::string plain = plain_script(script);
+  return Parser(plain).parse();
+}
+
+}  // namespace stagehand

@@ -1,0 +1,22 @@
+// A shell script as a list of simple commands. Nothing is run or expanded.
+#pragma once
+
+#include "sys/strings.hpp"
+
+namespace stagehand {
+
+struct ShellCommand {
+  // As typed, less redirections. "(" or ")" alone is the start or end of a subshell.
+  Strings words;
+  bool conditional = false;  // in a branch or a function, so it may never run
+};
+
+std::vector<ShellCommand> shell_commands(std::string_view script);
+
+// The length of what starts the text: a quotation, "$(...)", "${...}", "(...)", or one character.
+size_t shell_unit_length(std::string_view rest);
+
+// Without a byte-order mark or carriage returns.
+std::string plain_script(std::string_view script);
+
+}  // namespace stagehand
