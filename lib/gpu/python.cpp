@@ -236,8 +236,8 @@ bool is_python_environment(const std::string& prefix) {
 }
 
 std::string active_environment(const Environment& variables) {
-  const std::string venv = variables.get("VIRTUAL_ENV");
-  const std::string conda = variables.get("CONDA_PREFIX");
+  std::string venv = variables.get("VIRTUAL_ENV");
+  std::string conda = variables.get("CONDA_PREFIX");
   for (const auto& directory : split(variables.get("PATH"), ":")) {
     if (!venv.empty() && directory == join_path(venv, "bin")) return venv;
     if (!conda.empty() && directory == join_path(conda, "bin")) return conda;

@@ -193,7 +193,7 @@ TEST(modules_are_known_by_their_files_or_else_by_name) {
 }
 
 TEST(a_survey_crosses_from_its_process_whole_or_is_given_up) {
-  const Software software = Home{}.survey("old; if x; then new; fi; module load CUDA/11.7.0");
+  Software software = Home{}.survey("old; if x; then new; fi; module load CUDA/11.7.0");
   EXPECT_EQ(software.uses.size(), 3);
   EXPECT(must(within_limit([&] { return software; })) == software);
   const auto hang = [] {
