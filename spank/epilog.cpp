@@ -1,4 +1,6 @@
 // The epilog's hook, on every node of every job.
+#include <unistd.h>
+
 #include "spank/spank.hpp"
 #include "sys/dir.hpp"
 
@@ -6,6 +8,7 @@ namespace stagehand::spank {
 
 Result<> epilog(spank_t handle, const Settings& settings) {
   const JobOnNode job = job_on_node(handle, settings);
+  unlink(job.gpu_said_path().c_str());
   if (!is_directory(job.index_path())) return {};
   // The program keeps to transfer.epilog_limit. This limit is for a scratch disk that has hung.
   TRY(ask_program(settings, "epilog", job, 7 * 24h));

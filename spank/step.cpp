@@ -95,6 +95,11 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
   const GpuCheck check = plans.all.gpu_check.value_or(config.gpu.check);
   request.checks_gpu = check != GpuCheck::off && has_gpu(environment);
   step.refuses_gpu = request.checks_gpu && check == GpuCheck::fail;
+  if (request.checks_gpu) {
+    mkdir(settings.run_dir.c_str(), 0700);
+    auto said = open_file(job.gpu_said_path(), O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW, 0600);
+    if (said) step.gpu_said = std::move(*said);
+  }
   if (plans.all.scratch || config.scratch.always || is_directory(job.index_path())) {
     const auto opened = open_scratch(handle, settings, step_id, plans, environment);
     if (!opened && plans.all.scratch) return opened;

@@ -3,6 +3,7 @@
 
 #include "plan/plan.hpp"
 #include "spank/spank.hpp"
+#include "sys/fd.hpp"
 
 namespace stagehand::spank {
 
@@ -11,6 +12,7 @@ struct Step {
   bool refuses_gpu = false;  // a mismatch ends the job, so every task has to know
   std::string error;         // the tasks fail with this
   std::string warning;
+  Fd gpu_said;  // root opens it, for the tasks to read and add to before their commands start
   TaskRequest request;
 };
 

@@ -48,6 +48,7 @@ void resolve_auto(Plan& plan, const Settings& settings) {
     command.arguments.push_back(typed.empty() ? invocation.script_path
                                               : join_path(invocation.directory, path));
     if (command.arguments.back().empty()) command.arguments.resize(3);
+    command.limit = 20s;
     command.directory = invocation.directory;
     const Finished finished = TRY(run_command(command));
     if (finished.status == 0) return apply_option(plan, "gpu-arch", finished.output);

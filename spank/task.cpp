@@ -109,8 +109,17 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step) {
   environment.set("SLURM_CONF", slurm_conf_path(Environment::of_process()));
   request.tasks = request.is_batch ? 1 : tasks;
   request.arguments.assign(arguments.values, arguments.values + arguments.count);
+  // The variable tells of warnings on other nodes, and the file of those in sibling steps.
+  std::string said(4096, '\0');
+  said.resize(std::max<ssize_t>(0, pread(step.gpu_said.get(), said.data(), said.size(), 0)));
+  said += environment.get(variable::kGpuSaid);
+  if (!said.empty()) environment.set(variable::kGpuSaid, said);
   request.environment = environment.assignments();
-  return obey(handle, TRY(consult_program(settings, step)));
+  const TaskReply reply = TRY(consult_program(settings, step));
+  const std::string now_said = Environment(reply.assignments).get(variable::kGpuSaid);
+  if (now_said.size() > said.size())
+    best_effort(write_all(step.gpu_said.get(), now_said.substr(said.size()), ""));
+  return obey(handle, reply);
 }
 
 }  // namespace

@@ -39,4 +39,10 @@ test_expect_success '--gpu-arch alone makes no scratch' '
 	same "$(srun --gres=gpu:a100:1 --gpu-arch=sm_80 sh -c "echo \${STAGE_DIR-unset}")" unset
 '
 
+test_expect_success 'steps that follow each other share one warning' '
+	new_workdir &&
+	salloc -w n1 --gres=gpu:1 --gpu-arch=sm_80 sh -c "srun true; srun true" 2>said &&
+	same "$(grep -c "stagehand: warning" said)" 1
+'
+
 test_done

@@ -52,6 +52,8 @@ struct JobOnNode {
 
   // The directory that lists the job's live runs on this node.
   [[nodiscard]] std::string index_path() const;
+  // The file that lists the GPU warnings that the job has had on this node.
+  [[nodiscard]] std::string gpu_said_path() const { return index_path() + ".gpu"; }
   [[nodiscard]] Fields fields() const;
   static JobOnNode from(const Fields& fields);
 };
