@@ -18,5 +18,7 @@ AC_DEFUN([X_AC_LIBRARIES], [
 
   PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
     [AC_MSG_WARN([Check is missing (Debian: check, Rocky: check-devel), so make check has no unit tests])])
+  PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12], [have_fuse=yes], [have_fuse=no])
+  AM_CONDITIONAL([HAVE_FUSE], [test "x$have_fuse" = xyes])
   AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
 ])

@@ -56,14 +56,14 @@ Result<TaskReply> await_reply(const Fd& pipe, const sigset_t& usual_mask) {
   sigemptyset(&ending);
   for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGQUIT}) sigaddset(&ending, number);
   pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
-  const auto answer = read_all(pipe.get(), "the program's answer");
+  const std::string answer = read_line(pipe.get());
   sigset_t all;
   sigfillset(&all);
   for (const timespec now{}; sigtimedwait(&all, nullptr, &now) > 0;) {
   }
   pthread_sigmask(SIG_SETMASK, &usual_mask, nullptr);
-  if (!answer || answer->empty()) return fail("{}", "the program ended before the task was ready");
-  return TaskReply::from(TRY(Fields::decode(*answer, "the program's answer")));
+  if (answer.empty()) return fail("{}", "the program ended before the task was ready");
+  return TaskReply::from(TRY(Fields::decode(answer, "the program's answer")));
 }
 
 // Slurm watches the process that it forked, so a supervisor has to be that one.

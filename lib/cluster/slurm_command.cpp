@@ -6,6 +6,12 @@
 
 namespace stagehand {
 
+std::string slurm_program(const std::string& name) {
+  // sudo and systemd drop a Slurm outside /usr from $PATH.
+  return find_program(name, Environment::of_process().get("PATH") + ":" SLURM_PREFIX "/bin")
+      .value_or(name);
+}
+
 Result<Strings> ask_slurm(Strings arguments) {
   Environment environment = Environment::of_process();
   for (const auto& name : environment.names()) {
@@ -14,9 +20,7 @@ Result<Strings> ask_slurm(Strings arguments) {
     }
   }
   environment.set("SLURM_BITSTR_LEN", "0");  // or long lists of array tasks are cut short
-  // sudo and systemd drop a Slurm outside /usr from $PATH.
-  const std::string search_path = environment.get("PATH") + ":" SLURM_PREFIX "/bin";
-  arguments[0] = find_program(arguments[0], search_path).value_or(arguments[0]);
+  arguments[0] = slurm_program(arguments[0]);
   return split(TRY(output_of({.arguments = std::move(arguments), .environment = environment})),
                "\n");
 }

@@ -8,6 +8,9 @@
 
 namespace stagehand {
 
+// Where a command of Slurm's is, or else its bare name.
+std::string slurm_program(const std::string& name);
+
 // The lines that it prints about the local cluster, whatever defaults the caller's environment
 // sets.
 Result<Strings> ask_slurm(Strings arguments);

@@ -34,7 +34,7 @@ bool holds_the_same(const Arrival& arrival, const std::string& name) {
 }  // namespace
 
 Resolution resolve(const Occupant& occupant) {
-  if (occupant.untouchable || occupant.result_in_doubt) return Resolution::land_beside;
+  if (occupant.untouchable) return Resolution::land_beside;
   if (occupant.ours) return Resolution::replace;
   if (occupant.newer && !occupant.seen) return Resolution::land_beside;
   if (occupant.may_replace) return Resolution::replace;
@@ -118,8 +118,7 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
                           .seen = manifest_.knows(fact::read(path, *there)),
                           .newer = there->changed >= started - kClockTick,
                           .behind_link = behind_link,
-                          .may_replace = rules.may_replace,
-                          .result_in_doubt = rules.in_doubt};
+                          .may_replace = rules.may_replace};
   Resolution resolution = resolve(occupant);
   if (resolution != Resolution::replace && holds_the_same(arrival, arrival.name)) {
     if (resolution == Resolution::land_beside) return "";
@@ -128,10 +127,7 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
   if (resolution == Resolution::land_beside) {
     if (is_slurms) return land_beside(arrival, "is Slurm's own output file");
     if (occupant.untouchable) return land_beside(arrival, "is not a file");
-    return land_beside(
-        arrival, rules.in_doubt
-                     ? "is the last whole checkpoint, and the job ended while writing the next"
-                     : "was written by something else while the job ran");
+    return land_beside(arrival, "was written by something else while the job ran");
   }
   if (resolution == Resolution::move_older_away) TRY(move_older_away(arrival));
   TRY(replace(arrival, arrival.name));

@@ -16,8 +16,7 @@ struct Occupant {
   bool seen = false;         // the version that was staged in
   bool newer = false;        // written since the job started
   bool behind_link = false;
-  bool may_replace = false;      // the result has the flag "replace"
-  bool result_in_doubt = false;  // a checkpoint whose writing may have been cut off
+  bool may_replace = false;  // the result has the flag "replace"
 };
 
 enum class Resolution : uint8_t { replace, move_older_away, land_beside };
@@ -26,7 +25,6 @@ Resolution resolve(const Occupant& occupant);
 
 struct ClashRules {
   bool may_replace = false;
-  bool in_doubt = false;
 };
 
 class ClashSettler {

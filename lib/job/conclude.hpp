@@ -14,6 +14,14 @@ struct Conclusion {
 // others speak only if they have news.
 Conclusion conclude(const Job& job);
 
+// Copies what has not been delivered to scratch.rescue_dir. Gives whether all of it is there now.
+// The caller holds the workspace's lock.
+bool rescue(const Job& job, std::string_view why);
+
+// Delivers a held run for its user, to its own destinations or else to a directory. Gives whether
+// nothing is left.
+bool recover(const Job& job, const std::string& directory);
+
 // "returned 3 files (1.5 MiB) to PATH in 0.1 s", or why nothing was.
 std::string closing_line(const Context& context, const Delivery& delivery);
 

@@ -32,6 +32,7 @@ Context gather_context(const Plan& plan, std::string job, std::string node, std:
       .origin = std::move(origin),
       .scratch = "",
       .started = wall_clock(),
+      .restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0),
       .umask = umask(0),
       .asked = plan.scratch,
       .output = environment.find(variable::kOutput).value_or(file_behind(STDERR_FILENO))};
@@ -46,6 +47,8 @@ Context gather_context(const Plan& plan, std::string job, std::string node, std:
 void remember_variables(Context& context, const std::vector<Spec>& specs,
                         const Environment& environment) {
   remember(context, "~/%j%A%a%x%u%N", environment);  // for scratch.rescue_dir
+  remember(context, "$SLURM_JOB_ACCOUNT $SLURM_JOB_PARTITION", environment);  // for recover
+  for (const auto& pattern : context.plan.checkpoints) remember(context, pattern, environment);
   for (const auto& pattern : context.plan.excludes) remember(context, pattern, environment);
   for (const auto& spec : specs) {
     remember(context, spec.source, environment);

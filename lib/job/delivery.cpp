@@ -1,9 +1,12 @@
 #include "job/delivery.hpp"
 
+#include <algorithm>
 #include <set>
 
+#include "job/checkpoints.hpp"
 #include "job/clash.hpp"
 #include "job/links.hpp"
+#include "job/resume.hpp"
 #include "job/stage_in.hpp"
 #include "sys/path.hpp"
 
@@ -13,7 +16,9 @@ namespace {
 constexpr int kListers = 4;  // scratch is local
 
 // The tag of a route is a set of these.
-enum Trait : uint8_t { kRenamed = 1, kReplaces = 2 };
+enum Trait : uint8_t { kRenamed = 1, kReplaces = 2, kInDoubt = 4 };
+// A program may write a checkpoint in several goes, closing it between them.
+constexpr int64_t kQuietFor = kNanosecondsASecond;
 
 class Deliverer {
  public:
@@ -22,7 +27,8 @@ class Deliverer {
         order_(order),
         places_(places_of(job.workspace, order.environment != nullptr ? *order.environment
                                                                       : job.context().environment)),
-        manifest_(job.workspace.directory()) {}
+        manifest_(job.workspace.directory()),
+        resume_log_(job.workspace) {}
 
   Delivery run() {
     const auto start = Clock::now();
@@ -33,21 +39,45 @@ class Deliverer {
 
  private:
   Result<> deliver() {
-    if (!order_.everything && order_.specs.empty()) return {};
+    if (!order_.everything && order_.specs.empty() && !order_.checkpoints) return {};
+    if (!job_.workspace.has_scratch()) return cannot("open", places_.scratch, ENOENT);
     chmod(places_.scratch.c_str(), 0700);
     TRY(Dir::open(places_.scratch));
     TRY(manifest_.load());
     excludes_ = TRY(Excludes::compile(job_.context().plan.excludes, places_.environment));
+    checkpoints_ = TRY(Checkpoints::of(job_.workspace));
+    superseded_ = !job_.context().plan.checkpoints.empty() && order_.elsewhere.empty() &&
+                  is_superseded(job_.context());
     find_routes();
-    Listing listing = list_routes(
-        routes_, [this](const Found& found) { return choose(found); }, kListers, Access::force);
+    carry(routes_);
+    carry(std::exchange(in_doubt_, {}));
     delivery_.earlier = earlier_;
-    delivery_.problems.add(listing.problems);
-    best_effort(drop_repeats(listing));  // of two that want one name, the second lands beside it
-    if (!listing.empty()) copy(listing);
+    delivery_.busy = busy_;
+    if (!order_.elsewhere.empty()) delivery_.places = {order_.elsewhere};
     if (order_.count_left_behind && !order_.everything) count_left_behind();
     best_effort(manifest_.flush());  // on a full disk, a later look compares the files instead
     return {};
+  }
+
+  void carry(const std::vector<Route>& routes) {
+    Listing listing = list_routes(
+        routes, [this](const Found& found) { return choose(found); }, kListers, Access::force);
+    delivery_.problems.add(listing.problems);
+    if (!order_.elsewhere.empty()) redirect(listing);
+    best_effort(drop_repeats(listing));  // of two that want one name, the second lands beside it
+    if (!listing.empty()) copy(listing);
+  }
+
+  void redirect(Listing& listing) const {
+    for (auto& folder : listing.folders) {
+      folder.destination = join_path(order_.elsewhere, name_of(folder.source));
+      if ((folder.tag & kInDoubt) == 0) folder.new_name.clear();
+    }
+  }
+
+  // Whatever has gone elsewhere is safe, and does not go to its own destination later.
+  [[nodiscard]] std::string_view goal(const std::string& destination) const {
+    return order_.elsewhere.empty() ? std::string_view(destination) : "";
   }
 
   [[nodiscard]] std::string_view name_of(const std::string& path) const {
@@ -58,6 +88,17 @@ class Deliverer {
     if (order_.everything) {
       routes_.push_back({places_.scratch, places_.origin});
       add_once(delivery_.places, places_.origin);
+    }
+    for (const auto& spec :
+         order_.checkpoints ? checkpoint_specs(job_.context().plan) : std::vector<Spec>{}) {
+      // They do not count as a match for --stage-out, whose patterns may all be mistaken.
+      for (auto& route :
+           routes_for(spec, Direction::out, places_, 0).value_or(std::vector<Route>{})) {
+        if (excludes_.cover(name_of(route.source))) continue;
+        add_once(delivery_.places, places_.origin);
+        named_.insert(route.source);
+        if (!order_.everything) routes_.push_back(std::move(route));
+      }
     }
     for (const auto& spec : order_.specs) {
       const int tag =
@@ -99,54 +140,105 @@ class Deliverer {
     if (found.info.is_directory()) {
       const bool known = name.empty() ||
                          (!inputs_too && manifest_.knows(fact::staged_directory(name))) ||
-                         manifest_.knows(fact::delivered_directory(name, found.destination));
+                         manifest_.knows(fact::delivered_directory(name, found.destination)) ||
+                         manifest_.knows(fact::delivered_directory(name, ""));
       return known ? Choice::look_inside : Choice::take;
     }
     if (!inputs_too && manifest_.knows(fact::staged(name, found.info))) return Choice::leave;
-    if (!manifest_.knows(fact::delivered(name, found.info, found.destination))) return Choice::take;
-    earlier_ = true;
+    if (manifest_.knows(fact::delivered(name, found.info, found.destination)) ||
+        manifest_.knows(fact::delivered(name, found.info, ""))) {
+      earlier_ = true;
+      return Choice::leave;
+    }
+    const bool is_checkpoint =
+        order_.checkpoints && found.info.is_regular() && checkpoints_.cover(name);
+    return is_checkpoint && (found.tag & kInDoubt) == 0 ? choose_checkpoint(found, name)
+                                                        : Choice::take;
+  }
+
+  Choice choose_checkpoint(const Found& found, std::string_view name) {
+    if (order_.job_is_running) {
+      const auto last = info_of(found.destination);
+      const bool quiet = wall_clock() - found.info.changed >= kQuietFor;
+      const bool grown_up = last ? found.info.size >= last->size
+                                 : manifest_.knows(fact::whole(name, found.info)) ||
+                                       wall_clock() - job_.context().started > 2 * interval();
+      if (is_being_written(found.source) || !(quiet || grown_up)) {
+        busy_ = true;
+        return Choice::leave;
+      }
+    }
+    const bool whole = order_.job_is_running || manifest_.knows(fact::whole(name, found.info)) ||
+                       manifest_.knows(fact::staged(name, found.info));
+    if (whole && !superseded_) return Choice::take;
+    const std::lock_guard lock(mutex_);
+    in_doubt_.push_back({found.source, found.destination + job_.context().suffix(), Links::keep,
+                         found.tag | kInDoubt});
     return Choice::leave;
+  }
+
+  [[nodiscard]] int64_t interval() const {
+    return job_.context().plan.checkpoint_interval().count() * kNanosecondsASecond;
   }
 
   void copy(Listing& listing) {
     ClashSettler settler(job_.workspace, manifest_);
     const Relinker relinker(routes_);
-    CopyOptions options{.threads = job_.threads(routes_),
+    const std::vector<Route> elsewhere{{places_.scratch, order_.elsewhere}};
+    CopyOptions options{.threads = job_.threads(order_.elsewhere.empty() ? routes_ : elsewhere),
                         .access = Access::force,
                         .suffix = job_.context().suffix()};
-    if (order_.job_is_running)
-      options.must_be_still = [](const Folder&, const Entry&) { return false; };
+    if (order_.job_is_running) {
+      options.must_be_still = [this](const Folder&, const Entry&) { return order_.checkpoints; };
+    }
     options.on_clash = [&](const Arrival& arrival) {
       return settler.settle(arrival, {.may_replace = (arrival.folder.tag & kReplaces) != 0});
     };
     options.on_copied = [this](const Copied& copied) { enter(copied); };
     options.on_directory = [this](const Folder* folder, const std::string& /*path*/) {
       if (folder == nullptr || !folder->info) return;
-      manifest_.add(fact::delivered_directory(name_of(folder->source), folder->destination));
+      manifest_.add(fact::delivered_directory(name_of(folder->source), goal(folder->destination)));
     };
     options.relink = [&](const Folder& folder, const std::string& target) {
+      if (!order_.elsewhere.empty()) {
+        return Relinker({}).outward(folder, target, places_.stage_dir, elsewhere[0]);
+      }
       return relinker.outward(folder, target, places_.stage_dir, {places_.scratch, places_.origin});
     };
     const CopyReport report = transfer(job_, Direction::out, listing, options);
     delivery_.returned += report.copied;
-    delivery_.problems.add(report.problems);
-    delivery_.notes = settler.notes();
+    const bool overtaken =
+        order_.job_is_running && report.problems.count > 0 &&
+        std::ranges::all_of(report.problems.first, [](const Error& e) { return e.code == EAGAIN; });
+    if (overtaken) busy_ = true;
+    if (!overtaken) delivery_.problems.add(report.problems);
+    for (auto& note : settler.notes()) delivery_.notes.push_back(std::move(note));
   }
 
   void enter(const Copied& copied) {
     const std::string source = copied.folder.source_of(copied.entry);
     const std::string_view name = name_of(source);
     manifest_.add(
-        fact::delivered(name, copied.entry.info, copied.folder.destination_of(copied.entry)));
+        fact::delivered(name, copied.entry.info, goal(copied.folder.destination_of(copied.entry))));
+    const std::string landed = copied.name.empty()
+                                   ? copied.folder.destination_of(copied.entry)
+                                   : join_path(copied.folder.destination, copied.name);
+    if ((copied.folder.tag & kInDoubt) == 0) {
+      resume_log_.add(name, landed);
+    } else {
+      const std::lock_guard lock(mutex_);
+      delivery_.notes.push_back(text("the checkpoint {} is saved as {}, since {}", name, landed,
+                                     superseded_
+                                         ? "a later run of the job has started"
+                                         : "the job may have been cut off while writing it"));
+    }
     if (!copied.name.empty()) {
-      manifest_.add(
-          fact::wrote(name, join_path(copied.folder.destination, copied.name), copied.written));
+      manifest_.add(fact::wrote(name, landed, copied.written));
     }
     if (copied.entry.info.size >= kMebibyte) best_effort(manifest_.flush());
   }
 
   void count_left_behind() {
-    std::mutex mutex;
     const auto count = [&](const Found& found) {
       if (named_.contains(found.source) || is_left_out(found)) return Choice::leave;
       if (found.info.is_directory()) return Choice::look_inside;
@@ -154,7 +246,7 @@ class Deliverer {
       if (!manifest_.knows(fact::staged(name, found.info)) &&
           !manifest_.knows(fact::delivered(name, found.info, found.destination)) &&
           (found.info.is_regular() || found.info.is_link())) {
-        const std::lock_guard lock(mutex);
+        const std::lock_guard lock(mutex_);
         delivery_.left_behind.add(found.info);
       }
       return Choice::leave;
@@ -166,7 +258,13 @@ class Deliverer {
   const Order& order_;
   Places places_;
   Manifest manifest_;
+  ResumeLog resume_log_;
   Excludes excludes_;
+  Checkpoints checkpoints_;
+  bool superseded_ = false;
+  std::mutex mutex_;
+  std::vector<Route> in_doubt_;
+  std::atomic<bool> busy_ = false;
   std::vector<Route> routes_;
   std::set<std::string> named_;
   std::atomic<bool> earlier_ = false;
@@ -179,6 +277,7 @@ Order final_order(const Context& context) {
   const Plan& plan = context.plan;
   Order order{.everything = plan.starts_in_scratch() && plan.results.empty() && !plan.no_results,
               .specs = plan.results,
+              .checkpoints = !plan.checkpoints.empty(),
               .count_left_behind = !plan.results.empty()};
   order.specs.insert(order.specs.end(), context.at_exit.begin(), context.at_exit.end());
   return order;

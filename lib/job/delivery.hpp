@@ -9,6 +9,7 @@ namespace stagehand {
 struct Order {
   bool everything = false;  // every new or changed file
   std::vector<Spec> specs{};
+  bool checkpoints = false;
   const Environment* environment = nullptr;  // default: the one that was recorded
   bool job_is_running = false;
   bool count_left_behind = false;
@@ -28,6 +29,7 @@ struct Delivery {
   Strings places;  // where it went
   bool matched_anything = false;
   bool earlier = false;  // something had been delivered before
+  bool busy = false;     // a checkpoint was being written, and was passed over
   double seconds = 0;
 };
 

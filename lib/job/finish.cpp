@@ -7,6 +7,7 @@
 #include "job/conclude.hpp"
 #include "job/open_run.hpp"
 #include "job/own_scratch.hpp"
+#include "job/resume.hpp"
 #include "job/retire.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -29,18 +30,36 @@ Result<> enter_user(const Identity& identity) {
   return become(identity);
 }
 
-void speak_to_job(const Context& context) {
-  if (context.output.empty()) return;
-  const auto file = open_file(context.output, O_WRONLY | O_APPEND | O_NONBLOCK);
-  if (file) dup2(file->get(), STDERR_FILENO);
-}
-
-Result<std::string> deliver_rest(const Job& job) {
+Result<std::string> deliver_rest(const Job& job, Sequel sequel) {
   speak_to_job(job.context());
-  if (conclude(job).hold) return std::string(kHold);
+  const bool hold = conclude(job).hold;
+  if (sequel == Sequel::requeued) best_effort(publish_resume_list(job.workspace));
+  if (sequel == Sequel::none) remove_resume_list(job.context());
+  if (hold) return std::string(kHold);
   if (job.workspace.user_owns_scratch() && !job.workspace.has(Mark::released)) {
     best_effort(remove_own_scratch(job.workspace));
   }
+  return std::string(kDone);
+}
+
+// The job's output may be on the server that hangs, so it is told last, and by another process.
+Result<std::string> rescue_rest(const Job& job) {
+  const auto lock = job.workspace.lock();
+  const Fd said = TRY(memory_file(""));
+  dup2(said.get(), STDERR_FILENO);
+  if (job.workspace.has(Mark::unmatched) ||
+      !rescue(job, "the results could not be delivered in time")) {
+    return fail("not rescued");
+  }
+  lseek(said.get(), 0, SEEK_SET);
+  const std::string message = TRY(read_all(said.get(), "a message"));
+  run_detached(
+      [&] {
+        speak_to_job(job.context());
+        best_effort(write_all(STDERR_FILENO, message, ""));
+      },
+      0ms);
+  if (job.workspace.user_owns_scratch()) best_effort(remove_own_scratch(job.workspace));
   return std::string(kDone);
 }
 
@@ -55,7 +74,7 @@ void announce_cut_short(const Run& run, const Config& config, const Error& error
   run_detached(
       [&] {
         best_effort(as_user(run, config, 1h, [&](const Job& job) -> Result<std::string> {
-          best_effort(job.workspace.set(Mark::concluded, "undelivered"));
+          best_effort(job.workspace.set(Mark::undelivered));
           speak_to_job(job.context());
           announce_hold(job, what + "; the results are");
           return "";
@@ -65,6 +84,12 @@ void announce_cut_short(const Run& run, const Config& config, const Error& error
 }
 
 }  // namespace
+
+void speak_to_job(const Context& context) {
+  if (context.output.empty()) return;
+  const auto file = open_file(context.output, O_WRONLY | O_APPEND | O_NONBLOCK);
+  if (file) dup2(file->get(), STDERR_FILENO);
+}
 
 Result<std::string> as_user(const Run& run, const Config& config, Milliseconds limit,
                             const std::function<Result<std::string>(const Job&)>& work) {
@@ -83,12 +108,18 @@ Result<std::string> as_user(const Run& run, const Config& config, Milliseconds l
       limit);
 }
 
-Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline) {
+Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline, Sequel sequel) {
   const auto left = [&] { return std::chrono::ceil<Milliseconds>(deadline - Clock::now()); };
-  auto verdict = as_user(run, config, left(), deliver_rest);
-  for (int tries = 1; !verdict && tries < kTries && left() > 0ms; ++tries) {
-    verdict = as_user(run, config, left(), deliver_rest);
-  }
+  const Milliseconds for_rescue = config.scratch.rescue_dir.empty() ? 0ms : left() / 4;
+  const auto try_delivery = [&] {
+    return as_user(run, config, left() - for_rescue,
+                   [&](const Job& job) { return deliver_rest(job, sequel); });
+  };
+  auto verdict = try_delivery();
+  for (int tries = 1; !verdict && tries < kTries && left() > for_rescue; ++tries)
+    verdict = try_delivery();
+  if (!verdict && for_rescue > 0ms && as_user(run, config, left(), rescue_rest))
+    verdict = std::string(kDone);
   if (verdict && *verdict == kDone) {
     TRY(discard_run(run));
     return Fate::removed;
@@ -111,7 +142,9 @@ Result<> finish_job(const JobOnNode& job) {
   const auto deadline = Clock::now() + config.transfer.epilog_limit;
   Result<> outcome;
   for (auto& run : indexed_runs(job)) {
-    if (const auto fate = finish_run(run, config, deadline); !fate) outcome = Failure(fate.error());
+    const Sequel sequel = job.restarts > run.restarts ? Sequel::requeued : Sequel::none;
+    if (const auto fate = finish_run(run, config, deadline, sequel); !fate)
+      outcome = Failure(fate.error());
   }
   TRY(remove_tree(TRY(open_private(job.run_dir, 0700)), std::string(base_name(job.index_path()))));
   return outcome;

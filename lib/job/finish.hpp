@@ -7,15 +7,20 @@
 
 namespace stagehand {
 
+// Points the caller's standard error at the job's output file, if it has one.
+void speak_to_job(const Context& context);
+
 // Runs `work` as the run's user, in a process that root can abandon at the limit.
-// Its messages go to the job's output file.
 Result<std::string> as_user(const Run& run, const Config& config, Milliseconds limit,
                             const std::function<Result<std::string>(const Job&)>& work);
+
+// Whether the job will run again.
+enum class Sequel : uint8_t { none, requeued, unknown };
 
 enum class Fate : uint8_t { removed, held };
 
 // Delivers what is left, as the user, and then removes or holds the scratch.
-Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline);
+Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline, Sequel sequel);
 
 // The epilog: every run of the job on this node.
 Result<> finish_job(const JobOnNode& job);

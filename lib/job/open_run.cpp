@@ -98,11 +98,11 @@ Result<Run> make_run(const Dir& store, const Dir* root, Run run) {
 
 Result<Run> make_run_in(const std::string& root_name, const Config& config, const Run& run) {
   if (root_name == kTmpdirRoot) {
-    return make_run(TRY(open_private(for_node(config.scratch.state_dir, run.node), 0711)), nullptr,
-                    run);
+    return make_run(TRY(open_private(for_node(config.scratch.state_dir, run.node), kStoreMode)),
+                    nullptr, run);
   }
   const Dir root = TRY(Dir::open(TRY(real_path(for_node(root_name, run.node)))));
-  return make_run(TRY(open_private(root, kStoreName, 0711)), &root, run);
+  return make_run(TRY(open_private(root, kStoreName, kStoreMode)), &root, run);
 }
 
 Result<Run> make_first_usable(const JobOnNode& job, const Config& config, const Dir& index) {
@@ -115,6 +115,7 @@ Result<Run> make_first_usable(const JobOnNode& job, const Config& config, const 
                    .identity = job.identity,
                    .asked = job.asked,
                    .index = index.path_of(link),
+                   .restarts = job.restarts,
                    .created = wall_clock()};
   Strings reasons;
   for (const auto& root : config.scratch.roots) {

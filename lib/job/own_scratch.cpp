@@ -12,11 +12,10 @@
 namespace stagehand {
 namespace {
 
-// The name in a shared /tmp may be someone else's by now.
+// The name in a shared /tmp may be someone else's, or a later run's, by now.
 Result<Dir> parent_of_scratch(const Workspace& workspace) {
   const std::string& path = workspace.context.scratch;
-  const FileInfo info = TRY(info_of(path, Links::keep));
-  if (!info.is_directory() || info.owner != geteuid()) return cannot("find", path, ENOENT);
+  if (!workspace.has_scratch() || workspace.scratch() != path) return cannot("find", path, ENOENT);
   return Dir::open(std::string(parent_path(path)));
 }
 
@@ -46,6 +45,19 @@ Result<> copy_to_hold(const Job& job) {
   return workspace.directory().sync();
 }
 
+Result<> throw_out(const Workspace& workspace, const Dir& parent) {
+  const std::string name(base_name(workspace.context.scratch));
+  const std::string aside = text("{}{}", kTemporaryPrefix, workspace.token());
+  if (!parent.rename(name, parent, aside)) return remove_tree(parent, name);
+  const std::string& root = parent.path();
+  run_detached(
+      [&] {
+        best_effort(Dir::open(root).and_then([&](const Dir& d) { return remove_tree(d, aside); }));
+      },
+      200ms);
+  return {};
+}
+
 }  // namespace
 
 std::string temporary_root(const Environment& environment) {
@@ -71,17 +83,7 @@ Result<std::string> make_own_scratch(const std::string& root, const Context& con
 
 Result<> remove_own_scratch(const Workspace& workspace) {
   const auto parent = parent_of_scratch(workspace);
-  if (!parent) return {};
-  const std::string name(base_name(workspace.context.scratch));
-  const std::string aside = text("{}{}", kTemporaryPrefix, workspace.token());
-  if (!parent->rename(name, *parent, aside)) return remove_tree(*parent, name);
-  const std::string& root = parent->path();
-  run_detached(
-      [&] {
-        best_effort(Dir::open(root).and_then([&](const Dir& d) { return remove_tree(d, aside); }));
-      },
-      200ms);
-  return {};
+  return parent ? throw_out(workspace, *parent) : Result<>{};
 }
 
 Result<> hold_own_scratch(const Job& job) {
@@ -91,7 +93,7 @@ Result<> hold_own_scratch(const Job& job) {
   const std::string name(base_name(workspace.context.scratch));
   if (parent.rename(name, workspace.directory(), kHeldName)) return workspace.directory().sync();
   TRY(copy_to_hold(job));
-  return remove_own_scratch(workspace);
+  return throw_out(workspace, parent);
 }
 
 }  // namespace stagehand

@@ -77,7 +77,7 @@ Result<> throw_away(const std::string& store, const Dir& parent, const std::stri
 
 Result<> empty_trash(const std::string& store) {
   if (!is_directory(join_path(store, kTrashName))) return {};
-  return remove_contents(TRY(open_private(TRY(open_private(store, 0711)), kTrashName, 0700)));
+  return remove_contents(TRY(open_private(TRY(open_private(store, kStoreMode)), kTrashName, 0700)));
 }
 
 }  // namespace stagehand

@@ -40,6 +40,7 @@ Result<Run> Run::load(const std::string& path) {
              .scratch = fields.get("scratch"),
              .scratch_inode = static_cast<uint64_t>(fields.number("inode")),
              .index = fields.get("index"),
+             .restarts = fields.number("restarts"),
              .created = fields.number("created"),
              .held_since = fields.number("held_since")};
 }
@@ -50,6 +51,7 @@ Result<> Run::save() const {
   fields.add_number("asked", asked ? 1 : 0).add("scratch", scratch);
   fields.add_number("inode", static_cast<int64_t>(scratch_inode)).add("index", index);
   fields.add_number("created", created).add_number("held_since", held_since);
+  fields.add_number("restarts", restarts);
   add_identity(fields, identity);
   const Dir directory = TRY(Dir::open(path));
   TRY(check_trusted(directory.fd(), path));

@@ -14,6 +14,8 @@
 namespace stagehand {
 
 inline constexpr const char* kStoreName = ".stagehand";
+// Users may list a store, to find runs of their own. What is in a run is closed to all others.
+inline constexpr mode_t kStoreMode = 0755;
 inline constexpr const char* kWorkName = "work";
 inline constexpr const char* kHeldName = "held";
 
@@ -27,6 +29,7 @@ struct Run {
   std::string scratch{};  // empty under $TMPDIR, where the user makes and removes it
   uint64_t scratch_inode = 0;
   std::string index{};  // the link that exists while the run is live
+  int64_t restarts = 0;
   int64_t created = 0;
   int64_t held_since = 0;
 

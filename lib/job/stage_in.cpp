@@ -4,35 +4,16 @@
 
 #include <array>
 
+#include "job/checkpoints.hpp"
 #include "job/links.hpp"
 #include "job/manifest.hpp"
+#include "job/resume.hpp"
 #include "sys/file_system.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
 namespace {
-
-Result<std::vector<Route>> input_routes(const std::vector<Spec>& specs, const Places& places) {
-  std::vector<Route> all;
-  for (const auto& spec : specs) {
-    auto routes = routes_for(spec, Direction::in, places, 0);
-    if (!routes) return within("input " + excerpt(spec.source), routes.error());
-    if (spec.has_flag("optional")) {
-      std::erase_if(*routes, [](const Route& route) {
-        const auto info = info_of(route.source);
-        return !info && info.error().code == ENOENT;  // a link to nothing
-      });
-    } else if (routes->empty()) {
-      const std::string pattern = TRY(fill_spec(spec, Direction::in, places)).pattern;
-      return fail("input {} matches nothing{}; correct it, or write {}:{}:optional",
-                  excerpt(pattern), pattern.starts_with('/') ? "" : " in " + places.origin,
-                  spec.source, spec.destination);
-    }
-    all.insert(all.end(), routes->begin(), routes->end());
-  }
-  return all;
-}
 
 Result<> check_room(const Job& job, uint64_t needed, std::string_view what) {
   const FileSystem disk = TRY(file_system_of(TRY(Dir::open(job.workspace.scratch()))));
@@ -89,21 +70,42 @@ Places places_of(const Workspace& workspace, const Environment& environment) {
   return {workspace.context.origin, workspace.scratch(), workspace.context.scratch, environment};
 }
 
-Result<Inputs> list_inputs(const std::vector<Spec>& specs, const Context& context,
-                           const Places& places, int threads) {
+Result<std::vector<Route>> input_routes(const std::vector<Spec>& specs, const Places& places) {
+  std::vector<Route> all;
+  for (const auto& spec : specs) {
+    auto routes = routes_for(spec, Direction::in, places, 0);
+    if (!routes) return within("input " + excerpt(spec.source), routes.error());
+    if (spec.has_flag("optional")) {
+      std::erase_if(*routes, [](const Route& route) {
+        const auto info = info_of(route.source);
+        return !info && info.error().code == ENOENT;  // a link to nothing
+      });
+    } else if (routes->empty()) {
+      const std::string pattern = TRY(fill_spec(spec, Direction::in, places)).pattern;
+      return fail("input {} matches nothing{}; correct it, or write {}:{}:optional",
+                  excerpt(pattern), pattern.starts_with('/') ? "" : " in " + places.origin,
+                  spec.source, spec.destination);
+    }
+    all.insert(all.end(), routes->begin(), routes->end());
+  }
+  return all;
+}
+
+Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, const Places& places,
+                           int threads) {
   const Excludes excludes = TRY(Excludes::compile(context.plan.excludes, places.environment));
   const auto in_scratch = [&](const std::string& path) {
     return path_below(places.scratch, path).value_or("");
   };
-  Inputs inputs{TRY(input_routes(specs, places)), {}};
+  Inputs inputs{std::move(routes), {}};
   std::erase_if(inputs.routes, [&](const Route& route) {
     return excludes.cover(in_scratch(route.destination)) ||
            excludes.cover(path_below(places.origin, route.source).value_or(""));
   });
   const auto choose = [&](const Found& found) {
     const bool left_out =
-        found.source == places.scratch || has(context.slurm_files, found.source) ||
-        excludes.match(in_scratch(found.destination)) ||
+        found.source == places.scratch || base_name(found.source) == resume_list_name(context) ||
+        has(context.slurm_files, found.source) || excludes.match(in_scratch(found.destination)) ||
         excludes.match(path_below(places.origin, found.source).value_or(found.source));
     return left_out ? Choice::leave : Choice::take;
   };
@@ -115,11 +117,24 @@ Result<Inputs> list_inputs(const std::vector<Spec>& specs, const Context& contex
   return inputs;
 }
 
-Result<Totals> stage_inputs(const Job& job, const std::vector<Spec>& specs,
-                            const Environment& environment, Safety safety) {
-  const Places places = places_of(job.workspace, environment);
+namespace {
+
+// On a second pass, what the first one brought is not fetched again.
+void drop_present(Listing& listing) {
+  for (auto& folder : listing.folders) {
+    std::erase_if(folder.entries, [&](const Entry& entry) {
+      const auto there = info_of(folder.destination_of(entry), Links::keep);
+      return there && there->size == entry.info.size && there->modified == entry.info.modified;
+    });
+  }
+}
+
+Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Places& places,
+                            Safety safety) {
+  if (routes.empty()) return Totals{};
   const int listers = job.config.transfer.threads > 0 ? job.config.transfer.threads : 32;
-  Inputs inputs = TRY(list_inputs(specs, job.context(), places, listers));
+  Inputs inputs = TRY(list_inputs(std::move(routes), job.context(), places, listers));
+  if (safety != Safety::direct) drop_present(inputs.listing);
   TRY(check_room(job, room_for(inputs.listing), "the inputs take"));
   for (const auto& path : inputs.listing.special) {
     warn(text("{} is not staged: it is a socket, FIFO or device", path));
@@ -149,6 +164,33 @@ Result<Totals> stage_inputs(const Job& job, const std::vector<Spec>& specs,
   return report.copied;
 }
 
+// After the inputs, since what an earlier run made of them is newer.
+Result<Totals> restore(const Job& job, const Places& places) {
+  const Context& context = job.context();
+  if (context.plan.checkpoints.empty()) return Totals{};
+  std::vector<Route> saved;
+  for (const auto& spec : checkpoint_specs(context.plan)) {
+    for (const auto& match :
+         TRY(TRY(fill_spec(spec, Direction::out, places)).source.find(context.origin))) {
+      const std::string path = join_path(context.origin, match);
+      if (info_of(path))
+        saved.push_back({path, join_path(places.scratch, normal_path(match)), Links::follow});
+    }
+  }
+  Totals restored = TRY(stage_routes(job, std::move(saved), places, Safety::whole));
+  restored += TRY(stage_routes(job, TRY(routes_to_resume(job.workspace)), places, Safety::whole));
+  if (context.restarts > 0) best_effort(publish_resume_list(job.workspace));
+  return restored;
+}
+
+}  // namespace
+
+Result<Totals> stage_inputs(const Job& job, const std::vector<Spec>& specs,
+                            const Environment& environment, Safety safety) {
+  const Places places = places_of(job.workspace, environment);
+  return stage_routes(job, TRY(input_routes(specs, places)), places, safety);
+}
+
 Result<> prepare_scratch(const Job& job, const Environment& environment,
                          const std::vector<Spec>& also) {
   const auto start = Clock::now();
@@ -159,7 +201,8 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
 
   std::vector<Spec> specs = context.plan.inputs;
   specs.insert(specs.end(), also.begin(), also.end());
-  const Totals staged = TRY(stage_inputs(job, specs, environment, Safety::direct));
+  Totals staged = TRY(stage_inputs(job, specs, environment, Safety::direct));
+  staged += TRY(restore(job, places_of(job.workspace, environment)));
   if (context.plan.starts_in_scratch()) TRY(make_skeleton(job));
   if (context.asked) {
     say(text("staged {} into {} in {:.1f} s", describe(staged), context.scratch,

@@ -14,8 +14,9 @@ struct Inputs {
 };
 
 // Reads only. An input that matches nothing is an error, unless it is optional.
-Result<Inputs> list_inputs(const std::vector<Spec>& specs, const Context& context,
-                           const Places& places, int threads);
+Result<std::vector<Route>> input_routes(const std::vector<Spec>& specs, const Places& places);
+Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, const Places& places,
+                           int threads);
 
 // Copies them, and enters them in the manifest. The caller holds the workspace's lock.
 Result<Totals> stage_inputs(const Job& job, const std::vector<Spec>& specs,

@@ -81,7 +81,7 @@ TaskRequest TaskRequest::from(const Fields& fields) {
 Fields TaskReply::fields() const {
   Fields all;
   all.add("directory", directory).add("command", command).add_all("variable", assignments);
-  return all.add_number("exit", exit_code);  // last, so that a reply cut short is a failure
+  return all.add_number("exit", exit_code);
 }
 
 TaskReply TaskReply::from(const Fields& fields) {

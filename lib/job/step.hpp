@@ -46,8 +46,8 @@ struct JobOnNode {
   uint32_t job = 0;
   Identity identity{};
   std::string owner{};
-  int64_t restarts = 0;
-  bool asked = false;  // by options, not by scratch.always
+  int64_t restarts = 0;  // in the epilog, it counts a requeue that has just been made
+  bool asked = false;    // by options, not by scratch.always
   bool is_batch = false;
 
   // The directory that lists the job's live runs on this node.

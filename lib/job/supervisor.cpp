@@ -108,11 +108,11 @@ std::vector<int> Supervisor::wait_for_signals(int also, Milliseconds patience) {
 }
 
 void Supervisor::note_ending(int number) {
-  const auto now = Clock::now();
+  const int64_t now = wall_clock();
   if (number == SIGCONT) continued_ = now;
-  if (number != SIGTERM || told_to_end_) return;
-  told_to_end_ = now - continued_ < 1s ? continued_ : now;
-  if (on_told_to_end) on_told_to_end(*told_to_end_);
+  if (number != SIGTERM || ending_began_ != 0) return;
+  ending_struck_ = now;
+  ending_began_ = now - continued_ < kNanosecondsASecond ? continued_ : now;
 }
 
 // Gives whether any child is left.
@@ -158,6 +158,7 @@ void Supervisor::pass_on() {
       return true;
     }
     if (now - ours.time < kWitnessDelay) return false;
+    if (ours.number == SIGTERM) ending_struck_ = wall_clock();
     kill(task_, ours.number);
     return true;
   });
@@ -178,7 +179,7 @@ int Supervisor::wait_for_task() {
     }
   }
   // The signal that ended the task may be on its way to us.
-  wait_for_signals(-1, WIFSIGNALED(status_.value_or(0)) && !told_to_end_ ? 20ms : 0ms);
+  wait_for_signals(-1, WIFSIGNALED(status_.value_or(0)) && ending_began_ == 0 ? 20ms : 0ms);
   return status_.value_or(0);
 }
 
@@ -186,7 +187,7 @@ void Supervisor::end_descendants(const std::function<void()>& before_killing) {
   stop_witness();
   const auto start = Clock::now();
   const auto may_be_saving = [&] {
-    return told_to_end_ && Clock::now() - start < kGraceToSave &&
+    return ending_began_ != 0 && Clock::now() - start < kGraceToSave &&
            std::ranges::any_of(
                descendants_of(getpid()), [](pid_t pid) { return catches_signal(pid, SIGTERM); });
   };

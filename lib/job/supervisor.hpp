@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <csignal>
 #include <functional>
 #include <optional>
@@ -12,6 +13,12 @@
 #include "sys/fd.hpp"
 
 namespace stagehand {
+
+// When Slurm told the job to end, by wall_clock(). Both are 0 until it does.
+struct Ending {
+  int64_t began = 0;
+  int64_t struck = 0;  // by when the signal has reached the task
+};
 
 class Supervisor {
  public:
@@ -29,10 +36,8 @@ class Supervisor {
   // Ends what the task left running, so that nothing writes during delivery.
   void end_descendants(const std::function<void()>& before_killing = {});
 
-  // When Slurm began to end the job, if it has.
-  [[nodiscard]] std::optional<Clock::time_point> told_to_end() const { return told_to_end_; }
-  // Called at that moment.
-  std::function<void(Clock::time_point)> on_told_to_end;
+  // For any thread.
+  [[nodiscard]] Ending ending() const { return {ending_began_, ending_struck_}; }
 
   // Exits as the task did, or with `code` if the task succeeded.
   [[noreturn]] static void exit_like(int status, int code);
@@ -58,8 +63,9 @@ class Supervisor {
   std::vector<Received> undecided_;  // ours, which the witness may yet report
   std::vector<Received> witnessed_;  // the witness's, which we may yet get
   std::vector<int> kept_;            // from before the task started
-  Clock::time_point continued_;
-  std::optional<Clock::time_point> told_to_end_;
+  int64_t continued_ = 0;
+  std::atomic<int64_t> ending_began_ = 0;
+  std::atomic<int64_t> ending_struck_ = 0;
 };
 
 }  // namespace stagehand

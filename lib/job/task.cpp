@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "job/conclude.hpp"
 #include "job/own_scratch.hpp"
+#include "job/see_through.hpp"
 #include "job/supervisor.hpp"
 #include "job/task_start.hpp"
 #include "sys/process.hpp"
@@ -22,17 +22,9 @@ void release(const Workspace& workspace) {
   }
 }
 
-// Gives the exit code for a task that succeeded.
-int end_task(const TaskRequest& request, Supervisor& supervisor, const Job& job) {
-  if (!request.owns) return 0;
-  if (request.tasks > 1 &&
-      job.workspace.count_ended().value_or(0) != static_cast<uint64_t>(request.tasks)) {
-    return 0;
-  }
-  supervisor.end_descendants();
-  const Conclusion conclusion = conclude(job);
-  if (!conclusion.hold && request.owner != kWholeJob) release(job.workspace);
-  return conclusion.failed ? kUndelivered : 0;
+bool is_last_task(const TaskRequest& request, const Workspace& workspace) {
+  return request.tasks == 1 ||
+         workspace.count_ended().value_or(0) == static_cast<uint64_t>(request.tasks);
 }
 
 }  // namespace
@@ -41,7 +33,7 @@ void attend_task(const TaskRequest& request, Fd reply) {
   // The plugin has refused the job already if it needs a file that is broken.
   const Config config = parse_config(request.config_text, request.config_path).value_or(Config{});
   const auto answer = [&](const TaskStart& start) {
-    best_effort(write_all(reply.get(), start.reply.fields().encode(), ""));
+    best_effort(write_all(reply.get(), start.reply.fields().encode() + "\n", ""));
     reply = Fd();
   };
   if (request.supervised == 0) return answer(start_task(request, config));
@@ -52,10 +44,20 @@ void attend_task(const TaskRequest& request, Fd reply) {
   // Whoever is at the other end must see these close when the task closes them.
   silence(STDIN_FILENO);
   silence(STDOUT_FILENO);
-  answer(start);
-  const int status = supervisor.wait_for_task();
-  Supervisor::exit_like(
-      status, start.workspace ? end_task(request, supervisor, {*start.workspace, config}) : 0);
+  if (!start.workspace) {
+    answer(start);
+    Supervisor::exit_like(supervisor.wait_for_task(), 0);
+  }
+  const Job job{*start.workspace, config};
+  const Outcome outcome = see_through(
+      job, supervisor,
+      {.saves_checkpoints = request.local_task == 0,
+       .start = [&] { answer(start); },
+       .concludes = [&] { return request.owns && is_last_task(request, job.workspace); }});
+  if (outcome.conclusion && !outcome.conclusion->hold && request.owner != kWholeJob)
+    release(job.workspace);
+  Supervisor::exit_like(outcome.status,
+                        outcome.conclusion && outcome.conclusion->failed ? kUndelivered : 0);
 }
 
 }  // namespace stagehand

@@ -117,6 +117,7 @@ class Starter {
     if (scratch.empty()) scratch = run.scratch;
     if (scratch.empty()) scratch = TRY(make_own_scratch(temporary_root(environment_), context));
     context.scratch = scratch;
+    context.scratch_identity = identity_of_directory(scratch);
     context.started = run.created;
 
     Environment environment = environment_;

@@ -15,8 +15,8 @@ namespace {
 constexpr const char* kContextName = "context";
 
 std::string name_of(Mark mark) {
-  constexpr std::array names{"staged",   "refused", "concluded", "unmatched",
-                             "released", "ended",   "watched"};
+  constexpr std::array names{"staged",   "refused", "concluded",   "unmatched",
+                             "released", "ended",   "undelivered", "saved"};
   return names.at(static_cast<size_t>(mark));
 }
 
@@ -42,7 +42,9 @@ Result<> Workspace::reload() {
              .node = fields.get("node"),
              .origin = fields.get("origin"),
              .scratch = fields.get("scratch"),
+             .scratch_identity = fields.get("identity"),
              .started = fields.number("started"),
+             .restarts = fields.number("restarts"),
              .umask = static_cast<mode_t>(fields.number("umask", 022)),
              .asked = fields.number("asked") != 0,
              .output = fields.get("output"),
@@ -64,6 +66,7 @@ Result<> Workspace::save() const {
   fields.add("plan", TRY(encode_plan(context.plan))).add("job", context.job);
   fields.add("node", context.node).add("origin", context.origin).add("scratch", context.scratch);
   fields.add_number("started", context.started).add_number("umask", context.umask);
+  fields.add("identity", context.scratch_identity).add_number("restarts", context.restarts);
   fields.add_number("asked", context.asked ? 1 : 0).add("output", context.output);
   fields.add_all("slurm_file", context.slurm_files);
   fields.add_all("variable", context.environment.assignments());
@@ -89,6 +92,22 @@ std::string Workspace::held_path() const {
 
 std::string Workspace::scratch() const {
   return is_directory(held_path()) ? held_path() : context.scratch;
+}
+
+bool Workspace::has_scratch() const {
+  const std::string now = identity_of_directory(context.scratch);
+  return is_directory(held_path()) ||
+         (!now.empty() && (context.scratch_identity.empty() || now == context.scratch_identity));
+}
+
+std::string identity_of_directory(const std::string& path) {
+  struct statx found{};
+  if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &found) !=
+          0 ||
+      !S_ISDIR(found.stx_mode) || found.stx_uid != geteuid()) {
+    return "";
+  }
+  return text("{}.{}.{}", found.stx_ino, found.stx_btime.tv_sec, found.stx_btime.tv_nsec);
 }
 
 bool Workspace::has(Mark mark) const { return directory_.contains(name_of(mark)); }

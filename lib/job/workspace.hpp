@@ -13,8 +13,10 @@ struct Context {
   std::string job;
   std::string node;
   std::string origin;
-  std::string scratch;  // $STAGE_DIR
+  std::string scratch;             // $STAGE_DIR
+  std::string scratch_identity{};  // so that a later directory of that name is not taken for it
   int64_t started = 0;
+  int64_t restarts = 0;
   mode_t umask = 022;
   bool asked = true;     // by options; under scratch.always alone, a job hears nothing from us
   std::string output{};  // the file that the job's standard error goes to, if there is one
@@ -28,13 +30,14 @@ struct Context {
 
 // Each is a file that exists once the run has come that far.
 enum class Mark : uint8_t {
-  staged,     // the inputs are in, so the command may have run
-  refused,    // staging failed; holds the step and the reason
-  concluded,  // the closing line has been said
-  unmatched,  // --stage-out matched nothing, so the new files are held
-  released,   // a step's own scratch is delivered and empty
-  ended,      // grows by a byte for each task that has ended
-  watched,    // the supervisor saw how the checkpoints were left
+  staged,       // the inputs are in, so the command may have run
+  refused,      // staging failed; holds the step and the reason
+  concluded,    // the closing line has been said
+  unmatched,    // --stage-out matched nothing, so the new files are held
+  released,     // it is delivered and emptied: a step's own scratch, or one that was recovered
+  ended,        // grows by a byte for each task that has ended
+  undelivered,  // the user has been told that results are held
+  saved,        // holds the time of the last round of checkpoints
 };
 
 class Workspace {
@@ -55,6 +58,8 @@ class Workspace {
   [[nodiscard]] std::string token() const;
   // Where the scratch is now. It moves when it is held.
   [[nodiscard]] std::string scratch() const;
+  // False if it has been removed, as by a reboot or a site's clean-up of $TMPDIR.
+  [[nodiscard]] bool has_scratch() const;
   [[nodiscard]] std::string held_path() const;
   // Under a $TMPDIR root the user makes, holds and removes the scratch.
   [[nodiscard]] bool user_owns_scratch() const;
@@ -69,6 +74,9 @@ class Workspace {
  private:
   Dir directory_;
 };
+
+// Its inode and time of birth.
+std::string identity_of_directory(const std::string& path);
 
 // For root. The user can fake it, and then loses only files of their own.
 bool was_released(const Run& run);

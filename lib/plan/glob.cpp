@@ -33,7 +33,7 @@ bool name_matches(const std::string& pattern, const std::string& name, Dots dots
 }
 
 // Tracks every place in the pattern that the path so far can reach, so no pattern is slow.
-bool path_matches(const Strings& pattern, const Strings& path, Dots dots) {
+std::vector<char> places_reached(const Strings& pattern, const Strings& path, Dots dots) {
   std::vector<char> reached(pattern.size() + 1);
   const auto skip_empty_stars = [&] {
     for (size_t i = 0; i < pattern.size(); ++i) {
@@ -51,7 +51,7 @@ bool path_matches(const Strings& pattern, const Strings& path, Dots dots) {
     reached = std::move(next);
     skip_empty_stars();
   }
-  return reached.back() != 0;
+  return reached;
 }
 
 bool is_absent(const Error& error) { return error.code == ENOENT || error.code == ENOTDIR; }
@@ -163,7 +163,15 @@ bool Glob::matches(std::string_view path) const {
   const Strings names = split(path, "/");
   return std::ranges::any_of(alternatives_, [&](const Alternative& alternative) {
     return alternative.absolute == path.starts_with('/') &&
-           path_matches(alternative.names, names, dots_);
+           places_reached(alternative.names, names, dots_).back() != 0;
+  });
+}
+
+bool Glob::reaches_below(std::string_view directory) const {
+  const Strings names = split(directory, "/");
+  return std::ranges::any_of(alternatives_, [&](const Alternative& alternative) {
+    const auto reached = places_reached(alternative.names, names, dots_);
+    return std::any_of(reached.begin(), reached.end() - 1, [](char place) { return place != 0; });
   });
 }
 

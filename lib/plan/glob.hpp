@@ -31,6 +31,8 @@ class Glob {
   [[nodiscard]] bool matches(std::string_view path) const;
   // Like matches, but a pattern with no "/" is held against the last name alone.
   [[nodiscard]] bool matches_anywhere(std::string_view path) const;
+  // Whether something below this relative directory could match.
+  [[nodiscard]] bool reaches_below(std::string_view directory) const;
   // The paths that exist, sorted, and relative to `base` unless the pattern is absolute.
   // A directory that the pattern names but that cannot be read is an error.
   [[nodiscard]] Result<Strings> find(const std::string& base) const;

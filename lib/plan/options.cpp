@@ -64,6 +64,23 @@ Result<> apply_exclude(Plan& plan, std::string_view value) {
   return {};
 }
 
+Result<> apply_checkpoint(Plan& plan, std::string_view value) {
+  const Strings patterns = TRY(parse_patterns(value));
+  for (const auto& pattern : patterns) TRY(check_inside_scratch(pattern));
+  add_new(plan.checkpoints, patterns);
+  return {};
+}
+
+Result<> apply_every(Plan& plan, std::string_view value) {
+  plan.every = TRY(parse_time(value));
+  if (plan.every == 0s) return fail("it must be at least 1s");
+  return {};
+}
+
+Strings every_values(const Plan& plan) {
+  return one_if(plan.every.has_value(), format_time(plan.checkpoint_interval()));
+}
+
 Result<> apply_chdir(Plan& plan, std::string_view value) {
   plan.chdir = TRY(parse_switch(value));
   return {};
@@ -121,6 +138,11 @@ const auto kOptions = std::to_array<Option>({
      "Return only these files, or none. Flags: required, replace.", false, apply_out, out_values},
     {"stage-exclude", "GLOB,...", "Leave these out, in both directions.", false, apply_exclude,
      [](const Plan& plan) { return plan.excludes; }},
+    {"stage-checkpoint", "GLOB,...",
+     "Save these while the job runs and when it ends, and put them in scratch when it starts.",
+     false, apply_checkpoint, [](const Plan& plan) { return plan.checkpoints; }},
+    {"stage-every", "TIME", "How often checkpoints are saved. Default: 15m.", false, apply_every,
+     every_values},
     {"stage-chdir", "yes|no", "Whether the job starts in scratch. Default: yes with --stage-in.",
      false, apply_chdir, chdir_values},
     {"gpu-arch", "ARCH,...",

@@ -20,6 +20,8 @@ struct Plan {
   std::vector<Spec> results;
   bool no_results = false;
   Strings excludes;
+  Strings checkpoints;
+  std::optional<Seconds> every;
   std::optional<bool> chdir;
   std::vector<Arch> gpu_archs;
   std::optional<std::string> gpu_auto;  // the path of auto[:PATH], until the client resolves it
@@ -28,6 +30,7 @@ struct Plan {
 
   [[nodiscard]] bool empty() const { return *this == Plan{}; }
   [[nodiscard]] bool starts_in_scratch() const { return chdir.value_or(!inputs.empty()); }
+  [[nodiscard]] Seconds checkpoint_interval() const { return every.value_or(15min); }
   // Without the GPU options, which a step may change without changing what is staged.
   [[nodiscard]] Plan staging_only() const;
   // Whether the other's options would change nothing.

@@ -61,6 +61,17 @@ Result<std::string> read_all(int descriptor, std::string_view name, size_t limit
   }
 }
 
+std::string read_line(int descriptor) {
+  std::string line;
+  std::array<char, 4096> block;
+  while (!line.ends_with('\n')) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, block.data(), block.size()));
+    if (count <= 0) return {};
+    line.append(block.data(), count);
+  }
+  return line;
+}
+
 Result<std::string> read_file(const std::string& path, size_t limit, int directory) {
   const Fd file = TRY(open_at(directory, path, O_RDONLY | O_NONBLOCK));
   fcntl(file.get(), F_SETFL, 0);

@@ -53,6 +53,8 @@ inline constexpr size_t kSmallFile = 16U << 20U;
 // `name` is for the message only.
 Result<> write_all(int descriptor, std::string_view bytes, std::string_view name);
 Result<std::string> read_all(int descriptor, std::string_view name, size_t limit = kSmallFile);
+// Up to a line end, from a pipe that carries one line. Empty if the line never came whole.
+std::string read_line(int descriptor);
 // Does not wait on a FIFO that has no writer.
 Result<std::string> read_file(const std::string& path, size_t limit = kSmallFile,
                               int directory = AT_FDCWD);

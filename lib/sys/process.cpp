@@ -28,6 +28,10 @@ Result<std::string> read_back(const Fd& file) {
   return read_all(file.get(), "a program's output", kLongestOutput);
 }
 
+int exit_code(int status) {
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
 Failure timed_out(std::string_view what, Milliseconds limit) {
   return Failure(Error{
       text("{} did not finish within {:g} s", what, std::chrono::duration<double>(limit).count()),
@@ -37,7 +41,9 @@ Failure timed_out(std::string_view what, Milliseconds limit) {
 Result<pid_t> spawn(const Command& command, const std::array<Fd, 3>& streams) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (int i = 0; i < 3; ++i) posix_spawn_file_actions_adddup2(&actions, streams[i].get(), i);
+  for (int i = 0; i < 3; ++i) {
+    if (streams[i]) posix_spawn_file_actions_adddup2(&actions, streams[i].get(), i);
+  }
   if (!command.directory.empty()) {
     posix_spawn_file_actions_addchdir_np(&actions, command.directory.c_str());
   }
@@ -130,10 +136,15 @@ Result<Finished> run_command(const Command& command) {
   const auto status = wait_until(child, Clock::now() + command.limit);
   if (!status) return timed_out(command.arguments[0], command.limit);
   Finished finished;
-  finished.status = WIFEXITED(*status) ? WEXITSTATUS(*status) : 128 + WTERMSIG(*status);
+  finished.status = exit_code(*status);
   finished.output = TRY(read_back(streams[1]));
   finished.errors = TRY(read_back(streams[2]));
   return finished;
+}
+
+Result<int> run_attached(const Strings& arguments, const Environment& environment) {
+  const pid_t child = TRY(spawn({arguments, environment}, {}));
+  return exit_code(wait_until(child, Clock::now() + 10'000 * 24h).value_or(SIGKILL));
 }
 
 Result<std::string> output_of(const Command& command) {

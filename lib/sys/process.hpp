@@ -47,6 +47,9 @@ Result<Finished> run_command(const Command& command);
 // Its output, if it succeeds; otherwise an error that quotes its complaint.
 Result<std::string> output_of(const Command& command);
 
+// With our own standard streams, and no time limit. Gives the exit code, or 128 plus the signal.
+Result<int> run_attached(const Strings& arguments, const Environment& environment);
+
 // Runs `work` in a forked copy of this single-threaded process, so that a hang or a crash in it
 // ends only that copy. Fails with ETIMEDOUT at the limit.
 Result<std::string> run_forked(const std::function<Result<std::string>()>& work,

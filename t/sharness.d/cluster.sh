@@ -13,7 +13,7 @@ bail_out() {
 # Copies, because other users may not be able to read the checkout.
 install_stagehand() {
   install -D "$STAGEHAND_BUILD/stagehand" "$CLUSTER/bin/stagehand" &&
-    install -D "$STAGEHAND_BUILD/stagehand.so" "$CLUSTER/lib/slurm/stagehand.so"
+    install -D "${STAGEHAND_PLUGIN:-$STAGEHAND_BUILD/stagehand.so}" "$CLUSTER/lib/slurm/stagehand.so"
 }
 
 default_config() {

@@ -77,3 +77,11 @@ scratch_is_empty() {
 scratch_is_removed() {
   PATIENCE=20 wait_until scratch_is_empty
 }
+
+# requeue_onto NODE: requeues the running job, and lets it start again there.
+requeue_onto() {
+  scontrol requeuehold "$JOB" &&
+    wait_until eval "[[ \$(squeue -h -j $JOB -o %T) == PENDING ]]" &&
+    scontrol update JobId="$JOB" ReqNodeList="$1" StartTime=now &&
+    scontrol release "$JOB"
+}

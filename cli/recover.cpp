@@ -1,0 +1,183 @@
+// stagehand recover: lists held results, or fetches them with a small job on their node.
+#include <unistd.h>
+
+#include "cli/command.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/json.hpp"
+#include "cluster/cluster.hpp"
+#include "cluster/slurm_command.hpp"
+#include "job/conclude.hpp"
+#include "job/held_notes.hpp"
+#include "sys/messages.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+
+namespace stagehand::cli {
+namespace {
+
+constexpr int kNothingHeld = 3;  // between the two halves of this command
+
+std::vector<HeldNote> own_notes() {
+  const auto home = Environment::of_process().find("HOME");
+  return read_held_notes(home ? *home : account_of(getuid()).value_or(Account{}).home);
+}
+
+int list(const Call& call) {
+  Json held = Json::array();
+  for (const auto& note : own_notes()) {
+    const Seconds left(std::max<int64_t>(0, (note.expires - wall_clock()) / kNanosecondsASecond));
+    held.push_back({{"job", note.job},
+                    {"node", note.node},
+                    {"origin", note.origin},
+                    {"path", note.path},
+                    {"seconds_left", left.count()}});
+    if (call.has("json")) continue;
+    if (held.size() == 1)
+      print_line(text("{:<10} {:<12} {:<9} {}", "JOB", "NODE", "KEPT FOR", "ORIGIN"));
+    print_line(text("{:<10} {:<12} {:<9} {}", note.job, note.node,
+                    format_time(left > 1h ? std::chrono::floor<std::chrono::hours>(left) : left),
+                    note.origin));
+  }
+  if (call.has("json")) {
+    print_json({{"held", held}});
+  } else if (held.empty()) {
+    print_line(
+        "No held results are noted. If a job's output names a node, run: stagehand recover JOBID "
+        "--node NODE");
+  }
+  return kSuccess;
+}
+
+// On the node.
+Result<int> deliver_here(const Config& config, uint32_t job, const std::string& directory) {
+  const std::string node = node_name(Environment::of_process());
+  int status = kNothingHeld;
+  for (const auto& store : stores_of(config, node)) {
+    for (const auto& run : runs_in(real_path(store).value_or(store), job)) {
+      if (run.held_since == 0 || run.identity.user != getuid() || run.node != node) continue;
+      Workspace workspace = TRY(Workspace::load(join_path(run.path, kWorkName)));
+      if (workspace.has(Mark::released)) continue;
+      umask(workspace.context.umask);
+      const bool done = recover({workspace, config, catch_interruptions()}, directory);
+      status = done && status != kFailure ? kSuccess : kFailure;
+    }
+  }
+  return status;
+}
+
+// The notes may have been lost to the same full quota as the results.
+Result<std::vector<HeldNote>> places_to_look(const Call& call, const std::string& job) {
+  std::vector<HeldNote> notes = own_notes();
+  std::erase_if(notes, [&](const HeldNote& note) {
+    return note.job != job || (call.has("node") && !has(call.all("node"), note.node));
+  });
+  Strings nodes = call.all("node");
+  if (notes.empty() && nodes.empty()) {
+    auto list = ask_slurm({"squeue", "--noheader", "--states=all", "--jobs=" + job, "--format=%N"});
+    if (!list || list->empty())
+      list = ask_slurm({"sacct", "-nPX", "--jobs=" + job, "--format=NodeList"});
+    if (!list || list->empty()) {
+      return fail("nothing tells where job {} ran; give the node from its output with --node", job);
+    }
+    nodes = TRY(ask_slurm({"scontrol", "show", "hostnames", list->back()}));
+  }
+  for (const auto& node : nodes) {
+    if (std::ranges::count(notes, node, &HeldNote::node) == 0)
+      notes.push_back({"", job, node, "", "", "", ""});
+  }
+  return notes;
+}
+
+Result<int> fetch_from(const HeldNote& note, const Call& call, const Config& config,
+                       const std::string& directory) {
+  Strings options{slurm_program("srun"),
+                  "--nodelist=" + note.node,
+                  "--nodes=1",
+                  "--ntasks=1",
+                  "--mem=512M",
+                  "--chdir=/",
+                  "--job-name=recover-" + note.job};
+  std::string partition = note.partition;
+  if (partition.empty()) partition = join(TRY(ask_cluster()).nodes[note.node].partitions, ",");
+  if (partition.empty()) return fail("the cluster has no node {}", excerpt(note.node));
+  options.push_back("--partition=" + partition);
+  if (!note.account.empty()) options.push_back("--account=" + note.account);
+  for (const auto& option : call.all("SRUN_OPTION")) options.push_back(option);
+
+  Environment environment = Environment::of_process();
+  for (const auto& name : environment.names()) {
+    const bool of_a_job =
+        name.starts_with("SLURM_") && name != "SLURM_CONF" && name != "SLURM_CONF_SERVER";
+    if (of_a_job || name.starts_with("STAGEHAND_")) environment.unset(name);
+  }
+  environment.set("STAGEHAND_CONFIG", real_path(config.path).value_or(config.path));
+  // A site's policy may want a GPU for any job on that node.
+  const auto accepts = [&](const Strings& more) {
+    Strings trial = options;
+    trial.insert(trial.end(), more.begin(), more.end());
+    return output_of({trial, environment}).has_value();
+  };
+  if (!accepts({"--test-only", "true"}) && accepts({"--gres=gpu:1", "--test-only", "true"})) {
+    options.emplace_back("--gres=gpu:1");
+  }
+  options.insert(options.end(), {TRY(real_path("/proc/self/exe")), "recover", "--here", note.job});
+  if (!directory.empty()) options.push_back("--to=" + directory);
+  say(text("starting a small job on {} to fetch the results of job {}", note.node, note.job));
+  return run_attached(options, environment);
+}
+
+Result<int> recover_job(const Call& call) {
+  if (!call.has("JOBID")) {
+    return call.has("to") || call.has("node") ? wrong_call("--to and --node need a JOBID")
+                                              : list(call);
+  }
+  const std::string job = call.get("JOBID");
+  if (to_integer(job).value_or(0) <= 0) {
+    return wrong_call(text("{} is not a job id; use the number in the job's output", excerpt(job)));
+  }
+  const Config config = TRY(call.config());
+  const std::string directory =
+      call.has("to") ? tidy_path(join_path(TRY(working_directory()), call.get("to"))) : "";
+  if (call.has("here")) {
+    const int status = TRY(deliver_here(config, to_integer(job).value_or(0), directory));
+    if (status == kNothingHeld)
+      say(text("{} holds no results of yours from job {}", node_name(Environment::of_process()),
+               job));
+    return status;
+  }
+  Json nodes = Json::array();
+  int status = kNothingHeld;
+  Strings visited;
+  for (const auto& note : TRY(places_to_look(call, job))) {
+    const int fetched =
+        has(visited, note.node) ? kNothingHeld : TRY(fetch_from(note, call, config, directory));
+    visited.push_back(note.node);
+    if (fetched == kNothingHeld && status != kFailure && !note.file.empty())
+      unlink(note.file.c_str());
+    if (fetched != kNothingHeld)
+      status = fetched == kSuccess && status != kFailure ? kSuccess : kFailure;
+    nodes.push_back({{"node", note.node}, {"recovered", fetched == kSuccess}});
+  }
+  if (call.has("json")) print_json({{"job", job}, {"nodes", nodes}});
+  return status == kSuccess ? kSuccess : kFailure;
+}
+
+}  // namespace
+
+Subcommand recover_command() {
+  using Kind = Parameter::Kind;
+  return {"recover",
+          "List results that are held on nodes, or fetch those of one job",
+          "  stagehand recover\n"
+          "  stagehand recover 1234 --to /projects/lab/rescued\n"
+          "  stagehand recover 1234 --node gpu07 -- --qos=debug",
+          {{Kind::optional_operand, "JOBID", "The job whose results to deliver"},
+           {Kind::operands, "SRUN_OPTION", "After --, more options for the job that fetches them"},
+           {Kind::value, "to", "Put them here, and not where they were meant to go", "DIR"},
+           {Kind::value, "node", "The node that holds them, if no note tells", "NODE"},
+           {Kind::flag, "here", "This is that node: start no job"},
+           json_flag()},
+          recover_job};
+}
+
+}  // namespace stagehand::cli

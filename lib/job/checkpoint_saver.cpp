@@ -1,0 +1,52 @@
+#include "job/checkpoint_saver.hpp"
+
+#include "job/checkpoints.hpp"
+#include "job/delivery.hpp"
+#include "job/resume.hpp"
+#include "sys/messages.hpp"
+
+namespace stagehand {
+
+CheckpointSaver::CheckpointSaver(const Job& job, const Supervisor& supervisor)
+    : job_{job.workspace, job.config, &stopped_},
+      supervisor_(supervisor),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+void CheckpointSaver::run(const std::stop_token& stop) {
+  const Workspace& workspace = job_.workspace;
+  const Milliseconds every = job_.context().plan.checkpoint_interval();
+  const Milliseconds again = std::clamp<Milliseconds>(every / 20, 100ms, 10s);
+  std::mutex mutex;
+  std::condition_variable_any never;
+  std::unique_lock lock(mutex);
+  for (bool busy = false;;) {
+    // The time is the run's, not this task's, so that a row of short steps saves too.
+    const int64_t last = to_integer(workspace.read(Mark::saved)).value_or(job_.context().started);
+    const auto due =
+        every - std::chrono::ceil<Milliseconds>(std::chrono::nanoseconds(wall_clock() - last));
+    never.wait_for(lock, stop, busy ? again : std::min(due, every), [] { return false; });
+    if (stop.stop_requested() || supervisor_.ending().began != 0) return;
+    if (!busy && due > 0ms) continue;
+    if (!busy) best_effort(workspace.set(Mark::saved, std::to_string(wall_clock())));
+    busy = save();
+  }
+}
+
+bool CheckpointSaver::save() {
+  const auto lock = job_.workspace.lock();
+  if (job_.workspace.has(Mark::concluded)) return false;
+  const Delivery delivery = deliver(job_, {.checkpoints = true, .job_is_running = true});
+  if (delivery.returned.files > 0) best_effort(publish_resume_list(job_.workspace));
+  Strings news = delivery.notes;
+  if (delivery.problems.count > 0 && !stopped_) {
+    news.push_back("a checkpoint was not saved, and will be tried again: " +
+                   delivery.problems.first[0].message);
+  }
+  for (const auto& message : news) {
+    if (!has(said_, message)) warn(message);
+    add_once(said_, message);
+  }
+  return delivery.busy;
+}
+
+}  // namespace stagehand
