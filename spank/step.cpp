@@ -57,10 +57,6 @@ Result<> open_scratch(spank_t handle, const Settings& settings, uint32_t step_id
   job.is_batch = step.request.is_batch;
   job.asked = plans.all.scratch;
   job.restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0);
-  uint32_t restarts = 0;  // a batch step gets the variable only later
-  if (job.is_batch && spank_get_item(handle, S_SLURM_RESTART_COUNT, &restarts) == ESPANK_SUCCESS) {
-    job.restarts = restarts;
-  }
   const bool is_whole_job = job.is_batch || step_id == SLURM_INTERACTIVE_STEP ||
                             (step_id == 0 && environment.find(variable::kAlone));
   if (is_whole_job) {

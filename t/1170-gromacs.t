@@ -55,4 +55,28 @@ test_expect_success 'topology, coordinates, trajectory and energies are the same
 	diff -r -x md.log -x md.cpt -x mdout.mdp -x md.tpr unstaged staged
 '
 
+write_script ~alice/resumable <<'EOF'
+steps=100000000
+[[ -z $SLURM_RESTART_COUNT ]] || steps=100
+echo "on $SLURMD_NODENAME"
+gmx -quiet mdrun -nt 1 -deffnm md -cpi md.cpt -cpt 0.01 -nsteps $steps &
+# mdrun saves its state when it is told to end, and the script waits for that.
+trap 'wait; exit' TERM
+wait
+EOF
+
+test_expect_success 'a run that is requeued in the middle resumes on the other node' '
+	new_workdir && as_user cp "$OLDPWD/staged/run/md.tpr" . &&
+	submit -w n1 --open-mode=append --stage-in=md.tpr --stage-checkpoint=md.cpt --stage-every=1s ~alice/resumable &&
+	wait_until test -s md.cpt &&
+	requeue_onto n2 &&
+	wait_job &&
+	job_ended COMPLETED 0:0 &&
+	same "$(grep ^on "$OUT" | xargs)" "on n1 on n2" &&
+	has_line "continuing from step [1-9]" "$OUT" &&
+	has_line "Restarting from checkpoint, appending" md.log &&
+	gmx -quiet check -f md.xtc &&
+	same "$(ls -A | grep -vE "^(md(_prev)?\.[a-z]+|slurm-.*)$")" ""
+'
+
 test_done

@@ -82,7 +82,8 @@ test_expect_success 'a requeued job gets back all that it delivered, on any node
 	wait_job &&
 	file_is log "run n1" "run n2" &&
 	file_is a.cpt x x &&
-	files_are . log a.cpt
+	files_are . log a.cpt &&
+	same "$(grep -c "^stagehand: staged" "$OUT")" 2
 '
 
 test_expect_success 'an older run does not replace the checkpoint of a newer one' '

@@ -62,6 +62,13 @@ test_expect_success 'array tasks that change one input at once, on a file server
 	same "$(find . -name ".stagehand*")" ""
 '
 
+test_expect_success 'the lock of a job that died while replacing a file is taken over' '
+	new_workdir && make_files input &&
+	as_user ln -s dead .stagehand-tmp-lock-1ebbae8f5810b65b &&
+	run_job --stage-in=input --wrap "echo changed >input" &&
+	files_are . input && file_is input changed
+'
+
 test_expect_success 'two results with one destination both arrive' '
 	new_workdir &&
 	run_job --stage-chdir=yes --stage-out="*/log:logs/" --wrap "mkdir a b; echo a >a/log; echo b >b/log" &&

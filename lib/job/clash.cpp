@@ -97,8 +97,13 @@ Result<std::string> ClashSettler::through_link(const Arrival& arrival, ClashRule
 Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules rules,
                                             bool behind_link) {
   const Context& context = workspace_.context;
-  const auto lock = NameLock::take(arrival.directory, arrival.name, workspace_.token());
-  if (!lock) return land_beside(arrival, "is being written by another job");
+  const std::string path = normal_path(arrival.directory.path_of(arrival.name));
+  // Comparing may take long, so it comes before the lock.
+  const FileInfo compared = arrival.directory.fresh_info(arrival.name).value_or(FileInfo{});
+  const bool known =
+      is_ours(arrival, arrival.name, compared) || manifest_.knows(fact::read(path, compared));
+  const bool was_equal = (!known || behind_link) && holds_the_same(arrival, arrival.name);
+  std::optional<NameLock> lock(std::in_place, arrival.directory, arrival.name, workspace_.token());
   const auto there = arrival.directory.fresh_info(arrival.name);
   if (!there && there.error().code == ENOENT) {
     if (arrival.holder.rename_new(arrival.temporary, arrival.directory, arrival.name))
@@ -107,7 +112,6 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
   }
   if (!there) return Failure(there.error());
 
-  const std::string path = normal_path(arrival.directory.path_of(arrival.name));
   // The file server's clock at the job's start is its clock now, less the job's age by ours.
   const int64_t started = lock->server_time(arrival.written) - (wall_clock() - context.started);
   const bool is_slurms = std::ranges::any_of(context.slurm_files, [&](const std::string& file) {
@@ -120,7 +124,10 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
                           .behind_link = behind_link,
                           .may_replace = rules.may_replace};
   Resolution resolution = resolve(occupant);
-  if (resolution != Resolution::replace && holds_the_same(arrival, arrival.name)) {
+  const bool same_version = there->same_file(compared) && there->changed == compared.changed;
+  if (resolution == Resolution::land_beside) lock.reset();
+  // Another job may have delivered its own since the comparison.
+  if (same_version ? was_equal : !lock && holds_the_same(arrival, arrival.name)) {
     if (resolution == Resolution::land_beside) return "";
     resolution = Resolution::replace;  // for its mode and time
   }
@@ -130,6 +137,7 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
     return land_beside(arrival, "was written by something else while the job ran");
   }
   if (resolution == Resolution::move_older_away) TRY(move_older_away(arrival));
+  if (!lock->is_held()) return land_beside(arrival, "is being written by another job");
   TRY(replace(arrival, arrival.name));
   return arrival.name;
 }
@@ -173,7 +181,9 @@ Result<> ClashSettler::move_older_away(const Arrival& arrival) {
         kept = arrival.directory.rename_new(arrival.name, keep, name);
       }
       if (!kept && kept.error().code != EEXIST) return kept;
-      if (!kept && !same_contents(keep, name, arrival.directory, arrival.name)) continue;
+      // An interrupted try may have made the second name already.
+      const FileInfo older = arrival.directory.info(arrival.name).value_or(FileInfo{});
+      if (!kept && !keep.info(name).value_or(arrival.written).same_file(older)) continue;
       note(text("the older {} is now {}", arrival.directory.path_of(arrival.name),
                 keep.path_of(name)));
       return keep.sync();

@@ -52,7 +52,7 @@ Result<std::string> do_chore(Run& run, Chore chore, const Config& config) {
   if (chore == Chore::leave) return run.held_since == 0 ? "running" : "held";
   const auto deadline = Clock::now() + config.transfer.epilog_limit;
   const bool was_indexed = run.is_indexed();
-  const Fate fate = TRY(finish_run(run, config, deadline, Sequel::unknown));
+  const Fate fate = TRY(finish_run(run, config, deadline, std::nullopt));
   if (was_indexed) remove_index(run);
   if (fate == Fate::removed) return "delivered";
   if (chore != Chore::expire) return "held";

@@ -30,11 +30,12 @@ Result<> enter_user(const Identity& identity) {
   return become(identity);
 }
 
-Result<std::string> deliver_rest(const Job& job, Sequel sequel) {
+Result<std::string> deliver_rest(const Job& job, std::optional<int64_t> restarts) {
   speak_to_job(job.context());
   const bool hold = conclude(job).hold;
-  if (sequel == Sequel::requeued) best_effort(publish_resume_list(job.workspace));
-  if (sequel == Sequel::none) remove_resume_list(job.context());
+  if (restarts && *restarts > job.context().restarts)
+    best_effort(publish_resume_list(job.workspace));
+  if (restarts && *restarts <= job.context().restarts) remove_resume_list(job.context());
   if (hold) return std::string(kHold);
   if (job.workspace.user_owns_scratch() && !job.workspace.has(Mark::released)) {
     best_effort(remove_own_scratch(job.workspace));
@@ -108,12 +109,13 @@ Result<std::string> as_user(const Run& run, const Config& config, Milliseconds l
       limit);
 }
 
-Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline, Sequel sequel) {
+Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline,
+                        std::optional<int64_t> restarts) {
   const auto left = [&] { return std::chrono::ceil<Milliseconds>(deadline - Clock::now()); };
   const Milliseconds for_rescue = config.scratch.rescue_dir.empty() ? 0ms : left() / 4;
   const auto try_delivery = [&] {
     return as_user(run, config, left() - for_rescue,
-                   [&](const Job& job) { return deliver_rest(job, sequel); });
+                   [&](const Job& job) { return deliver_rest(job, restarts); });
   };
   auto verdict = try_delivery();
   for (int tries = 1; !verdict && tries < kTries && left() > for_rescue; ++tries)
@@ -142,8 +144,7 @@ Result<> finish_job(const JobOnNode& job) {
   const auto deadline = Clock::now() + config.transfer.epilog_limit;
   Result<> outcome;
   for (auto& run : indexed_runs(job)) {
-    const Sequel sequel = job.restarts > run.restarts ? Sequel::requeued : Sequel::none;
-    if (const auto fate = finish_run(run, config, deadline, sequel); !fate)
+    if (const auto fate = finish_run(run, config, deadline, job.restarts); !fate)
       outcome = Failure(fate.error());
   }
   TRY(remove_tree(TRY(open_private(job.run_dir, 0700)), std::string(base_name(job.index_path()))));

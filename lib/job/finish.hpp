@@ -14,13 +14,12 @@ void speak_to_job(const Context& context);
 Result<std::string> as_user(const Run& run, const Config& config, Milliseconds limit,
                             const std::function<Result<std::string>(const Job&)>& work);
 
-// Whether the job will run again.
-enum class Sequel : uint8_t { none, requeued, unknown };
-
 enum class Fate : uint8_t { removed, held };
 
 // Delivers what is left, as the user, and then removes or holds the scratch.
-Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline, Sequel sequel);
+// The epilog gives the job's restart count, which shows whether it has been requeued.
+Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline,
+                        std::optional<int64_t> restarts);
 
 // The epilog: every run of the job on this node.
 Result<> finish_job(const JobOnNode& job);

@@ -4,49 +4,51 @@
 
 #include "copy/listing.hpp"
 #include "sys/clock.hpp"
+#include "sys/replace_file.hpp"
 
 namespace stagehand {
 namespace {
 
-constexpr auto kPatience = 5s;
-constexpr int64_t kAbandonedAfter = 3600 * kNanosecondsASecond;
+// Counted in looks and not in time, so that a server that stalls everyone ages no lock.
+constexpr auto kBetweenLooks = 10ms;
+constexpr int kLooksAtOneHolder = 150;
+constexpr int kMostLooks = 6000;
 
 }  // namespace
 
-std::optional<NameLock> NameLock::take(const Dir& directory, const std::string& name,
-                                       const std::string& token) {
-  const std::string link = text("{}lock-{}", kTemporaryPrefix, digest(name));
-
-  static const std::string process = std::to_string(wall_clock());
-  const std::string holder = token + "." + process;
-  auto deadline = Clock::now() + kPatience;
-  for (std::string last_seen;; std::this_thread::sleep_for(5ms)) {
-    const auto made = directory.make_link(link, holder);
-    if (made) {
+NameLock::NameLock(const Dir& directory, const std::string& name, const std::string& token)
+    : directory_(directory),
+      link_(text("{}lock-{}", kTemporaryPrefix, digest(name))),
+      holder_(text("{}.{}", token, random_token())) {
+  std::string last_seen;
+  for (int looks = 0, at_one = 0; looks < kMostLooks; ++looks) {
+    const auto made = directory.make_link(link_, holder_);
+    if (made || made.error().code != EEXIST) {
       const int64_t now = wall_clock();
-      const auto info = directory.info(link);
-      return NameLock(directory, link, info ? info->changed - now : 0);
+      const auto info = directory.info(link_);
+      has_links_ = made && info;
+      skew_ = info ? info->changed - now : 0;
+      return;
     }
-    if (made.error().code != EEXIST) return NameLock(directory, "", 0);  // no links here
-    const auto info = directory.fresh_info(link);
-    const std::string seen = directory.read_link(link).value_or("");
-    // The workspace's lock lets one process of a run deliver at a time, so any other is dead.
-    const bool left_by_us = seen.starts_with(token + ".") && seen != holder;
-    if (left_by_us ||
-        (info && wall_clock() - info->changed > kAbandonedAfter && Clock::now() > deadline)) {
-      if (directory.remove_file(link)) continue;
-    }
-    if (seen != std::exchange(last_seen, seen)) deadline = Clock::now() + kPatience;
-    if (Clock::now() > deadline + 50ms) return std::nullopt;
+    best_effort(directory.fresh_info(link_));
+    const std::string seen = directory.read_link(link_).value_or("");
+    at_one = seen == std::exchange(last_seen, seen) ? at_one + 1 : 0;
+    if (at_one >= kLooksAtOneHolder && !directory.remove_file(link_)) return;
+    std::this_thread::sleep_for(kBetweenLooks);
   }
 }
 
 NameLock::~NameLock() {
-  if (!link_.empty()) best_effort(directory_.remove_file(link_));
+  if (has_links_ && is_held()) best_effort(directory_.remove_file(link_));
+}
+
+bool NameLock::is_held() const {
+  return !has_links_ ||
+         (directory_.fresh_info(link_) && directory_.read_link(link_).value_or("") == holder_);
 }
 
 int64_t NameLock::server_time(const FileInfo& just_written) const {
-  return link_.empty() ? just_written.changed : wall_clock() + skew_;
+  return has_links_ ? wall_clock() + skew_ : just_written.changed;
 }
 
 }  // namespace stagehand

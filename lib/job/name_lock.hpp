@@ -1,5 +1,6 @@
 // The right to replace one name at a destination, among all jobs on all nodes.
-// It is a symbolic link, since not every shared file system has working locks.
+// It is a symbolic link, since not every shared file system has working locks. It is held for a few
+// round trips only, so one that stays for seconds was left by a job that died, and is taken over.
 #pragma once
 
 #include "sys/dir.hpp"
@@ -8,24 +9,22 @@ namespace stagehand {
 
 class NameLock {
  public:
-  // Gives nothing if another run keeps the lock for long. A run gets back a lock that it left.
-  static std::optional<NameLock> take(const Dir& directory, const std::string& name,
-                                      const std::string& token);
-  NameLock(NameLock&& other) noexcept
-      : directory_(other.directory_), link_(std::exchange(other.link_, "")), skew_(other.skew_) {}
-  NameLock& operator=(NameLock&&) = delete;
+  NameLock(const Dir& directory, const std::string& name, const std::string& token);
+  NameLock(const NameLock&) = delete;
+  NameLock& operator=(const NameLock&) = delete;
   ~NameLock();
 
+  // False if it could not be had, or was taken over. Ask just before the step that it guards.
+  [[nodiscard]] bool is_held() const;
   // The file server's clock now. Where no link could be made, that of a file just written.
   [[nodiscard]] int64_t server_time(const FileInfo& just_written) const;
 
  private:
-  NameLock(const Dir& directory, std::string link, int64_t skew)
-      : directory_(directory), link_(std::move(link)), skew_(skew) {}
-
   const Dir& directory_;
   std::string link_;
-  int64_t skew_;  // how far the server's clock is ahead of ours
+  std::string holder_;
+  bool has_links_ = true;
+  int64_t skew_ = 0;  // how far the server's clock is ahead of ours
 };
 
 }  // namespace stagehand

@@ -14,15 +14,14 @@ namespace stagehand {
 namespace {
 
 constexpr const char* kLockName = ".lock";
-
-// A requeued job that finds a stale run on the node must not join it.
-std::string index_name(const JobOnNode& job, std::string_view owner) {
-  return text("{}.{}", owner, job.restarts);
-}
+// Slurm tells a batch step its restart count only later, and S_SLURM_RESTART_COUNT is always 0.
+constexpr int64_t kUnknownRestarts = -1;
 
 std::optional<Run> find_run(const Dir& index, const JobOnNode& job, std::string_view owner) {
-  auto run = index.read_link(index_name(job, owner)).and_then(Run::load);
+  auto run = index.read_link(std::string(owner)).and_then(Run::load);
   if (!run || run->identity.user != job.identity.user || run->held_since != 0) return std::nullopt;
+  // A requeued job must not join a run whose epilog never came.
+  if (run->restarts != kUnknownRestarts && run->restarts < job.restarts) return std::nullopt;
   return std::move(*run);
 }
 
@@ -106,7 +105,7 @@ Result<Run> make_run_in(const std::string& root_name, const Config& config, cons
 }
 
 Result<Run> make_first_usable(const JobOnNode& job, const Config& config, const Dir& index) {
-  const std::string link = index_name(job, job.owner);
+  const std::string& link = job.owner;
   best_effort(index.remove_file(link));
   const Run wanted{.path = "",
                    .job = job.job,
@@ -115,7 +114,7 @@ Result<Run> make_first_usable(const JobOnNode& job, const Config& config, const 
                    .identity = job.identity,
                    .asked = job.asked,
                    .index = index.path_of(link),
-                   .restarts = job.restarts,
+                   .restarts = job.is_batch ? kUnknownRestarts : job.restarts,
                    .created = wall_clock()};
   Strings reasons;
   for (const auto& root : config.scratch.roots) {

@@ -81,7 +81,7 @@ Result<> publish_resume_list(const Workspace& workspace) {
   const Context& context = workspace.context;
   if (context.plan.checkpoints.empty()) return {};
   const Dir origin = TRY(Dir::open(context.origin));
-  const auto lock = NameLock::take(origin, resume_list_name(context), workspace.token());
+  const NameLock lock(origin, resume_list_name(context), workspace.token());
   List list = read_list(context).value_or(List{});
   if (list.restarts > context.restarts) return {};
   if (list.restarts < context.restarts) list.paths.clear();  // what still counts is in the log

@@ -15,8 +15,9 @@ void check_round_trip(const Plan& plan) {
 }  // namespace
 
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*words*/) {
-  return test::write_seeds({"1;stage-scratch=4G;stage-in=a%2A:b/:optional;gpu-arch=sm_80;stage-every=1h",
-                            "*.{in,top},~/$X/%3a:d/:optional", "r{01..12}[[:digit:]]\\,", "8.0+PTX;a100"});
+  return test::write_seeds(
+      {"1;stage-scratch=4G;stage-in=a%2A:b/:optional;gpu-arch=sm_80;stage-every=1h",
+       "*.{in,top},~/$X/%3a:d/:optional", "r{01..12}[[:digit:]]\\,", "8.0+PTX;a100"});
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
