@@ -9,12 +9,17 @@ scratch:
   always: false
   # Where a $TMPDIR root keeps its records and undelivered results.
   state_dir: /var/lib/stagehand
+  # Where results go, as their user, if their destination fails. Otherwise they are held on the node.
+  # rescue_dir: /scratch/%u/rescued/%j
+  # How long held results stay before "stagehand gc" deletes them.
+  keep_held: 7d
 
 transfer:
   threads: auto
   # Bytes a second, for each transfer.
   # bandwidth: 500M
   # How long the epilog may copy before it holds the rest and frees the node.
+  # With a rescue_dir, the last quarter is for copying there.
   epilog_limit: 10m
 
 gpu:
