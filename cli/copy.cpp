@@ -4,6 +4,7 @@
 #include "cli/command.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json.hpp"
+#include "copy/progress.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
@@ -44,7 +45,9 @@ Result<int> copy(const Call& call) {
       .update_directories = true};
   Listing listing = list_routes({route}, nullptr, options.threads);
   Meter meter(catch_interruptions(), config.transfer.bandwidth);
+  std::optional<Progress> progress(std::in_place, "copying", meter, listing.totals());
   CopyReport report = copy_listing(listing, options, meter);
+  progress.reset();
   report.problems.add(listing.problems);
 
   for (const auto& path : listing.special)

@@ -54,7 +54,7 @@ Result<int> gc(const Call& call) {
 
 Subcommand gc_command() {
   return {"gc",
-          "Retry held results, and clear up after jobs that are gone (on a node, as root)",
+          "Retry held results, remove orphaned scratch, trim the cache (on a node, as root)",
           "  stagehand gc",
           {json_flag()},
           gc};

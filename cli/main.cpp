@@ -1,5 +1,6 @@
 // The stagehand program: finds the command, and parses its arguments.
 #include <config.h>
+#include <malloc.h>
 
 #include <CLI/CLI.hpp>
 
@@ -97,6 +98,8 @@ int dispatch(int argc, char** argv) {
 }  // namespace stagehand::cli
 
 int main(int argc, char** argv) try {
+  // Each arena reserves 64 MiB of address space, which a job's "ulimit -v" counts.
+  mallopt(M_ARENA_MAX, 2);
   // The plugin's calls are on every job's path, so they skip the parser.
   if (argc == 3 && std::string_view(argv[1]) == "node") return stagehand::cli::serve_node(argv[2]);
   return stagehand::cli::dispatch(argc, argv);

@@ -78,6 +78,15 @@ test_expect_success 'with a rescue_dir, they go there' '
 	wait_for_line "they are in $SANDBOX/home/alice/rescued"
 '
 
+test_expect_success 'so do the files of a job whose --stage-out matched nothing' '
+	with_settings "  rescue_dir: $SANDBOX/home/%u/rescued" "transfer: {epilog_limit: 8s}" &&
+	new_nfs_workdir &&
+	start "echo precious >unmatched" --stage-out=typo --stage-checkpoint=state &&
+	fault hang &&
+	scancel "$JOB" && wait_job &&
+	file_is "$SANDBOX/home/alice/rescued/unmatched" precious
+'
+
 test_expect_success 'a job that hangs on its inputs can be cancelled' '
 	new_nfs_workdir &&
 	make_files input &&

@@ -79,7 +79,7 @@ test_expect_success 'FIFOs are skipped in both directions, not waited on' '
 '
 
 test_expect_success 'all that was in scratch is removed' '
-	wait_until eval "[[ -z \$(find $CLUSTER/scr -mindepth 4 -print -quit) ]]" &&
+	wait_until eval "[[ -z \$(find $CLUSTER/scr -mindepth 4 ! -path \"*/cache/*\" ! -path \"*/slots/*\" -print -quit) ]]" &&
 	no_node_is_drained
 '
 

@@ -43,7 +43,7 @@ test_expect_success 'clean-up does not enter a mount in scratch' '
 '
 
 test_expect_success 'what was put in a world-writable root beforehand is not used' '
-	chmod 1777 "$ROOT" &&
+	chmod 777 "$ROOT" &&
 	for plant in "mkdir -m 777 \$0 && touch \$0/planted" "ln -s $SANDBOX/vault \$0"; do
 		new_workdir &&
 		hold_job --stage-scratch --wrap "stat -c %U:%a:%F \$STAGE_DIR >seen; ls -A \$STAGE_DIR >>seen" &&
@@ -52,6 +52,18 @@ test_expect_success 'what was put in a world-writable root beforehand is not use
 		file_is seen alice:700:directory || return 1
 	done &&
 	vault_is_untouched
+'
+
+test_expect_success 'such a root is given the sticky bit' '
+	same "$(stat -c %a "$ROOT")" 1777
+'
+
+test_expect_success "clean-up does not delete another user's files that were moved into scratch" '
+	new_workdir && as_user mkdir -m 777 "$ROOT/shared" &&
+	as_bob sh -c "mkdir -m 700 $ROOT/shared/private && echo his >$ROOT/shared/private/file" &&
+	run_job -w n1 --stage-scratch --wrap "mv $ROOT/shared \$STAGE_DIR" &&
+	SLURMD_NODENAME=n1 stagehand gc &&
+	file_is "$ROOT"/.stagehand/trash/*/held/shared/private/file his
 '
 
 test_expect_success 'a scratch that its owner swaps for a link is not followed' '

@@ -43,14 +43,14 @@ crash_at_each() {
 		JOB=$(squeue -h -t all -S -i -o %A | head -n 1)
 		wait_job && SLURMD_NODENAME=n1 stagehand gc || return
 		[[ ! -e ran ]] || all_is_whole || return
-		grep -q "killed by SIGKILL" "$SANDBOX/home/alice/trace.$1" || break
+		grep -q '= ?$' "$SANDBOX/home/alice/trace.$1" || break # a call that never returned
 		kills=$((kills + 1))
 	done
 	test "$kills" -gt 0
 }
 
 for action in task epilog; do
-	for call in pwrite64 fsync mkdirat symlinkat linkat renameat; do
+	for call in pwrite64 fsync mkdirat symlinkat linkat renameat unlinkat; do
 		test_expect_success "$action: killed at each $call" "crash_at_each $action $call"
 	done
 done

@@ -79,6 +79,7 @@ Result<> read_transfer(const YamlNode& section, TransferSettings& transfer) {
       {"threads", into_count(transfer.threads, "auto", 1, 1024)},
       {"slots", into_count(transfer.slots, "off", 0, 10'000)},
       {"slots_dir", into(transfer.slots_dir, parse_shared_path)},
+      {"slot_wait", into(transfer.slot_wait, parse_limit)},
       {"large", into(transfer.large, parse_size)},
       {"bandwidth", into(transfer.bandwidth, parse_size)},
       {"epilog_limit", into(transfer.epilog_limit, parse_limit)},

@@ -25,6 +25,7 @@ struct TransferSettings {
   int threads = 0;  // 0 is auto
   int slots = 20;   // 0 is no limit
   std::string slots_dir;
+  Seconds slot_wait = 30min;
   uint64_t large = kGibibyte;
   uint64_t bandwidth = 0;  // 0 is no limit
   Seconds epilog_limit = 10min;

@@ -18,14 +18,15 @@ bool is_unsupported(int code) { return code == EPERM || code == EOPNOTSUPP || co
 
 }  // namespace
 
-Result<FileInfo> keep_attributes(int copy, const std::string& path, const FileInfo& source) {
+Result<FileInfo> keep_attributes(int copy, const std::string& path, const FileInfo& source,
+                                 mode_t denied) {
   // NFS writes the data out here, so this is one of the places where a full quota shows.
   if (futimens(copy, times_of(source).data()) != 0 && !is_unsupported(errno)) {
     return cannot("write", path);
   }
   const FileInfo written = TRY(info_of(copy, path));
   const mode_t inherited = written.is_directory() ? written.mode & S_ISGID : 0;
-  const mode_t wanted = source.permissions() | inherited;
+  const mode_t wanted = (source.permissions() & ~denied) | inherited;
   if (written.permissions() == wanted) return written;
   if (fchmod(copy, wanted) != 0 && !is_unsupported(errno)) return cannot("write", path);
   return info_of(copy, path);

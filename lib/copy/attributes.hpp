@@ -5,8 +5,10 @@
 
 namespace stagehand {
 
+// `denied` are permissions that it does not get.
 // Gives what the file then looks like. A file system that has no modes or times is no failure.
-Result<FileInfo> keep_attributes(int copy, const std::string& path, const FileInfo& source);
+Result<FileInfo> keep_attributes(int copy, const std::string& path, const FileInfo& source,
+                                 mode_t denied);
 void keep_link_time(const Dir& directory, const std::string& name, const FileInfo& source);
 
 }  // namespace stagehand

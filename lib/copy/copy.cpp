@@ -150,11 +150,17 @@ class Copy {
   }
 
   Result<> copy_item(const Item& item, const Dir& from, const Dir& to) {
-    const Folder& folder = item.batch->folder;
-    Entry& entry = item.entry();
+    const Entry& entry = item.entry();
     if (entry.info.has_other_names && entry.info.is_regular() && postpone_other_name(item))
       return {};
+    auto copied = copy_file(item, from, to);
     meter_.finished_file();
+    return copied;
+  }
+
+  Result<> copy_file(const Item& item, const Dir& from, const Dir& to) {
+    const Folder& folder = item.batch->folder;
+    Entry& entry = item.entry();
     const Target* hidden = item.target->hidden_in;
     if (hidden == nullptr && options_.safety != Safety::direct) return deliver(item, from, to);
 
@@ -350,7 +356,7 @@ class Copy {
     const bool set = target.info && (target.is_new || options_.update_directories);
     if (set) {
       const Fd directory = TRY(TRY(Dir::open(target.path)).open_file(".", O_RDONLY));
-      TRY(keep_attributes(directory.get(), target.path, *target.info));
+      TRY(keep_attributes(directory.get(), target.path, *target.info, options_.denied));
       if (sync && fsync(directory.get()) != 0 && errno != EINVAL)
         return cannot("write", target.path);
     } else if (sync) {

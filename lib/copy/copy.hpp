@@ -38,9 +38,11 @@ struct CopyOptions {
   int threads = 1;
   // Part of each temporary name. A later copy with the same token clears what this one leaves.
   std::string token{};
+  std::string source_root{};  // left out of those names, since it may move between the two
   bool stop_at_failure = false;
   // Gives directories that exist already the source's mode and time too.
   bool update_directories = false;
+  mode_t denied = 0;  // permissions that the copies do not get
   Access access = Access::as_given;
   // The source is in use. A file that changes while it is read fails with EAGAIN, if this says so.
   std::function<bool(const Folder&, const Entry&)> must_be_still{};

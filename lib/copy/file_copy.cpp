@@ -28,7 +28,8 @@ void outlast_tick(const FileInfo& info) {
 }  // namespace
 
 std::string FileCopier::temporary_name(std::string_view subject) const {
-  return text("{}{}-{}", kTemporaryPrefix, options_.token, digest(subject));
+  return text("{}{}-{}", kTemporaryPrefix, options_.token,
+              digest(path_below(options_.source_root, subject).value_or(subject)));
 }
 
 Result<Fd> FileCopier::open_source(const Dir& from, const Entry& entry) const {
@@ -67,7 +68,7 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
     }
     if (ftruncate(copy.get(), 0) != 0) return cannot("write", to);
   }
-  const FileInfo written = TRY(keep_attributes(copy.get(), to, entry.info));
+  const FileInfo written = TRY(keep_attributes(copy.get(), to, entry.info, options_.denied));
   if (sync == Sync::now && fsync(copy.get()) != 0 && errno != EINVAL) return cannot("write", to);
   TRY(copy.close(to));
   return written;
@@ -97,14 +98,15 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
 Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
                              const std::function<void(const Copied&)>& done) const {
   const std::string& name = folder.name_for(entry);
+  const std::string temporary = temporary_name(join_path(folder.source_of(entry), name));
   const auto there = to.info(name);
   // This spares a second try the writing, and the quota, for what the first one delivered.
   if (there && there->is_regular() && there->modified == entry.info.modified &&
       there->mode == entry.info.mode && same_contents(from, entry.name, to, name)) {
+    best_effort(to.remove_file(temporary));
     done({folder, entry, *there, ""});
     return {};
   }
-  const std::string temporary = temporary_name(join_path(folder.source_of(entry), name));
   const Sync sync = options_.safety == Safety::durable ? Sync::now : Sync::not_here;
   auto written = write(from, folder, entry, to, temporary, sync);
   if (!written && written.error().code == EEXIST && to.remove_file(temporary)) {

@@ -47,6 +47,8 @@ struct Totals {
   uint64_t bytes = 0;
 
   void add(const FileInfo& info) { *this += {1, info.is_regular() ? info.size : 0}; }
+  // How much work it is, in bytes. To a file server, opening a file is like moving 128 KiB.
+  [[nodiscard]] uint64_t weight() const { return bytes + files * (128U << 10U); }
   Totals& operator+=(const Totals& more) {
     files += more.files;
     bytes += more.bytes;

@@ -8,7 +8,7 @@
 namespace stagehand {
 
 CheckpointSaver::CheckpointSaver(const Job& job, const Supervisor& supervisor)
-    : job_{job.workspace, job.config, &stopped_},
+    : job_{job.workspace, job.config, &stopped_, job.patience, true},
       supervisor_(supervisor),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 

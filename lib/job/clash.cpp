@@ -120,7 +120,8 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
   const Occupant occupant{.untouchable = is_slurms || !(there->is_regular() || there->is_link()),
                           .ours = is_ours(arrival, arrival.name, *there),
                           .seen = manifest_.knows(fact::read(path, *there)),
-                          .newer = there->changed >= started - kClockTick,
+                          .newer = there->changed >= started - kClockTick &&
+                                   !manifest_.knows(fact::older(path, *there)),
                           .behind_link = behind_link,
                           .may_replace = rules.may_replace};
   Resolution resolution = resolve(occupant);
@@ -136,7 +137,11 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
     if (occupant.untouchable) return land_beside(arrival, "is not a file");
     return land_beside(arrival, "was written by something else while the job ran");
   }
-  if (resolution == Resolution::move_older_away) TRY(move_older_away(arrival));
+  if (resolution == Resolution::move_older_away) {
+    manifest_.add(fact::older(path, *there));
+    best_effort(manifest_.flush());
+    TRY(move_older_away(arrival));
+  }
   if (!lock->is_held()) return land_beside(arrival, "is being written by another job");
   TRY(replace(arrival, arrival.name));
   return arrival.name;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "job/eviction.hpp"
 #include "job/finish.hpp"
 #include "job/held_notes.hpp"
 #include "job/own_scratch.hpp"
@@ -56,6 +57,11 @@ Result<std::string> do_chore(Run& run, Chore chore, const Config& config) {
   if (was_indexed) remove_index(run);
   if (fate == Fate::removed) return "delivered";
   if (chore != Chore::expire) return "held";
+  // Its user may be fetching it at this moment.
+  const auto idle = as_user(run, config, 10s, [](const Job& job) {
+    return job.workspace.lock(Waiting::give_up).map([](const Fd&) { return std::string(); });
+  });
+  if (!idle && idle.error().code == EWOULDBLOCK) return "held";
   TRY(expire(run, config));
   return "expired";
 }
@@ -103,7 +109,10 @@ std::vector<Collected> collect(const Config& config, const std::string& node,
     const auto outcome = do_chore(*run, chore, config);
     report.push_back({*run, outcome.value_or("failed"), outcome ? "" : outcome.error().message});
   }
-  for (const auto& store : stores) best_effort(empty_trash(store));
+  for (const auto& store : stores) {
+    trim_cache(real_path(store).value_or(store), config.cache_size);
+    best_effort(empty_trash(store));
+  }
   return report;
 }
 

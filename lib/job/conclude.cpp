@@ -86,9 +86,14 @@ bool rescue(const Job& job, std::string_view why) {
   if (job.config.scratch.rescue_dir.empty()) return false;
   const auto directory = rescue_path(job);
   Order order = final_order(context);
-  order.count_left_behind = false;
   order.elsewhere = directory.value_or("");
-  const auto done = directory ? deliver(job, order).problems.result() : Failure(directory.error());
+  Delivery delivery = directory ? deliver(job, order) : Delivery{};
+  // A --stage-out that matched nothing is likely mistaken, and must not cost the new files.
+  if (!delivery.matched_anything && delivery.left_behind.files > 0) {
+    order.everything = true;
+    delivery = deliver(job, order);
+  }
+  const auto done = directory ? delivery.problems.result() : Failure(directory.error());
   if (!done) {
     report_problem(context, "scratch.rescue_dir is no help: " + done.error().message);
     return false;

@@ -6,6 +6,7 @@
 #include "job/checkpoints.hpp"
 #include "job/clash.hpp"
 #include "job/links.hpp"
+#include "job/name_lock.hpp"
 #include "job/resume.hpp"
 #include "job/stage_in.hpp"
 #include "sys/path.hpp"
@@ -186,6 +187,7 @@ class Deliverer {
     const Relinker relinker(routes_);
     const std::vector<Route> elsewhere{{places_.scratch, order_.elsewhere}};
     CopyOptions options{.threads = job_.threads(order_.elsewhere.empty() ? routes_ : elsewhere),
+                        .source_root = places_.scratch,
                         .access = Access::force,
                         .suffix = job_.context().suffix()};
     if (order_.job_is_running) {
@@ -232,7 +234,9 @@ class Deliverer {
                                          ? "a later run of the job has started"
                                          : "the job may have been cut off while writing it"));
     }
-    if (!copied.name.empty()) {
+    if (copied.name.empty()) {
+      NameLock::clear_own(landed, job_.workspace.token());
+    } else {
       manifest_.add(fact::wrote(name, landed, copied.written));
     }
     if (copied.entry.info.size >= kMebibyte) best_effort(manifest_.flush());

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "job/conclude.hpp"
+#include "job/eviction.hpp"
 #include "job/open_run.hpp"
 #include "job/own_scratch.hpp"
 #include "job/resume.hpp"
@@ -33,7 +34,7 @@ Result<> enter_user(const Identity& identity) {
 Result<std::string> deliver_rest(const Job& job, std::optional<int64_t> restarts) {
   speak_to_job(job.context());
   const bool hold = conclude(job).hold;
-  if (restarts && *restarts > job.context().restarts)
+  if (restarts ? *restarts > job.context().restarts : has_resume_list(job.context()))
     best_effort(publish_resume_list(job.workspace));
   if (restarts && *restarts <= job.context().restarts) remove_resume_list(job.context());
   if (hold) return std::string(kHold);
@@ -104,7 +105,7 @@ Result<std::string> as_user(const Run& run, const Config& config, Milliseconds l
         }
         TRY(Result<>(loaded));
         umask(workspace.context.umask);
-        return work({workspace, config});
+        return work({workspace, config, nullptr, limit / 4});
       },
       limit);
 }
@@ -129,7 +130,7 @@ Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadli
   const bool newly = run.held_since == 0;
   if (run.scratch.empty()) {
     const auto moved = as_user(
-        run, config, std::max<Milliseconds>(left(), 30s),
+        run, config, std::max<Milliseconds>(left() + 30s, 100ms),
         [](const Job& job) { return hold_own_scratch(job).map([] { return std::string(); }); });
     if (!moved) tell_syslog(Urgency::problem, text("job {}: {}", run.job, moved.error().message));
   }
@@ -146,6 +147,7 @@ Result<> finish_job(const JobOnNode& job) {
   for (auto& run : indexed_runs(job)) {
     if (const auto fate = finish_run(run, config, deadline, job.restarts); !fate)
       outcome = Failure(fate.error());
+    trim_cache(std::string(parent_path(run.path)), config.cache_size);
   }
   TRY(remove_tree(TRY(open_private(job.run_dir, 0700)), std::string(base_name(job.index_path()))));
   return outcome;

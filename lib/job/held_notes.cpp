@@ -16,8 +16,7 @@ constexpr const char* kNotesDirectory = ".stagehand/held";
 Result<std::string> note_path(const Workspace& workspace) {
   std::string home = workspace.context.environment.get("HOME");
   if (!home.starts_with('/')) home = TRY(account_of(geteuid())).home;
-  return join_path(join_path(home, kNotesDirectory),
-                   base_name(parent_path(workspace.directory().path())));
+  return join_path(join_path(home, kNotesDirectory), workspace.run_name());
 }
 
 }  // namespace

@@ -62,6 +62,12 @@ Fact delivered_directory(std::string_view name, std::string_view path) {
 Fact wrote(std::string_view name, std::string_view path, const FileInfo& there) {
   return Hash('w').name(name).name(path).remote(there).fact();
 }
+Fact cached(std::string_view name, const FileInfo& source) {
+  return Hash('k').name(name).remote(source).number(source.changed).fact();
+}
+Fact older(std::string_view path, const FileInfo& there) {
+  return Hash('o').name(path).remote(there).fact();
+}
 Fact whole(std::string_view name, const FileInfo& in_scratch) {
   return Hash('c').name(name).remote(in_scratch).fact();
 }

@@ -27,6 +27,11 @@ Fact delivered(std::string_view name, const FileInfo& in_scratch, std::string_vi
 Fact delivered_directory(std::string_view name, std::string_view path);
 // This version at the destination came from that file of ours.
 Fact wrote(std::string_view name, std::string_view path, const FileInfo& there);
+// This version at the destination is from before the job. Saving it changes the ctime that showed
+// so.
+Fact older(std::string_view path, const FileInfo& there);
+// A cache entry was made from this version of its source.
+Fact cached(std::string_view name, const FileInfo& source);
 // This version of a checkpoint was seen to be finished.
 Fact whole(std::string_view name, const FileInfo& in_scratch);
 }  // namespace fact

@@ -4,6 +4,7 @@
 
 #include "copy/listing.hpp"
 #include "sys/clock.hpp"
+#include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
 namespace stagehand {
@@ -14,12 +15,14 @@ constexpr auto kBetweenLooks = 10ms;
 constexpr int kLooksAtOneHolder = 150;
 constexpr int kMostLooks = 6000;
 
+std::string link_for(std::string_view name) {
+  return text("{}lock-{}", kTemporaryPrefix, digest(name));
+}
+
 }  // namespace
 
 NameLock::NameLock(const Dir& directory, const std::string& name, const std::string& token)
-    : directory_(directory),
-      link_(text("{}lock-{}", kTemporaryPrefix, digest(name))),
-      holder_(text("{}.{}", token, random_token())) {
+    : directory_(directory), link_(link_for(name)), holder_(text("{}.{}", token, random_token())) {
   std::string last_seen;
   for (int looks = 0, at_one = 0; looks < kMostLooks; ++looks) {
     const auto made = directory.make_link(link_, holder_);
@@ -40,6 +43,14 @@ NameLock::NameLock(const Dir& directory, const std::string& name, const std::str
 
 NameLock::~NameLock() {
   if (has_links_ && is_held()) best_effort(directory_.remove_file(link_));
+}
+
+void NameLock::clear_own(const std::string& path, const std::string& token) {
+  const auto directory = Dir::open(std::string(parent_path(path)));
+  const std::string link = link_for(base_name(path));
+  if (directory && directory->read_link(link).value_or("").starts_with(token + ".")) {
+    best_effort(directory->remove_file(link));
+  }
 }
 
 bool NameLock::is_held() const {

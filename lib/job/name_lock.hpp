@@ -14,6 +14,9 @@ class NameLock {
   NameLock& operator=(const NameLock&) = delete;
   ~NameLock();
 
+  // Removes the lock on a path, if an earlier process of this run was killed while it held it.
+  static void clear_own(const std::string& path, const std::string& token);
+
   // False if it could not be had, or was taken over. Ask just before the step that it guards.
   [[nodiscard]] bool is_held() const;
   // The file server's clock now. Where no link could be made, that of a file just written.

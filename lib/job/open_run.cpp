@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "job/cache_entry.hpp"
+#include "job/eviction.hpp"
 #include "job/retire.hpp"
 #include "job/workspace.hpp"
 #include "sys/lock.hpp"
@@ -78,8 +80,18 @@ Result<> make_scratch(const Dir& root, Run& run) {
   return cannot("create", root.path_of(plain), EEXIST);
 }
 
+// What all runs on the node share.
+Result<> furnish(const Dir& store, const Identity& user) {
+  if (store.make_child(kSlotsName, 0700)) fchmodat(store.fd(), kSlotsName, 01777, 0);
+  const Dir cache = TRY(open_private(store, kCacheName, 0711));
+  const std::string own = std::to_string(user.user);
+  if (!cache.contains(own)) TRY(make_for_user(cache, own, user));
+  return {};
+}
+
 Result<Run> make_run(const Dir& store, const Dir* root, Run run) {
   const Fd lock = TRY(lock_file(store, kLockName));
+  TRY(furnish(store, run.identity));
   const std::string name = text("{}.{}.{}", run.job, run.node, random_token());
   const Dir directory = TRY(open_private(store, name, 0711));
   run.path = directory.path();
@@ -101,6 +113,12 @@ Result<Run> make_run_in(const std::string& root_name, const Config& config, cons
                     nullptr, run);
   }
   const Dir root = TRY(Dir::open(TRY(real_path(for_node(root_name, run.node)))));
+  // Without the sticky bit, users could rename each other's scratch, and root's records.
+  const FileInfo info = TRY(info_of(root.fd(), root.path()));
+  if ((info.mode & (S_IWGRP | S_IWOTH)) != 0 && (info.mode & S_ISVTX) == 0 &&
+      fchmodat(root.fd(), ".", info.permissions() | S_ISVTX, 0) != 0) {
+    return cannot("set the sticky bit of", root.path());
+  }
   return make_run(TRY(open_private(root, kStoreName, kStoreMode)), &root, run);
 }
 
@@ -121,6 +139,7 @@ Result<Run> make_first_usable(const JobOnNode& job, const Config& config, const 
     auto run = make_run_in(root, config, wanted);
     if (run) {
       TRY(index.make_link(link, run->path));
+      stand_by_to_evict(*run);
       return run;
     }
     reasons.push_back(run.error().message);

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "job/manifest.hpp"
+#include "job/room.hpp"
+#include "job/selection.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -28,13 +30,21 @@ Result<> copy_to_hold(const Job& job) {
   TRY(manifest.load());
   const auto choose = [&](const Found& found) {
     const auto name = path_below(scratch, found.source).value_or("");
-    const bool temporary = name == ".tmp" && workspace.context.plan.starts_in_scratch();
+    const Context& context = workspace.context;
+    const bool temporary = name == kTmpName && context.plan.starts_in_scratch() &&
+                           context.plan.results.empty() && context.at_exit.empty();
     return temporary || manifest.knows(fact::staged(name, found.info)) ? Choice::leave
                                                                        : Choice::take;
   };
   Listing listing =
       list_routes({{scratch, workspace.directory().path_of(partial)}}, choose, 4, Access::force);
   TRY(listing.problems.result());
+  // slurmd's spool may be on the same disk, and a full one drains the node.
+  best_effort(remove_tree(workspace.directory(), partial));
+  const FileSystem disk = TRY(file_system_of(workspace.directory()));
+  if (disk.free < room_for(listing) + std::min(disk.capacity / 10, 2 * kGibibyte)) {
+    return fail("{} has no room to hold the results, which stay in {}", workspace.store(), scratch);
+  }
   Meter meter;
   const CopyOptions options{.threads = 8, .token = workspace.token(), .access = Access::force};
   if (const auto copied = copy_listing(listing, options, meter).problems.result(); !copied) {

@@ -91,6 +91,10 @@ Result<> publish_resume_list(const Workspace& workspace) {
   return replace_file(origin, resume_list_name(context), lines, 0600, Durability::synced);
 }
 
+bool has_resume_list(const Context& context) {
+  return !context.plan.checkpoints.empty() && is_regular_file(list_path(context));
+}
+
 void remove_resume_list(const Context& context) {
   if (!context.plan.checkpoints.empty() && !is_superseded(context))
     unlink(list_path(context).c_str());

@@ -25,6 +25,7 @@ std::string resume_list_name(const Context& context);
 Result<std::vector<Route>> routes_to_resume(const Workspace& workspace);
 // Adds this run's deliveries to the list, and shows older runs that there is a newer one.
 Result<> publish_resume_list(const Workspace& workspace);
+bool has_resume_list(const Context& context);
 // The job has ended for good.
 void remove_resume_list(const Context& context);
 // Whether a later run of the job has started, as when this node was given up for dead.

@@ -75,8 +75,13 @@ Result<> throw_away(const std::string& store, const Dir& parent, const std::stri
   return {};
 }
 
+bool has_trash(const std::string& store) {
+  const auto trash = Dir::open(join_path(store, kTrashName));
+  return trash && !trash->names().value_or(Strings{}).empty();
+}
+
 Result<> empty_trash(const std::string& store) {
-  if (!is_directory(join_path(store, kTrashName))) return {};
+  if (!has_trash(store)) return {};
   return remove_contents(TRY(open_private(TRY(open_private(store, kStoreMode)), kTrashName, 0700)));
 }
 

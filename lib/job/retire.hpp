@@ -9,6 +9,7 @@ namespace stagehand {
 Result<> hold_run(Run& run);
 // The names are gone at once, and the space follows.
 Result<> discard_run(const Run& run);
+bool has_trash(const std::string& store);
 // Removes what was discarded in a store.
 Result<> empty_trash(const std::string& store);
 // Moves a directory of the store's to its trash, and starts the removal.

@@ -16,6 +16,7 @@ namespace stagehand {
 inline constexpr const char* kStoreName = ".stagehand";
 // Users may list a store, to find runs of their own. What is in a run is closed to all others.
 inline constexpr mode_t kStoreMode = 0755;
+inline constexpr const char* kSlotsName = "slots";  // without transfer.slots_dir
 inline constexpr const char* kWorkName = "work";
 inline constexpr const char* kHeldName = "held";
 

@@ -2,6 +2,7 @@
 
 #include "job/checkpoint_saver.hpp"
 #include "job/checkpoint_watch.hpp"
+#include "job/own_scratch.hpp"
 #include "job/resume.hpp"
 
 namespace stagehand {
@@ -29,6 +30,9 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
   }
   supervisor.end_descendants(settle);
   outcome.conclusion = conclude(job);
+  // A job's private /tmp is gone before the epilog runs.
+  if (outcome.conclusion->hold && job.workspace.user_owns_scratch())
+    best_effort(hold_own_scratch(job));
   // The epilog knows for sure whether the job is requeued, but "sbatch --wait" does not wait for
   // it.
   if (outcome.status == 0 && supervisor.ending().began == 0) remove_resume_list(job.context());

@@ -2,36 +2,19 @@
 
 #include <sys/xattr.h>
 
+#include <algorithm>
 #include <array>
 
 #include "job/checkpoints.hpp"
 #include "job/links.hpp"
 #include "job/manifest.hpp"
 #include "job/resume.hpp"
-#include "sys/file_system.hpp"
+#include "job/room.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
 namespace {
-
-Result<> check_room(const Job& job, uint64_t needed, std::string_view what) {
-  const FileSystem disk = TRY(file_system_of(TRY(Dir::open(job.workspace.scratch()))));
-  if (disk.free >= std::max<uint64_t>(needed, 1)) return {};
-  return fail("not enough space in {} on {}: {} free, and {} {}; ask for less, or for another node",
-              job.workspace.scratch(), job.context().node, format_size(disk.free), what,
-              format_size(needed));
-}
-
-uint64_t room_for(const Listing& listing) {
-  uint64_t bytes = 0;
-  for (const auto& folder : listing.folders) {
-    for (const auto& entry : folder.entries) {
-      if (!entry.info.sparse && !entry.info.has_other_names) bytes += entry.info.size;
-    }
-  }
-  return bytes;
-}
 
 // New files then get the modes that they would have got in the origin.
 void adopt_default_acl(const std::string& from, const std::string& to) {
@@ -135,7 +118,7 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
   const int listers = job.config.transfer.threads > 0 ? job.config.transfer.threads : 32;
   Inputs inputs = TRY(list_inputs(std::move(routes), job.context(), places, listers));
   if (safety != Safety::direct) drop_present(inputs.listing);
-  TRY(check_room(job, room_for(inputs.listing), "the inputs take"));
+  TRY(make_room(job, room_for(inputs.listing), "the inputs take"));
   for (const auto& path : inputs.listing.special) {
     warn(text("{} is not staged: it is a socket, FIFO or device", path));
   }
@@ -185,10 +168,28 @@ Result<Totals> restore(const Job& job, const Places& places) {
 
 }  // namespace
 
-Result<Totals> stage_inputs(const Job& job, const std::vector<Spec>& specs,
+Result<Staged> stage_inputs(const Job& job, const std::vector<Spec>& specs,
                             const Environment& environment, Safety safety) {
   const Places places = places_of(job.workspace, environment);
-  return stage_routes(job, TRY(input_routes(specs, places)), places, safety);
+  std::vector<Spec> plain = specs;
+  std::erase_if(plain, [](const Spec& spec) { return spec.has_flag("cache"); });
+  // Every input is looked for before any is copied.
+  std::vector<std::pair<const Spec*, std::vector<Route>>> special;
+  for (const auto& spec : specs) {
+    if (std::ranges::count(plain, spec) == 0)
+      special.emplace_back(&spec, TRY(input_routes({spec}, places)));
+  }
+  Staged staged{TRY(stage_routes(job, TRY(input_routes(plain, places)), places, safety)), {}};
+  for (const auto& [spec, routes] : special)
+    staged += TRY(stage_cached(job, *spec, routes, places));
+  return staged;
+}
+
+std::string opening_line(const Context& context, const Staged& staged, double seconds) {
+  return text("staged {} into {} in {:.1f} s{}", describe(staged.all), context.scratch, seconds,
+              staged.cached.files == 0
+                  ? ""
+                  : text("; {} came from the node's cache", describe(staged.cached)));
 }
 
 Result<> prepare_scratch(const Job& job, const Environment& environment,
@@ -196,18 +197,15 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
   const auto start = Clock::now();
   const Context& context = job.context();
   TRY(check_results(context.plan, places_of(job.workspace, environment)));
-  TRY(check_room(job, context.plan.scratch_size, "the job asked for"));
+  TRY(make_room(job, context.plan.scratch_size, "the job asked for"));
   if (context.plan.starts_in_scratch()) adopt_default_acl(context.origin, context.scratch);
 
   std::vector<Spec> specs = context.plan.inputs;
   specs.insert(specs.end(), also.begin(), also.end());
-  Totals staged = TRY(stage_inputs(job, specs, environment, Safety::direct));
-  staged += TRY(restore(job, places_of(job.workspace, environment)));
+  Staged staged = TRY(stage_inputs(job, specs, environment, Safety::direct));
+  staged.all += TRY(restore(job, places_of(job.workspace, environment)));
   if (context.plan.starts_in_scratch()) TRY(make_skeleton(job));
-  if (context.asked) {
-    say(text("staged {} into {} in {:.1f} s", describe(staged), context.scratch,
-             seconds_since(start)));
-  }
+  if (context.asked) say(opening_line(context, staged, seconds_since(start)));
   return {};
 }
 

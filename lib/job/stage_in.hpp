@@ -1,6 +1,7 @@
 // Bringing inputs into scratch.
 #pragma once
 
+#include "job/cache.hpp"
 #include "job/selection.hpp"
 #include "job/transfer.hpp"
 
@@ -19,8 +20,11 @@ Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, co
                            int threads);
 
 // Copies them, and enters them in the manifest. The caller holds the workspace's lock.
-Result<Totals> stage_inputs(const Job& job, const std::vector<Spec>& specs,
+Result<Staged> stage_inputs(const Job& job, const std::vector<Spec>& specs,
                             const Environment& environment, Safety safety);
+
+// "staged 3 files (1.5 MiB) into PATH in 0.1 s".
+std::string opening_line(const Context& context, const Staged& staged, double seconds);
 
 // Fills an empty scratch as the plan asks, and says so.
 Result<> prepare_scratch(const Job& job, const Environment& environment,

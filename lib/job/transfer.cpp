@@ -1,5 +1,11 @@
 #include "job/transfer.hpp"
 
+#include <unistd.h>
+
+#include "copy/progress.hpp"
+#include "job/slots.hpp"
+#include "sys/fields.hpp"
+#include "sys/messages.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -15,11 +21,48 @@ int Job::threads(const std::vector<Route>& routes) const {
   return threads_for(config.transfer.threads, places);
 }
 
-CopyReport transfer(const Job& job, Direction /*direction*/, Listing& listing,
-                    CopyOptions options) {
-  Meter meter(job.stop, job.config.transfer.bandwidth);
+CopyReport metered(const Job& job, Direction direction, const Totals& totals,
+                   std::string_view place, const std::function<CopyReport(Meter&)>& work) {
+  const TransferSettings& limits = job.config.transfer;
+  const auto start = Clock::now();
+  std::optional<Slot> slot;
+  const std::string per_node = join_path(job.workspace.store(), kSlotsName);
+  if (limits.slots > 0 && totals.weight() >= limits.large &&
+      (!limits.slots_dir.empty() || is_directory(per_node))) {
+    slot.emplace(limits.slots_dir.empty() ? per_node : limits.slots_dir, limits.slots,
+                 std::min<Milliseconds>(limits.slot_wait, job.patience), job.stop);
+  }
+  const double waited = seconds_since(start);
+  Meter meter(job.stop, limits.bandwidth);
+  std::optional<Progress> progress;
+  if (!job.in_background)
+    progress.emplace(direction == Direction::in ? "staging" : "returning", meter, totals);
+  CopyReport report = work(meter);
+  progress.reset();
+  const Context& context = job.context();
+  tell_syslog(
+      Urgency::routine,
+      text("transfer job={} node={} uid={} user={} direction={} files={} bytes={} seconds={:.3f} "
+           "waited={:.3f} failures={} path={}",
+           context.job, context.node, geteuid(),
+           percent_encode(context.environment.get("SLURM_JOB_USER")),
+           direction == Direction::in ? "in" : "out", report.copied.files, report.copied.bytes,
+           seconds_since(start) - waited, waited, report.problems.count, percent_encode(place)));
+  return report;
+}
+
+CopyReport transfer(const Job& job, Direction direction, Listing& listing, CopyOptions options) {
+  if (listing.empty()) return {};
   options.token = job.workspace.token();
-  return copy_listing(listing, options, meter);
+  std::string_view place =
+      direction == Direction::in ? listing.folders[0].source : listing.folders[0].destination;
+  for (const auto& folder : listing.folders) {
+    while (!path_below(place, direction == Direction::in ? folder.source : folder.destination)) {
+      place = parent_path(place);
+    }
+  }
+  return metered(job, direction, listing.totals(), place,
+                 [&](Meter& meter) { return copy_listing(listing, options, meter); });
 }
 
 }  // namespace stagehand

@@ -12,11 +12,16 @@ struct Job {
   Workspace& workspace;
   const Config& config;
   const std::atomic<bool>* stop = nullptr;
+  Milliseconds patience = Milliseconds::max();  // for a slot, where time is short
+  bool in_background = false;                   // the job's own output is not interrupted
 
   [[nodiscard]] const Context& context() const { return workspace.context; }
   [[nodiscard]] int threads(const std::vector<Route>& routes) const;
 };
 
+// Takes a slot if `totals` is large, shows progress, and logs what `work` did with `place`.
+CopyReport metered(const Job& job, Direction direction, const Totals& totals,
+                   std::string_view place, const std::function<CopyReport(Meter&)>& work);
 CopyReport transfer(const Job& job, Direction direction, Listing& listing, CopyOptions options);
 
 }  // namespace stagehand

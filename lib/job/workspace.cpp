@@ -20,6 +20,11 @@ std::string name_of(Mark mark) {
   return names.at(static_cast<size_t>(mark));
 }
 
+bool is_marked(const Run& run, Mark mark) {
+  const auto work = Dir::open(run.path).and_then([](const Dir& d) { return d.child(kWorkName); });
+  return work && work->contains(name_of(mark));
+}
+
 }  // namespace
 
 Result<Workspace> Workspace::open(const std::string& path) {
@@ -74,15 +79,20 @@ Result<> Workspace::save() const {
   return replace_file(directory_, kContextName, fields.encode() + "\n", 0600, Durability::cached);
 }
 
-Result<Fd> Workspace::lock() const { return lock_file(directory_, "lock"); }
+Result<Fd> Workspace::lock(Waiting waiting) const { return lock_file(directory_, "lock", waiting); }
 
-std::string Workspace::token() const {
-  return digest(base_name(parent_path(directory_.path()))).substr(4);
+std::string Workspace::store() const {
+  return std::string(parent_path(parent_path(directory_.path())));
 }
 
+std::string Workspace::run_name() const {
+  return std::string(base_name(parent_path(directory_.path())));
+}
+
+std::string Workspace::token() const { return digest(run_name()).substr(4); }
+
 bool Workspace::user_owns_scratch() const {
-  return parent_path(context.scratch) != parent_path(parent_path(parent_path(directory_.path()))) ||
-         base_name(parent_path(parent_path(directory_.path()))) != kStoreName;
+  return store() != join_path(parent_path(context.scratch), kStoreName);
 }
 
 std::string Workspace::held_path() const {
@@ -130,9 +140,10 @@ Result<uint64_t> Workspace::count_ended() const {
   return count;
 }
 
-bool was_released(const Run& run) {
-  const auto work = Dir::open(run.path).and_then([](const Dir& d) { return d.child(kWorkName); });
-  return work && work->contains(name_of(Mark::released));
+bool was_released(const Run& run) { return is_marked(run, Mark::released); }
+
+bool has_started_work(const Run& run) {
+  return is_marked(run, Mark::staged) || is_marked(run, Mark::refused);
 }
 
 }  // namespace stagehand

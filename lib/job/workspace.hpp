@@ -4,6 +4,7 @@
 
 #include "job/run.hpp"
 #include "plan/plan.hpp"
+#include "sys/lock.hpp"
 
 namespace stagehand {
 
@@ -53,7 +54,9 @@ class Workspace {
   [[nodiscard]] Result<> save() const;
   [[nodiscard]] const Dir& directory() const { return directory_; }
   // Guards staging and delivery.
-  [[nodiscard]] Result<Fd> lock() const;
+  [[nodiscard]] Result<Fd> lock(Waiting waiting = Waiting::wait) const;
+  [[nodiscard]] std::string store() const;
+  [[nodiscard]] std::string run_name() const;
   // For temporary names: the same for all who work on this run, and for no other.
   [[nodiscard]] std::string token() const;
   // Where the scratch is now. It moves when it is held.
@@ -80,5 +83,7 @@ std::string identity_of_directory(const std::string& path);
 
 // For root. The user can fake it, and then loses only files of their own.
 bool was_released(const Run& run);
+// Whether its staging is over, well or badly.
+bool has_started_work(const Run& run);
 
 }  // namespace stagehand

@@ -12,6 +12,12 @@ Failure too_long() {
               kLongestPlan >> 10U);
 }
 
+Result<> check_braces(const Fields& fields) {
+  BraceBudget budget;
+  for (const auto& field : fields.in_order()) TRY(budget.spend(field.second));
+  return {};
+}
+
 }  // namespace
 
 Plan Plan::staging_only() const {
@@ -74,12 +80,14 @@ Result<std::string> encode_plan(const Plan& plan) {
   for (const auto& option : options()) fields.add_all(option.name, option.values(plan));
   std::string encoded = fields.encode();
   if (encoded.size() > kLongestPlan) return too_long();
+  TRY(check_braces(fields));
   return encoded;
 }
 
 Result<Plan> decode_plan(std::string_view encoded) {
   if (encoded.size() > kLongestPlan) return too_long();
   const Fields fields = TRY(Fields::decode(encoded, "the job's plan"));
+  TRY(check_braces(fields));
   Plan plan;
   for (const auto& [name, value] : fields.in_order()) TRY(apply_option(plan, name, value));
   return plan;

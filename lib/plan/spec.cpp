@@ -10,7 +10,7 @@ namespace stagehand {
 namespace {
 
 Strings flags_of(Direction direction) {
-  if (direction == Direction::in) return {"optional"};
+  if (direction == Direction::in) return {"cache", "optional"};
   return {"replace", "required"};
 }
 
@@ -55,6 +55,7 @@ Result<Strings> split_list(std::string_view list) {
   Strings items = TRY(split_at(list, ','));
   if (items == Strings{""}) return fail("it needs at least one path");
   if (has(items, "")) return fail("the list has an empty entry; remove the extra comma");
+  TRY(BraceBudget().spend(list));
   return items;
 }
 
@@ -100,6 +101,18 @@ Result<Spec> parse_spec(std::string_view item, Direction direction) {
 }
 
 }  // namespace
+
+Result<> BraceBudget::spend(std::string_view list) {
+  constexpr size_t most = 10 * kMostAlternatives;
+  if (list.find('{') == std::string_view::npos) return {};
+  for (const auto& item : split_at(list, ',').value_or(Strings{})) {
+    // What is malformed gets its own message later.
+    for (const auto& name : expand_braces(item).value_or(Strings{}))
+      spent_ += 1 + name.size() / 256;
+    if (spent_ > most) return fail("the braces of all options expand to more than {} names", most);
+  }
+  return {};
+}
 
 std::string Spec::typed() const {
   if (!flags.empty()) return join({source, destination, join(flags, "+")}, ":");

@@ -27,6 +27,14 @@ struct Spec {
 Result<std::vector<Spec>> parse_specs(std::string_view list, Direction direction);
 // GLOB,GLOB,...
 Result<Strings> parse_patterns(std::string_view list);
+// Bounds the work that the braces of many lists make together.
+class BraceBudget {
+ public:
+  Result<> spend(std::string_view list);
+
+ private:
+  size_t spent_ = 0;
+};
 // Refuses a pattern that, as typed, points outside the scratch directory.
 Result<> check_inside_scratch(const std::string& pattern);
 

@@ -189,8 +189,8 @@ void run_detached(const std::function<void()>& work, Milliseconds patience) {
     setsid();
     if (fork() != 0) _exit(0);
     for (int stream = 0; stream < 3; ++stream) silence(stream);
-    dup2(done->write.get(), 3);
-    close_from(4);
+    dup2(done->write.get(), kDetachedReadyFd);
+    close_from(kDetachedReadyFd + 1);
     work();
     _exit(0);
   }

@@ -56,6 +56,8 @@ Result<std::string> run_forked(const std::function<Result<std::string>()>& work,
                                Milliseconds limit);
 
 // Runs `work` in a process that outlives this one, and waits for it no longer than `patience`.
+// `work` may end the wait sooner, by closing kDetachedReadyFd.
+inline constexpr int kDetachedReadyFd = 3;
 void run_detached(const std::function<void()>& work, Milliseconds patience);
 
 }  // namespace stagehand

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "sys/identity.hpp"
 #include "sys/replace_file.hpp"
 
 namespace stagehand {
@@ -27,6 +28,17 @@ std::string mount_of(const Dir& directory) {
 // Root needs no permission, and so changes no mode.
 void allow_owner(const Dir& directory) {
   if (geteuid() != 0) chmod(text("/proc/self/fd/{}", directory.fd()).c_str(), 0700);
+}
+
+// A user can move a directory into scratch that holds another's, which they could not delete. An id
+// with no account is one that a rootless container made.
+bool is_someone_elses(const Dir& parent, const Dir& directory) {
+  if (geteuid() != 0) return false;
+  const auto outer = info_of(parent.fd(), "");
+  const auto inner = info_of(directory.fd(), "");
+  return !outer || !inner ||
+         (outer->owner != 0 && inner->owner != outer->owner && account_of(inner->owner) &&
+          account_of(outer->owner));
 }
 
 class Remover {
@@ -58,6 +70,7 @@ class Remover {
     if (mount_.empty() || mount_of(directory) != mount_) {
       return cannot("remove", directory.path(), EBUSY);
     }
+    if (is_someone_elses(parent, directory)) return parent.remove_empty(name);
     allow_owner(directory);
     if (depth >= kDeepest) {
       moved_up_ = true;

@@ -125,6 +125,17 @@ TEST(whatever_is_accepted_decodes_to_the_same_plan) {
   EXPECT(accepted > 2000);
 }
 
+TEST(the_braces_of_a_whole_plan_are_limited) {
+  std::string list = "x";
+  std::string encoded = "1";
+  for (int i = 0; i < 1000; ++i) {
+    list += text(",{}{{1..9999}}", i);
+    encoded += text(";stage-in={}%7B1..9999%7D", i);
+  }
+  EXPECT_ERROR(try_option("stage-in", list), "more than 100000 names");
+  EXPECT_ERROR(decode_plan(encoded), "more than 100000 names");
+}
+
 TEST(a_forged_plan_is_validated_like_options) {
   EXPECT_ERROR(decode_plan("1;stage-in=a:/etc/x"), "outside the scratch");
   EXPECT_ERROR(decode_plan("1;stage-in=a%00b"), "NUL");
