@@ -7,10 +7,14 @@
 #include <memory>
 #include <span>
 
+#include "copy/pool.hpp"
+
 namespace stagehand {
 namespace {
 
 constexpr size_t kBlock = 1U << 20U;
+constexpr uint64_t kStretch = 32U << 20U;  // long enough for read-ahead to pay
+constexpr int kMostStreams = 4;
 constexpr size_t kPage = 4096;
 
 // One for each thread. Only the pages that are used take memory.
@@ -60,25 +64,52 @@ uint64_t next_data(OpenFile file, uint64_t offset, uint64_t size) {
   return errno == ENXIO ? size : offset;
 }
 
-}  // namespace
-
-Result<> copy_contents(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter) {
-  const auto block = buffer();
-  uint64_t offset = 0;
-  while (offset < info.size) {
+// Gives where it ended, which is sooner if the file has shrunk.
+Result<uint64_t> copy_range(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter,
+                            uint64_t offset, uint64_t end) {
+  const auto block = buffer().first(meter.largest_step(kBlock));
+  while (offset < end) {
     if (meter.stopped()) return cannot("copy", from.path, ECANCELED);
-    if (info.sparse) offset = std::min(next_data(from, offset, info.size), info.size);
-    const size_t wanted = std::min<uint64_t>(block.size(), info.size - offset);
+    if (info.sparse) offset = std::min(next_data(from, offset, end), end);
+    const size_t wanted = std::min<uint64_t>(block.size(), end - offset);
     const auto bytes = block.first(TRY(read_at(from, block.first(wanted), offset)));
     TRY(info.sparse ? write_around_zeros(to, bytes, offset) : write_at(to, bytes, offset));
     meter.moved(bytes.size());
     offset += bytes.size();
     if (bytes.size() < wanted) break;
   }
-  if (info.sparse && ftruncate(to.fd, static_cast<off_t>(offset)) != 0) {
-    return cannot("write", to.path);
+  return offset;
+}
+
+}  // namespace
+
+Result<> copy_contents(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter,
+                       int threads) {
+  if (info.sparse || info.size < 2 * kStretch || threads < 2) {
+    const uint64_t end = TRY(copy_range(from, info, to, meter, 0, info.size));
+    if (info.sparse && ftruncate(to.fd, static_cast<off_t>(end)) != 0)
+      return cannot("write", to.path);
+    return {};
   }
-  return {};
+  // One stream would leave the source idle while it writes, and the destination while it reads.
+  std::atomic<uint64_t> next = 0;
+  std::mutex mutex;
+  Result<> outcome;
+  const auto stream = [&] {
+    for (uint64_t start = 0; (start = next.fetch_add(kStretch)) < info.size;) {
+      const auto copied =
+          copy_range(from, info, to, meter, start, std::min(start + kStretch, info.size));
+      if (copied) continue;
+      const std::lock_guard lock(mutex);
+      outcome = Failure(copied.error());
+      next = info.size;
+    }
+  };
+  const int streams = std::min(threads, kMostStreams);
+  Pool pool(streams);
+  for (int i = 0; i < streams; ++i) pool.submit(stream);
+  pool.finish();
+  return outcome;
 }
 
 bool same_contents(const Dir& first_directory, const std::string& first,

@@ -92,8 +92,11 @@ class Copy {
   Result<> make_directory(Target& target) {
     const Dir parent = TRY(Dir::open(target.parent->path));
     target.hidden_in = target.parent->hidden_in;
-    if (options_.safety == Safety::durable && target.hidden_in == nullptr &&
-        worth_hiding(target.below) && !parent.contains(target.name)) {
+    // The ctime of a hidden file is not kept, and those who stage inputs need it.
+    const bool may_hide = options_.safety == Safety::durable ||
+                          (options_.safety == Safety::whole && !options_.on_copied);
+    if (may_hide && target.hidden_in == nullptr && worth_hiding(target.below) &&
+        !parent.contains(target.name)) {
       return make_hidden(parent, target);
     }
     return make_visible(parent, target);
@@ -111,7 +114,8 @@ class Copy {
     target.path = parent.path_of(temporary);
     target.is_new = true;
     target.hidden_in = &target;
-    target.sync_at_once = target.below.files > 64 && !TRY(file_system_of(parent)).remote;
+    target.sync_at_once = options_.safety == Safety::durable && target.below.files > 64 &&
+                          !TRY(file_system_of(parent)).remote;
     return {};
   }
 
@@ -165,7 +169,8 @@ class Copy {
     if (hidden == nullptr && options_.safety != Safety::direct) return deliver(item, from, to);
 
     const std::string& name = folder.name_for(entry);
-    const Sync sync = hidden != nullptr && !hidden->sync_at_once ? Sync::now : Sync::not_here;
+    const Sync sync =
+        options_.safety == Safety::durable && !hidden->sync_at_once ? Sync::now : Sync::not_here;
     const auto written = files_.write(from, folder, entry, to, name, sync);
     if (!written && written.error().code == EEXIST) {
       const std::lock_guard lock(mutex_);

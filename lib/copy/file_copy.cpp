@@ -56,7 +56,8 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
     entry.info = TRY(info_of(source.get(), from));
     if (!entry.info.is_regular()) return fail("cannot copy {}: it is no longer a file", from);
     if (options_.must_be_still) outlast_tick(entry.info);
-    TRY(copy_contents({source.get(), from}, entry.info, {copy.get(), to}, meter_));
+    TRY(copy_contents({source.get(), from}, entry.info, {copy.get(), to}, meter_,
+                      options_.threads));
     const FileInfo after = TRY(info_of(source.get(), from));
     if (must_be_still && (after.size != listed.size || after.modified != listed.modified)) {
       return Failure(Error{text("{} changed while it was copied", from), EAGAIN});

@@ -1,6 +1,7 @@
 // The live state of one transfer, shared by its threads and by whoever watches it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -17,6 +18,10 @@ class Meter {
 
   // Counts the bytes, and waits as long as the bandwidth limit asks.
   void moved(uint64_t bytes);
+  // How much to move at a time, so that a low limit is kept smoothly.
+  [[nodiscard]] size_t largest_step(size_t most) const {
+    return bandwidth_ == 0 ? most : std::clamp<size_t>(bandwidth_ / 16 / 4096 * 4096, 4096, most);
+  }
   void finished_file() { ++files_; }
 
   [[nodiscard]] bool stopped() const { return stop_ != nullptr && stop_->load(); }

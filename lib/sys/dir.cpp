@@ -21,7 +21,9 @@ int64_t nanoseconds(const statx_timestamp& time) {
 
 std::optional<FileInfo> examine(int directory, const char* name, int flags) {
   struct statx found{};
-  if (statx(directory, name, flags, STATX_BASIC_STATS, &found) != 0) return std::nullopt;
+  // Each read makes the cached access time stale, so asking for it would cost a request.
+  if (statx(directory, name, flags, STATX_BASIC_STATS & ~STATX_ATIME, &found) != 0)
+    return std::nullopt;
   return FileInfo{.size = found.stx_size,
                   .modified = nanoseconds(found.stx_mtime),
                   .changed = nanoseconds(found.stx_ctime),
