@@ -63,6 +63,8 @@ void print_line(std::string_view line);
 
 Subcommand copy_command();
 Subcommand gpu_check_command();
+Subcommand gpus_command();
+Subcommand plan_command();
 Subcommand gc_command();
 Subcommand recover_command();
 Subcommand policy_audit_command();

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cli/command.hpp"
+#include "cli/json.hpp"
 #include "cli/policy_lua.hpp"
 #include "cli/policy_script.hpp"
 #include "config/locate.hpp"
@@ -105,10 +106,17 @@ Result<int> install(const Call& call) {
   TRY(test_load(site, script, controller["PluginDir"]));
   TRY(write_script(output, script));
 
-  print_line(site.cluster ? text("Wrote {}, for {} in {}.", output,
-                                 count_of(site.cluster->nodes.size(), "node"),
-                                 count_of(site.cluster->partitions.size(), "partition"))
-                          : text("Wrote {}.", output));
+  if (call.has("json")) {
+    print_json({{"output", output},
+                {"nodes", site.cluster ? Json(site.cluster->nodes.size()) : Json()},
+                {"partitions", site.cluster ? Json(site.cluster->partitions.size()) : Json()},
+                {"enabled", controller.contains("JobSubmitPlugins") ? Json(!lua_is_off) : Json()}});
+  } else {
+    print_line(site.cluster ? text("Wrote {}, for {} in {}.", output,
+                                   count_of(site.cluster->nodes.size(), "node"),
+                                   count_of(site.cluster->partitions.size(), "partition"))
+                            : text("Wrote {}.", output));
+  }
   if (lua_is_off) {
     warn(
         "slurmctld does not run it yet: add JobSubmitPlugins=lua to slurm.conf, and restart "
@@ -127,7 +135,8 @@ Subcommand policy_install_command() {
           "  stagehand policy install\n"
           "  stagehand --config new.yaml policy install --output /tmp/job_submit.lua",
       .parameters = {{Parameter::Kind::value, "output",
-                      "Where to write it (default: beside slurm.conf)", "FILE"}},
+                      "Where to write it (default: beside slurm.conf)", "FILE"},
+                     json_flag()},
       .run = install,
   };
 }

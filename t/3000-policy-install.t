@@ -22,6 +22,11 @@ test_expect_success 'it writes beside slurm.conf, and says if slurmctld does not
 	same "$(stat -c %a "$SCRIPT")" 644
 '
 
+test_expect_success '--json reports the same' '
+	stagehand policy install --json >out &&
+	same "$(jq -c "[.output, .nodes, .partitions, .enabled]" out)" "[\"$SCRIPT\",1001,3,false]"
+'
+
 test_expect_success 'the GRES and features of nodes are baked in, once for nodes that are alike' '
 	has_line "name = \"gpu\", type = \"v100\", count = 2.*\"Volta\", \"M12\".*names = \{\"n1\"\}" "$SCRIPT" &&
 	has_line "names = \{\"d1\",.*\"d999\"\}" "$SCRIPT"

@@ -1,0 +1,44 @@
+#!/bin/bash
+test_description='Bash completion'
+. "$(dirname "$0")/sharness.d/setup.bash"
+cluster_start 'PartitionName=main Nodes=ALL Default=YES' 'PartitionName=debug Nodes=n1'
+# shellcheck source=../etc/completion/stagehand
+. "$SOURCE_DIR/etc/completion/stagehand"
+
+# offers WORD...: for the last of them, as Bash splits a line.
+offers() {
+	COMP_WORDS=(stagehand "$@") COMP_CWORD=$#
+	_stagehand stagehand && printf '%s\n' "${COMPREPLY[@]}" | sort | xargs
+}
+
+test_expect_success 'it is registered' '
+	complete -p stagehand >out && has_line "-F _stagehand" out
+'
+
+test_expect_success 'commands, also those of policy, and also after --config' '
+	same "$(offers gpu)" "gpu-check gpus" &&
+	same "$(offers --config plan pl)" plan &&
+	same "$(offers policy "")" "audit install"
+'
+
+test_expect_success 'the options of the command at hand' '
+	same "$(offers --)" "--config --help --version" &&
+	same "$(offers policy install --)" "--help --json --output" &&
+	same "$(offers plan --stage-scratch --stage-e)" "--stage-every --stage-exclude"
+'
+
+test_expect_success 'choices and partitions' '
+	same "$(offers plan --gpu-check "")" "fail off warn" &&
+	same "$(offers plan --stage-chdir =)" "no yes" &&
+	same "$(offers plan --stage-chdir = y)" yes &&
+	same "$(offers plan --partition d)" debug &&
+	same "$(offers gpus "")" "debug main"
+'
+
+test_expect_success 'file names are left to Bash' '
+	same "$(offers plan "")" "" &&
+	same "$(offers --config pl)" "" &&
+	same "$(offers recover 12 -- --)" ""
+'
+
+test_done
