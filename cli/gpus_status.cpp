@@ -49,13 +49,14 @@ GpuOverview overview_of(const std::vector<GpuNode>& nodes, const Tenants& tenant
                         const GpuSettings& settings) {
   GpuOverview overview;
   Models models(settings);
+  const std::vector<Tenant> nobody;
   for (const auto& node : nodes) {
     const auto here = tenants.find(node.name);
+    const auto holders = holders_of(node.slots, here == tenants.end() ? nobody : here->second);
     for (size_t index = 0; index < node.slots.size(); ++index) {
       const GpuSlot& slot = node.slots[index];
-      overview.gpus.push_back(
-          {&node, index, models.of(node.description, slot.type), state_of(node, slot),
-           slot.used && here != tenants.end() ? holder_of(here->second, index) : nullptr});
+      overview.gpus.push_back({&node, index, models.of(node.description, slot.type),
+                               state_of(node, slot), holders[index]});
       count(overview.gpus.back(), overview.partitions);
     }
   }

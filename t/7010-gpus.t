@@ -72,4 +72,13 @@ test_expect_success 'colour is for terminals that want it' '
 	has_no_line "\[[0-9]+m" out
 '
 
+test_expect_success 'GPUs on a node that is still booting have their holders too' '
+	cluster_stop && rm "$CLUSTER/gres.conf" &&
+	cluster_start "NodeName=b[1] Gres=gpu:a100:4 State=CLOUD" PrivateData=cloud SuspendTime=3600 \
+		ResumeProgram=/bin/true SuspendProgram=/bin/true ResumeTimeout=3600 &&
+	submit --gres=gpu:2 --wrap true && first=$JOB &&
+	submit --gres=gpu:1 --wrap true &&
+	wait_until reports "[.gpus[].job] | sort[]" "null $first $first $JOB"
+'
+
 test_done

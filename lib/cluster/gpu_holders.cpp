@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cluster/gpu_nodes.hpp"
 #include "cluster/slurm_command.hpp"
 #include "gpu/hostlist.hpp"
 
@@ -14,6 +13,31 @@ std::string_view value_after(std::string_view line, std::string_view label) {
   if (start == std::string_view::npos) return "";
   line.remove_prefix(start + label.size());
   return line.substr(0, line.find(' '));
+}
+
+// From such as "gpu:a100(CNT:1)".
+std::vector<Gres> counted_gpus(std::string_view list) {
+  std::vector<Gres> gpus;
+  for (const auto& item : split(list, ",")) {
+    const std::string_view count = value_after(item, "(CNT:");
+    const std::vector<Gres> named = parse_gres(item.substr(0, item.find('(')) + ":1");
+    if (count.empty() || named.empty() || named[0].name != "gpu") continue;
+    gpus.push_back(
+        {"gpu", named[0].type, to_integer(count.substr(0, count.find(')'))).value_or(0)});
+  }
+  return gpus;
+}
+
+const Tenant* holder_of(const std::vector<Tenant>& tenants, size_t index) {
+  const auto has_it = [&](const auto& claim) { return std::ranges::count(claim, index) > 0; };
+  std::vector<const Tenant*> sure;
+  std::vector<const Tenant*> possible;
+  for (const auto& tenant : tenants) {
+    if (!tenant.claims.empty() && std::ranges::none_of(tenant.claims, has_it)) continue;
+    (tenant.claims.size() == 1 ? sure : possible).push_back(&tenant);
+  }
+  const auto& best = sure.empty() ? possible : sure;
+  return best.size() == 1 ? best[0] : nullptr;
 }
 
 }  // namespace
@@ -38,22 +62,32 @@ Result<Tenants> ask_tenants() {
     for (const auto& node : expand_hostlist(value_after(line, "Nodes="))) {
       const auto place = places.find({job, node});
       if (place == places.end()) continue;
-      tenants[node][place->second].claims.push_back(gpu_indexes(value_after(line, " GRES=")));
+      Tenant& tenant = tenants[node][place->second];
+      tenant.claims.push_back(gpu_indexes(value_after(line, " GRES=")));
+      tenant.counted = counted_gpus(value_after(line, " GRES="));
     }
   }
   return tenants;
 }
 
-const Tenant* holder_of(const std::vector<Tenant>& tenants, size_t index) {
-  const auto has_it = [&](const auto& claim) { return std::ranges::count(claim, index) > 0; };
-  std::vector<const Tenant*> sure;
-  std::vector<const Tenant*> possible;
-  for (const auto& tenant : tenants) {
-    if (!tenant.claims.empty() && std::ranges::none_of(tenant.claims, has_it)) continue;
-    (tenant.claims.size() == 1 ? sure : possible).push_back(&tenant);
+std::vector<const Tenant*> holders_of(const std::vector<GpuSlot>& slots,
+                                      const std::vector<Tenant>& tenants) {
+  std::vector<const Tenant*> holders(slots.size());
+  for (size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i].used) holders[i] = holder_of(tenants, i);
   }
-  const auto& best = sure.empty() ? possible : sure;
-  return best.size() == 1 ? best[0] : nullptr;
+  for (const auto& tenant : tenants) {
+    if (tenant.claims.size() != 1) continue;
+    for (Gres gres : tenant.counted) {
+      for (size_t i = 0; i < slots.size() && gres.count > 0; ++i) {
+        const bool fits = gres.type.empty() || gres.type == slots[i].type;
+        if (!slots[i].used || holders[i] != nullptr || !fits) continue;
+        holders[i] = &tenant;
+        --gres.count;
+      }
+    }
+  }
+  return holders;
 }
 
 }  // namespace stagehand

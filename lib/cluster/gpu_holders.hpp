@@ -4,8 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "sys/result.hpp"
-#include "sys/strings.hpp"
+#include "cluster/gpu_nodes.hpp"
 
 namespace stagehand {
 
@@ -16,13 +15,16 @@ struct Tenant {
   // The indexes on each line of scontrol's that may be about this job and node. There is one,
   // unless somebody's job name or comment holds more.
   std::vector<std::vector<size_t>> claims{};
+  // On a node that has yet to boot, a job has a number of GPUs and no indexes.
+  std::vector<Gres> counted{};
 };
 
 // The jobs on each node that this user may see.
 using Tenants = std::map<std::string, std::vector<Tenant>>;
 Result<Tenants> ask_tenants();
 
-// Of a GPU that is in use. Null if that cannot be told.
-const Tenant* holder_of(const std::vector<Tenant>& tenants, size_t index);
+// For each of a node's GPUs. Null if it is not in use, or its holder cannot be told.
+std::vector<const Tenant*> holders_of(const std::vector<GpuSlot>& slots,
+                                      const std::vector<Tenant>& tenants);
 
 }  // namespace stagehand
