@@ -1,6 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -I$(srcdir)/lib $(SLURM_CPPFLAGS) $(YAML_CFLAGS) -DBINDIR='"$(bindir)"'
+AM_CPPFLAGS = -I$(srcdir)/lib $(SLURM_CPPFLAGS) $(YAML_CFLAGS) $(ARCHIVE_CFLAGS) -DBINDIR='"$(bindir)"'
 AM_CXXFLAGS = -Wall -Wextra $(WERROR) -fPIC -pthread -ffunction-sections -fdata-sections
 # Users' modules put other versions of libstdc++ on LD_LIBRARY_PATH.
 AM_LDFLAGS = -static-libstdc++ -static-libgcc -Wl,--gc-sections -Wl,--as-needed

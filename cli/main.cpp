@@ -14,8 +14,7 @@ namespace {
 using Kind = Parameter::Kind;
 
 std::vector<Subcommand> subcommands() {
-  return {plan_command(), copy_command(), recover_command(),        gpu_check_command(),
-          gpus_command(), gc_command(),   policy_install_command(), policy_audit_command()};
+  return {plan_command(), run_command_alone(), get_command(), put_command(), copy_command(), recover_command(), gpu_check_command(), gpus_command(), gc_command(), policy_install_command(), policy_audit_command()};
 }
 
 CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
@@ -60,9 +59,16 @@ Declared declare(CLI::App& top, CLI::App& policy, const Subcommand& command) {
   return declared;
 }
 
-int run(const Declared& chosen, const std::string& config) {
+int run(const Declared& chosen, const std::string& config, const Strings& literal) {
   std::map<std::string, Strings> values;
   for (const auto& [name, option] : chosen.options) values[name] = option->results();
+  if (!literal.empty()) {
+    const auto& parameters = chosen.command.parameters;
+    const auto rest = std::ranges::find(parameters, Kind::operands, &Parameter::kind);
+    if (rest == parameters.end()) return wrong_call("too many arguments; see stagehand --help");
+    Strings& operands = values[rest->name];
+    operands.insert(operands.end(), literal.begin(), literal.end());
+  }
   const auto status = chosen.command.run(Call(config, std::move(values)));
   if (!status) complain(status.error().message);
   return status.value_or(kFailure);
@@ -80,15 +86,23 @@ int dispatch(int argc, char** argv) {
   for (const auto& command : subcommands()) all.push_back(declare(top, policy, command));
   top.require_subcommand(0, 1);
   top.footer("See 'stagehand COMMAND --help', and stagehand(1).");
+  // CLI11 would read "[a,b]" as a list, so what follows "--" in a command's words goes round it.
+  char** const end = argv + argc;
+  char** const dashes = std::ranges::find(argv, end, std::string_view("--"));
+  const bool takes_words = std::ranges::any_of(all, [&](const Declared& declared) {
+    return std::ranges::count(declared.command.parameters, Kind::operands, &Parameter::kind) > 0 &&
+           std::ranges::find(argv, dashes, std::string_view(declared.command.name)) != dashes;
+  });
+  const Strings literal(takes_words && dashes != end ? dashes + 1 : end, end);
   try {
-    top.parse(argc, argv);
+    top.parse(takes_words ? static_cast<int>(dashes - argv) : argc, argv);
   } catch (const CLI::Success& request) {
     return top.exit(request);
   } catch (const CLI::ParseError& error) {
     return wrong_call(text("{}; see stagehand --help", error.what()));
   }
   for (const auto& declared : all) {
-    if (declared.app->parsed()) return run(declared, config);
+    if (declared.app->parsed()) return run(declared, config, literal);
   }
   std::cerr << top.help();
   return kWrongCall;

@@ -8,6 +8,7 @@
 #include "cluster/slurm_command.hpp"
 #include "job/conclude.hpp"
 #include "job/held_notes.hpp"
+#include "job/standalone.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -52,9 +53,13 @@ int list(const Call& call) {
 Result<int> deliver_here(const Config& config, uint32_t job, const std::string& directory) {
   const std::string node = node_name(Environment::of_process());
   int status = kNothingHeld;
-  for (const auto& store : stores_of(config, node)) {
+  Strings stores = stores_of(config, node);
+  stores.push_back(own_store());
+  for (const auto& store : stores) {
     for (const auto& run : runs_in(real_path(store).value_or(store), job)) {
-      if (run.held_since == 0 || run.identity.user != getuid() || run.node != node) continue;
+      if ((run.held_since == 0 && !is_abandoned(run)) || run.identity.user != getuid() ||
+          run.node != node)
+        continue;
       Workspace workspace = TRY(Workspace::load(join_path(run.path, kWorkName)));
       if (workspace.has(Mark::released)) continue;
       umask(workspace.context.umask);
@@ -90,6 +95,12 @@ Result<std::vector<HeldNote>> places_to_look(const Call& call, const std::string
 
 Result<int> fetch_from(const HeldNote& note, const Call& call, const Config& config,
                        const std::string& directory) {
+  const Environment own = Environment::of_process();
+  if (note.node == node_name(own) &&
+      (!own.find("SLURM_JOB_ID") || path_below(own_store(), note.path))) {
+    const int status = TRY(deliver_here(config, to_integer(note.job).value_or(0), directory));
+    if (status != kNothingHeld || path_below(own_store(), note.path)) return status;
+  }
   Strings options{slurm_program("srun"),
                   "--nodelist=" + note.node,
                   "--nodes=1",

@@ -16,11 +16,19 @@ scratch:
 
 transfer:
   threads: auto
+  # Large transfers at once. Without slots_dir (shared, mode 1777), on each node.
+  slots: 20
+  # slots_dir: /shared/stagehand/slots
+  slot_wait: 30m
+  large: 1G
   # Bytes a second, for each transfer.
   # bandwidth: 500M
   # How long the epilog may copy before it holds the rest and frees the node.
   # With a rescue_dir, the last quarter is for copying there.
   epilog_limit: 10m
+
+cache:
+  max_size: 50%
 
 gpu:
   # What happens when a job's GPU cannot run its software: off, warn or fail.

@@ -37,6 +37,7 @@ local partitions = {}
 ---@class Partition
 ---@field all table<string, Partition> the cluster's
 ---@field models table<string, string> the chip of each GPU model and type on the cluster
+---@field archs_of function? what rules/placement.lua remembers
 ---@field placements table? what rules/placement.lua remembers
 ---@field exclusive boolean every job gets whole nodes
 ---@field nodes NodeGroup[]

@@ -1,4 +1,6 @@
 -- The stagehand options that a job carries.
+local memo = require("memo")
+
 local plan = {}
 
 ---Each option's values, by its name without dashes. Values from the plugin are canonical; those
@@ -33,6 +35,8 @@ local function decode(fields)
   end
   return options
 end
+
+decode = memo(decode)
 
 ---The plan that the plugin sent, if it sent one.
 ---@param spank_job_env table<number, string>?
@@ -82,17 +86,22 @@ function plan.archs(options, models)
   return archs
 end
 
+---@type fun(typed: string?): number?
+local megabytes = memo(function(typed)
+  local number, unit = typed:lower():match("^%s*([%d.]+)%s*([bkmgtp]?)")
+  if not tonumber(number or "") or (unit == "" and tonumber(number) <= 1) then
+    return nil -- in the environment, a bare 1 only switches the option on
+  end
+  return math.ceil(tonumber(number) * 1024 ^ (unit == "" and 0 or ("bkmgtp"):find(unit) - 3))
+end)
+
 ---The size that an option gives, if it gives one.
 ---@param options Plan
 ---@param name string
 ---@return number?
 function plan.megabytes(options, name)
   local values = options[name]
-  local number, unit = (values and values[#values] or ""):lower():match("^%s*([%d.]+)%s*([bkmgtp]?)")
-  if not tonumber(number or "") or (unit == "" and tonumber(number) <= 1) then
-    return nil -- in the environment, a bare 1 only switches the option on
-  end
-  return math.ceil(tonumber(number) * 1024 ^ (unit == "" and 0 or ("bkmgtp"):find(unit) - 3))
+  return megabytes(values and values[#values])
 end
 
 return plan

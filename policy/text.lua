@@ -1,4 +1,6 @@
 -- Text for messages and lists.
+local memo = require("memo")
+
 local text = {}
 
 local LONGEST_EXCERPT = 60
@@ -30,9 +32,6 @@ end
 ---@param value string
 ---@return string
 function text.printable(value)
-  if value:find("^[ -~]*$") then
-    return value -- several times quicker than a gsub that finds nothing
-  end
   return (value:gsub("[^ -~]", function(byte)
     return ("\\x%02x"):format(byte:byte())
   end))
@@ -73,5 +72,7 @@ function text.time(minutes)
   local clock = ("%02.0f:%02.0f:00"):format(hours, minutes % 60)
   return days > 0 and text.number(days) .. "-" .. clock or clock
 end
+
+text.printable = memo(text.printable)
 
 return text

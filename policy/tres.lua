@@ -1,4 +1,6 @@
 -- The GPU part of a TRES string, in the spelling of every Slurm release.
+local memo = require("memo")
+
 local tres = { prefix = "gres/" } -- the hooks set the one that this release wants
 
 local MULTIPLES = { [""] = 1, k = 2 ^ 10, m = 2 ^ 20, g = 2 ^ 30, t = 2 ^ 40, p = 2 ^ 50 }
@@ -80,5 +82,7 @@ function tres.with_gpus(list, count)
   items[#items + 1] = ("%sgpu:%.0f"):format(tres.prefix, count)
   return table.concat(items, ",")
 end
+
+tres.gpus, tres.shares_gpu, tres.gpu_type = memo(tres.gpus), memo(tres.shares_gpu), memo(tres.gpu_type)
 
 return tres

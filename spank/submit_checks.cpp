@@ -24,6 +24,9 @@ bool depends_on_the_job(const std::string& pattern) {
 
 void warn_if_absent(const Spec& spec, const std::string& directory) {
   if (spec.has_flag("optional") || depends_on_the_job(spec.source)) return;
+  if (fill_placeholders(spec.source, Environment::of_process()).value_or("").find("://") !=
+      std::string::npos)
+    return;
   const auto found =
       fill_placeholders(spec.source, Environment::of_process())
           .and_then([](const std::string& pattern) { return Glob::compile(pattern); })

@@ -47,6 +47,7 @@ class Lister {
 
  private:
   static std::pair<std::string, Result<FileInfo>> resolve(const Route& route) {
+    if (route.known) return {route.source, *route.known};
     auto info = info_of(route.source, Links::keep);
     if (!info || !info->is_link() || route.links == Links::keep) return {route.source, info};
     const auto target = real_path(route.source);

@@ -17,8 +17,9 @@ inline constexpr std::string_view kTemporaryPrefix = ".stagehand-tmp-";
 struct Route {
   std::string source;
   std::string destination;
-  Links links = Links::keep;  // whether `source` itself is followed; links below it never are
-  int tag = 0;                // the caller's own
+  Links links = Links::keep;        // whether `source` itself is followed; links below it never are
+  int tag = 0;                      // the caller's own
+  std::optional<FileInfo> known{};  // for a source that is in no file system
 };
 
 struct Entry {

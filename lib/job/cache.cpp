@@ -9,6 +9,7 @@
 #include "job/manifest.hpp"
 #include "job/room.hpp"
 #include "job/stage_in.hpp"
+#include "job/unpack_inputs.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
@@ -34,8 +35,8 @@ struct Survey {
 
 class CachedInput {
  public:
-  CachedInput(const Job& job, const std::vector<Route>& routes, const Places& places)
-      : job_(job), routes_(routes), places_(places) {}
+  CachedInput(const Job& job, const std::vector<Route>& routes, const Places& places, bool unpacks)
+      : job_(job), routes_(routes), places_(places), unpacks_(unpacks) {}
 
   Result<Staged> stage(const std::string& key) {
     const Fd lock = TRY(open_entry(key));
@@ -45,16 +46,16 @@ class CachedInput {
     std::optional<Manifest> known;
     if (last && !known.emplace(*last).load()) known.reset();
 
-    Staged staged{source_.totals(), source_.totals()};
+    std::optional<Totals> reused;
     if (!known || !is_fresh(*last, *known)) {
       version = "v" + random_token();
       const auto built = build(version, known ? &*last : nullptr, known ? &*known : nullptr);
       if (!built) best_effort(remove_tree(entry_, version));
-      staged.cached = TRY(Result<Totals>(built));
+      reused = TRY(Result<Totals>(built));
     }
     TRY(pin(version));
     TRY(show(join_path(entry_.path_of(version), kTree)));
-    return staged;
+    return Staged{held_, reused.value_or(held_)};
   }
 
  private:
@@ -107,13 +108,14 @@ class CachedInput {
     return survey;
   }
 
-  [[nodiscard]] bool is_fresh(const Dir& version, const Manifest& known) const {
+  [[nodiscard]] bool is_fresh(const Dir& version, const Manifest& known) {
     const auto knows = [&](const Fact& fact) { return known.knows(fact); };
     const Fields summary =
         Fields::decode(version.read(kSummary).value_or(""), kSummary).value_or(Fields{});
     const Survey source = survey_source(knows);
     if (!source.known || source.line() != summary.get("source")) return false;
     const Survey tree = survey_tree(version, knows);
+    held_ = tree.totals;
     return tree.known && tree.line() == summary.get("tree");
   }
 
@@ -151,6 +153,7 @@ class CachedInput {
       return true;
     };
     const Survey tree = survey_tree(version, enter);
+    held_ = tree.totals;
     const Fields summary =
         Fields().add("source", survey_source(enter).line()).add("tree", tree.line());
     TRY(manifest.flush());
@@ -164,12 +167,16 @@ class CachedInput {
 
   Result<Totals> fetch(const Dir* last, const Manifest* known) {
     Listing wanted = source_;
-    const Totals reused = last != nullptr ? reuse(*last, *known, wanted) : Totals{};
+    const Totals reused = last != nullptr && !unpacks_ ? reuse(*last, *known, wanted) : Totals{};
     TRY(make_room(job_, room_for(wanted), "the cached input takes"));
     std::vector<Route> routes = routes_;
     for (auto& route : routes) route.destination = join_path(building_, name_of(route.destination));
     for (auto& folder : wanted.folders)
       folder.destination = join_path(building_, name_of(folder.destination));
+    if (unpacks_)
+      return unpack_inputs(job_, wanted, building_, {.denied = 0222}).map([](Totals) {
+        return Totals{};
+      });
     const Relinker relinker(routes);
     CopyOptions options{.safety = Safety::direct,
                         .threads = job_.threads(routes_),
@@ -206,8 +213,10 @@ class CachedInput {
 
   Result<> show(const std::string& tree) const {
     Manifest manifest(job_.workspace.directory());
-    for (const auto& route : routes_)
-      TRY(show_name(tree, std::string(name_of(route.destination)), manifest));
+    for (const auto& route : routes_) {
+      const std::string_view name = name_of(route.destination);
+      TRY(show_name(tree, std::string(unpacks_ ? parent_path(name) : name), manifest));
+    }
     return manifest.flush();
   }
 
@@ -243,6 +252,8 @@ class CachedInput {
   const Job& job_;
   const std::vector<Route>& routes_;
   const Places& places_;
+  bool unpacks_;
+  Totals held_;  // in the version that the job gets
   Dir entry_;
   Listing source_;
   std::string building_;
@@ -255,13 +266,14 @@ Result<Staged> stage_cached(const Job& job, const Spec& spec, const std::vector<
   if (routes.empty()) return Staged{};
   const Wanted wanted = TRY(fill_spec(spec, Direction::in, places));
   Fields key;
+  if (spec.has_flag("unpack")) key.add("unpack", "");
   key.add("source", normal_path(join_path(places.origin, wanted.pattern)))
       .add_all("exclude", job.context().plan.excludes);
-  key.add("place", wanted.source.is_literal()
+  key.add("place", wanted.source.is_literal() && !routes[0].known
                        ? std::string(path_below(places.scratch, routes[0].destination).value_or(""))
                        : wanted.destination.value_or(
                              leaves_directory(wanted.pattern) ? "" : wanted.pattern));
-  return CachedInput(job, routes, places).stage(digest(key.encode()));
+  return CachedInput(job, routes, places, spec.has_flag("unpack")).stage(digest(key.encode()));
 }
 
 }  // namespace stagehand

@@ -35,7 +35,8 @@ void CheckpointSaver::run(const std::stop_token& stop) {
 bool CheckpointSaver::save() {
   const auto lock = job_.workspace.lock();
   if (job_.workspace.has(Mark::concluded)) return false;
-  const Delivery delivery = deliver(job_, {.checkpoints = true, .job_is_running = true});
+  const Delivery delivery =
+      deliver(job_, {.checkpoints = true, .job_is_running = true, .periodic = true});
   if (delivery.returned.files > 0) best_effort(publish_resume_list(job_.workspace));
   Strings news = delivery.notes;
   if (delivery.problems.count > 0 && !stopped_) {

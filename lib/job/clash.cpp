@@ -204,6 +204,13 @@ Result<> ClashSettler::move_older_away(const Arrival& arrival) {
   return move_to(join_path(here, folder));
 }
 
+void ClashSettler::note_written(const Copied& copied) {
+  if (copied.name.empty()) return;
+  manifest_.add(
+      fact::wrote(path_below(scratch_, copied.folder.source_of(copied.entry)).value_or(""),
+                  join_path(copied.folder.destination, copied.name), copied.written));
+}
+
 void ClashSettler::note(std::string message) {
   const std::lock_guard lock(mutex_);
   if (++note_count_ <= kNotesKept) notes_.push_back(std::move(message));

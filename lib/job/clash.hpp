@@ -34,6 +34,8 @@ class ClashSettler {
 
   // As CopyOptions::on_clash.
   Result<std::string> settle(const Arrival& arrival, ClashRules rules);
+  // So that a later version from this run may replace it.
+  void note_written(const Copied& copied);
   // For the user: what was moved, or landed under another name.
   [[nodiscard]] Strings notes() const;
 

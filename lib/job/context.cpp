@@ -2,6 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "job/object_store.hpp"
+#include "job/s3_credentials.hpp"
 #include "job/selection.hpp"
 #include "job/step.hpp"
 #include "plan/placeholders.hpp"
@@ -53,6 +57,17 @@ void remember_variables(Context& context, const std::vector<Spec>& specs,
   for (const auto& spec : specs) {
     remember(context, spec.source, environment);
     remember(context, spec.destination, environment);
+  }
+  // Keys are stored only for a job that needs them.
+  const auto uses_s3 = [&](const Spec& spec) {
+    return is_object(as_object_pattern(fill_placeholders(spec.source, environment).value_or(""))) ||
+           is_object(
+               as_object_pattern(fill_placeholders(spec.destination, environment).value_or("")));
+  };
+  if (std::ranges::none_of(specs, uses_s3) && std::ranges::none_of(context.plan.inputs, uses_s3))
+    return;
+  for (const auto& name : environment.names()) {
+    if (is_s3_variable(name)) context.environment.set(name, environment.get(name));
   }
 }
 

@@ -7,6 +7,8 @@
 #include "job/clash.hpp"
 #include "job/links.hpp"
 #include "job/name_lock.hpp"
+#include "job/object_store.hpp"
+#include "job/pack_results.hpp"
 #include "job/resume.hpp"
 #include "job/stage_in.hpp"
 #include "sys/path.hpp"
@@ -52,6 +54,7 @@ class Deliverer {
     find_routes();
     carry(routes_);
     carry(std::exchange(in_doubt_, {}));
+    for (const auto& [archive, routes] : packs_) pack(archive, routes);
     delivery_.earlier = earlier_;
     delivery_.busy = busy_;
     if (!order_.elsewhere.empty()) delivery_.places = {order_.elsewhere};
@@ -67,6 +70,30 @@ class Deliverer {
     if (!order_.elsewhere.empty()) redirect(listing);
     best_effort(drop_repeats(listing));  // of two that want one name, the second lands beside it
     if (!listing.empty()) copy(listing);
+  }
+
+  void pack(const std::string& archive, const std::vector<Route>& routes) {
+    const auto choose = [this](const Found& found) {
+      return is_left_out(found) ? Choice::leave : Choice::take;
+    };
+    Listing members = list_routes(routes, choose, 1, Access::force);
+    delivery_.problems.add(members.problems);
+    best_effort(drop_repeats(members));
+    const FileInfo version = fingerprint_of(members);
+    if (manifest_.knows(fact::delivered(archive, version, archive)) ||
+        manifest_.knows(fact::delivered(archive, version, ""))) {
+      earlier_ = true;
+      return;
+    }
+    ClashSettler settler(job_.workspace, manifest_);
+    const std::string path =
+        order_.elsewhere.empty() ? archive : join_path(order_.elsewhere, base_name(archive));
+    const CopyReport report = pack_results(job_, members, path, settler,
+                                           {.may_replace = (routes[0].tag & kReplaces) != 0});
+    if (report.problems.count == 0) manifest_.add(fact::delivered(archive, version, goal(archive)));
+    delivery_.returned += report.copied;
+    delivery_.problems.add(report.problems);
+    for (auto& note : settler.notes()) delivery_.notes.push_back(std::move(note));
   }
 
   void redirect(Listing& listing) const {
@@ -119,9 +146,16 @@ class Deliverer {
         delivery_.matched_anything = true;
         const bool at_home = path_below(places_.origin, normal_path(route.destination)).has_value();
         add_once(delivery_.places,
-                 at_home ? places_.origin : std::string(parent_path(route.destination)));
+                 at_home ? places_.origin : shown_path(parent_path(route.destination)));
         named_.insert(route.source);
-        routes_.push_back(std::move(route));
+        if (spec.has_flag("pack")) {
+          std::vector<Route>& members = packs_[route.destination];
+          route.destination = join_path("/", name_of(route.source));
+          packed_.insert(route.source);
+          members.push_back(std::move(route));
+        } else {
+          routes_.push_back(std::move(route));
+        }
       }
     }
   }
@@ -134,7 +168,9 @@ class Deliverer {
   }
 
   Choice choose(const Found& found) {
-    if (is_left_out(found)) return Choice::leave;
+    if (is_left_out(found) ||
+        (found.tag == 0 && packed_.contains(found.source) && order_.everything))
+      return Choice::leave;
     const std::string_view name = name_of(found.source);
     // An untouched input returns only if it is sent to a place of its own.
     const bool inputs_too = (found.tag & kRenamed) != 0;
@@ -151,8 +187,7 @@ class Deliverer {
       earlier_ = true;
       return Choice::leave;
     }
-    const bool is_checkpoint =
-        order_.checkpoints && found.info.is_regular() && checkpoints_.cover(name);
+    const bool is_checkpoint = found.info.is_regular() && checkpoints_.cover(name);
     return is_checkpoint && (found.tag & kInDoubt) == 0 ? choose_checkpoint(found, name)
                                                         : Choice::take;
   }
@@ -164,7 +199,7 @@ class Deliverer {
       const bool grown_up = last ? found.info.size >= last->size
                                  : manifest_.knows(fact::whole(name, found.info)) ||
                                        wall_clock() - job_.context().started > 2 * interval();
-      if (is_being_written(found.source) || !(quiet || grown_up)) {
+      if (is_being_written(found.source) || (order_.periodic && !quiet && !grown_up)) {
         busy_ = true;
         return Choice::leave;
       }
@@ -191,12 +226,17 @@ class Deliverer {
                         .access = Access::force,
                         .suffix = job_.context().suffix()};
     if (order_.job_is_running) {
-      options.must_be_still = [this](const Folder&, const Entry&) { return order_.checkpoints; };
+      options.must_be_still = [this](const Folder& folder, const Entry& entry) {
+        return checkpoints_.cover(name_of(folder.source_of(entry)));
+      };
     }
     options.on_clash = [&](const Arrival& arrival) {
       return settler.settle(arrival, {.may_replace = (arrival.folder.tag & kReplaces) != 0});
     };
-    options.on_copied = [this](const Copied& copied) { enter(copied); };
+    options.on_copied = [&](const Copied& copied) {
+      settler.note_written(copied);
+      enter(copied);
+    };
     options.on_directory = [this](const Folder* folder, const std::string& /*path*/) {
       if (folder == nullptr || !folder->info) return;
       manifest_.add(fact::delivered_directory(name_of(folder->source), goal(folder->destination)));
@@ -207,7 +247,9 @@ class Deliverer {
       }
       return relinker.outward(folder, target, places_.stage_dir, {places_.scratch, places_.origin});
     };
-    const CopyReport report = transfer(job_, Direction::out, listing, options);
+    const CopyReport report =
+        transfer(job_, Direction::out, listing, options,
+                 [](const Folder& folder) { return (folder.tag & kReplaces) != 0; });
     delivery_.returned += report.copied;
     const bool overtaken =
         order_.job_is_running && report.problems.count > 0 &&
@@ -234,11 +276,7 @@ class Deliverer {
                                          ? "a later run of the job has started"
                                          : "the job may have been cut off while writing it"));
     }
-    if (copied.name.empty()) {
-      NameLock::clear_own(landed, job_.workspace.token());
-    } else {
-      manifest_.add(fact::wrote(name, landed, copied.written));
-    }
+    if (copied.name.empty()) NameLock::clear_own(landed, job_.workspace.token());
     if (copied.entry.info.size >= kMebibyte) best_effort(manifest_.flush());
   }
 
@@ -270,6 +308,8 @@ class Deliverer {
   std::vector<Route> in_doubt_;
   std::atomic<bool> busy_ = false;
   std::vector<Route> routes_;
+  std::map<std::string, std::vector<Route>> packs_;  // by archive
+  std::set<std::string> packed_;
   std::set<std::string> named_;
   std::atomic<bool> earlier_ = false;
   Delivery delivery_;

@@ -12,6 +12,7 @@ struct Order {
   bool checkpoints = false;
   const Environment* environment = nullptr;  // default: the one that was recorded
   bool job_is_running = false;
+  bool periodic = false;  // the job did not ask, so it may be in the middle of a checkpoint
   bool count_left_behind = false;
   std::string elsewhere{};  // a directory that takes all of it, under the names it has in scratch
 };

@@ -28,6 +28,9 @@ struct Wanted {
 
 Result<Wanted> fill_spec(const Spec& spec, Direction direction, const Places& places);
 
+// A result's spec with no placeholder left in it.
+Result<Spec> settled_spec(const Spec& spec, const Places& places);
+
 // Where a match goes, relative to the other side, or absolute.
 std::string destination_for(const Wanted& wanted, const std::string& match,
                             const std::string& base);

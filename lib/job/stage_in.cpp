@@ -8,8 +8,10 @@
 #include "job/checkpoints.hpp"
 #include "job/links.hpp"
 #include "job/manifest.hpp"
+#include "job/object_store.hpp"
 #include "job/resume.hpp"
 #include "job/room.hpp"
+#include "job/unpack_inputs.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 
@@ -61,13 +63,14 @@ Result<std::vector<Route>> input_routes(const std::vector<Spec>& specs, const Pl
     if (spec.has_flag("optional")) {
       std::erase_if(*routes, [](const Route& route) {
         const auto info = info_of(route.source);
-        return !info && info.error().code == ENOENT;  // a link to nothing
+        return !route.known && !info && info.error().code == ENOENT;  // a link to nothing
       });
     } else if (routes->empty()) {
       const std::string pattern = TRY(fill_spec(spec, Direction::in, places)).pattern;
       return fail("input {} matches nothing{}; correct it, or write {}:{}:optional",
-                  excerpt(pattern), pattern.starts_with('/') ? "" : " in " + places.origin,
-                  spec.source, spec.destination);
+                  excerpt(shown_path(pattern)),
+                  pattern.starts_with('/') ? "" : " in " + places.origin, spec.source,
+                  spec.destination);
     }
     all.insert(all.end(), routes->begin(), routes->end());
   }
@@ -147,6 +150,27 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
   return report.copied;
 }
 
+Result<Staged> stage_archives(const Job& job, const std::vector<Route>& routes,
+                              const Places& places, Safety safety) {
+  const Listing archives = TRY(list_inputs(routes, job.context(), places, 1)).listing;
+  TRY(make_room(job, room_for(archives), "the archives alone take"));
+  Manifest manifest(job.workspace.directory());
+  for (const auto& folder : archives.folders) {
+    for (auto name = path_below(places.scratch, folder.destination).value_or(""); !name.empty();
+         name = parent_path(name)) {
+      manifest.add(fact::staged_directory(name));
+    }
+  }
+  UnpackOptions options{.replace = safety != Safety::direct};
+  options.on_unpacked = [&](const std::string& path, const FileInfo& info) {
+    const std::string_view name = path_below(places.scratch, path).value_or("");
+    manifest.add(info.is_directory() ? fact::staged_directory(name) : fact::staged(name, info));
+  };
+  const auto unpacked = unpack_inputs(job, archives, places.scratch, options);
+  TRY(manifest.flush());
+  return Staged{TRY(Result<Totals>(unpacked)), {}};
+}
+
 // After the inputs, since what an earlier run made of them is newer.
 Result<Totals> restore(const Job& job, const Places& places) {
   const Context& context = job.context();
@@ -172,7 +196,8 @@ Result<Staged> stage_inputs(const Job& job, const std::vector<Spec>& specs,
                             const Environment& environment, Safety safety) {
   const Places places = places_of(job.workspace, environment);
   std::vector<Spec> plain = specs;
-  std::erase_if(plain, [](const Spec& spec) { return spec.has_flag("cache"); });
+  std::erase_if(plain,
+                [](const Spec& spec) { return spec.has_flag("cache") || spec.has_flag("unpack"); });
   // Every input is looked for before any is copied.
   std::vector<std::pair<const Spec*, std::vector<Route>>> special;
   for (const auto& spec : specs) {
@@ -181,7 +206,8 @@ Result<Staged> stage_inputs(const Job& job, const std::vector<Spec>& specs,
   }
   Staged staged{TRY(stage_routes(job, TRY(input_routes(plain, places)), places, safety)), {}};
   for (const auto& [spec, routes] : special)
-    staged += TRY(stage_cached(job, *spec, routes, places));
+    staged += TRY(spec->has_flag("cache") ? stage_cached(job, *spec, routes, places)
+                                          : stage_archives(job, routes, places, safety));
   return staged;
 }
 

@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "copy/progress.hpp"
+#include "job/object_store.hpp"
 #include "job/slots.hpp"
 #include "sys/fields.hpp"
 #include "sys/messages.hpp"
@@ -47,11 +50,13 @@ CopyReport metered(const Job& job, Direction direction, const Totals& totals,
            context.job, context.node, geteuid(),
            percent_encode(context.environment.get("SLURM_JOB_USER")),
            direction == Direction::in ? "in" : "out", report.copied.files, report.copied.bytes,
-           seconds_since(start) - waited, waited, report.problems.count, percent_encode(place)));
+           seconds_since(start) - waited, waited, report.problems.count,
+           percent_encode(shown_path(place))));
   return report;
 }
 
-CopyReport transfer(const Job& job, Direction direction, Listing& listing, CopyOptions options) {
+CopyReport transfer(const Job& job, Direction direction, Listing& listing, CopyOptions options,
+                    const std::function<bool(const Folder&)>& may_replace) {
   if (listing.empty()) return {};
   options.token = job.workspace.token();
   std::string_view place =
@@ -61,8 +66,30 @@ CopyReport transfer(const Job& job, Direction direction, Listing& listing, CopyO
       place = parent_path(place);
     }
   }
-  return metered(job, direction, listing.totals(), place,
-                 [&](Meter& meter) { return copy_listing(listing, options, meter); });
+  return metered(job, direction, listing.totals(), std::string(place), [&](Meter& meter) {
+    const auto split = std::stable_partition(
+        listing.folders.begin(), listing.folders.end(), [](const Folder& folder) {
+          return !is_object(folder.source) && !is_object(folder.destination);
+        });
+    const std::vector<Folder> objects(std::make_move_iterator(split),
+                                      std::make_move_iterator(listing.folders.end()));
+    listing.folders.erase(split, listing.folders.end());
+    // The engine makes the directories that downloads go to, so that they are known as ours.
+    for (const auto& folder : objects) {
+      if (direction == Direction::in)
+        listing.folders.push_back({folder.destination, folder.destination});
+    }
+    CopyReport report = copy_listing(listing, options, meter);
+    if (objects.empty()) return report;
+    const auto suffix = [&](const Folder& folder) {
+      return may_replace && may_replace(folder) ? "" : replaced_suffix(job.context());
+    };
+    const CopyReport more =
+        ObjectStore(job.context().environment, job.config).copy(objects, options, suffix, meter);
+    report.copied += more.copied;
+    report.problems.add(more.problems);
+    return report;
+  });
 }
 
 }  // namespace stagehand

@@ -22,6 +22,8 @@ struct Job {
 // Takes a slot if `totals` is large, shows progress, and logs what `work` did with `place`.
 CopyReport metered(const Job& job, Direction direction, const Totals& totals,
                    std::string_view place, const std::function<CopyReport(Meter&)>& work);
-CopyReport transfer(const Job& job, Direction direction, Listing& listing, CopyOptions options);
+// `may_replace` is asked of folders that go to S3, where on_clash has no say.
+CopyReport transfer(const Job& job, Direction direction, Listing& listing, CopyOptions options,
+                    const std::function<bool(const Folder&)>& may_replace = {});
 
 }  // namespace stagehand

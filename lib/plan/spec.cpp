@@ -10,8 +10,8 @@ namespace stagehand {
 namespace {
 
 Strings flags_of(Direction direction) {
-  if (direction == Direction::in) return {"cache", "optional"};
-  return {"replace", "required"};
+  if (direction == Direction::in) return {"cache", "optional", "unpack"};
+  return {"pack", "replace", "required"};
 }
 
 // Drops the blanks around a piece, but not an escaped one.
@@ -63,7 +63,13 @@ Result<Glob> check_pattern(const std::string& pattern) {
   const size_t colon = pattern.find(':');
   if (colon != std::string::npos &&
       is_scheme(pattern.substr(0, colon), pattern.substr(colon + 1))) {
-    return fail("{}:// is not supported", pattern.substr(0, colon));
+    if (lower(pattern.substr(0, colon)) != "s3")
+      return fail("{}:// is not supported", pattern.substr(0, colon));
+    const std::string bucket = TRY(
+        check_placeholders(pattern.substr(colon + 3, pattern.find('/', colon + 3) - colon - 3)));
+    if (bucket.empty() || !Glob::compile(bucket).map(&Glob::is_literal).value_or(false)) {
+      return fail("write s3://BUCKET/KEY, with the name of one bucket");
+    }
   }
   return Glob::compile(TRY(check_placeholders(pattern)));
 }
@@ -96,6 +102,7 @@ Result<Spec> parse_spec(std::string_view item, Direction direction) {
     return fail("write {0}::{1} for the flag, or {0}:./{1} for a destination of that name",
                 spec.source, spec.destination);
   }
+  if (spec.has_flag("pack")) TRY(archive_kind(spec.destination));
   TRY(check_inside_scratch(direction == Direction::in ? spec.destination : spec.source));
   return spec;
 }
@@ -112,6 +119,21 @@ Result<> BraceBudget::spend(std::string_view list) {
     if (spent_ > most) return fail("the braces of all options expand to more than {} names", most);
   }
   return {};
+}
+
+Result<ArchiveKind> archive_kind(std::string_view name) {
+  const std::string lowered = lower(name);
+  if (lowered.ends_with(".zip")) return ArchiveKind{.zip = true};
+  for (const auto& [ending, filter] : {std::pair{".tar", ""},
+                                       {".tar.gz", "gzip"},
+                                       {".tgz", "gzip"},
+                                       {".tar.zst", "zstd"},
+                                       {".tzst", "zstd"},
+                                       {".tar.xz", "xz"},
+                                       {".txz", "xz"}}) {
+    if (lowered.ends_with(ending)) return ArchiveKind{.filter = filter};
+  }
+  return fail("'pack' needs a destination that ends in .tar, .tar.gz, .tar.zst, .tar.xz or .zip");
 }
 
 std::string Spec::typed() const {

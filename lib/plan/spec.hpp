@@ -25,6 +25,12 @@ struct Spec {
 };
 
 Result<std::vector<Spec>> parse_specs(std::string_view list, Direction direction);
+struct ArchiveKind {
+  bool zip = false;
+  std::string filter{};  // libarchive's name for the compression of a tar
+};
+// By the end of its name.
+Result<ArchiveKind> archive_kind(std::string_view name);
 // GLOB,GLOB,...
 Result<Strings> parse_patterns(std::string_view list);
 // Bounds the work that the braces of many lists make together.

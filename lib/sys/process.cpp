@@ -132,12 +132,13 @@ Result<Finished> run_command(const Command& command) {
   for (auto& stream : streams) {
     stream = TRY(memory_file(&stream == streams.data() ? command.input : ""));
   }
+  if (command.output >= 0) streams[1] = Fd(fcntl(command.output, F_DUPFD_CLOEXEC, 0));
   const pid_t child = TRY(spawn(command, streams));
   const auto status = wait_until(child, Clock::now() + command.limit);
   if (!status) return timed_out(command.arguments[0], command.limit);
   Finished finished;
   finished.status = exit_code(*status);
-  finished.output = TRY(read_back(streams[1]));
+  if (command.output < 0) finished.output = TRY(read_back(streams[1]));
   finished.errors = TRY(read_back(streams[2]));
   return finished;
 }

@@ -33,6 +33,7 @@ struct Command {
   std::optional<Environment> environment{};  // default: ours
   std::string input{};
   Milliseconds limit = 60s;
+  int output = -1;          // a descriptor that takes its standard output, which is then not kept
   std::string directory{};  // default: ours
 };
 

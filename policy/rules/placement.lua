@@ -3,6 +3,7 @@
 local gpu_fit = require("gpu_fit")
 local hostlist = require("hostlist")
 local layout = require("layout")
+local memo = require("memo")
 local plan = require("plan")
 local text = require("text")
 
@@ -151,8 +152,12 @@ function rule.check(job, settings, partition, name)
   if not (job.plan["gpu-arch"] or job.plan["gpu-mem"]) then
     return nil
   end
+  partition.archs_of = partition.archs_of
+    or memo(function(list)
+      return plan.archs({ ["gpu-arch"] = { list } }, partition.models)
+    end)
   local need = {
-    archs = plan.archs(job.plan, partition.models),
+    archs = partition.archs_of(table.concat(job.plan["gpu-arch"] or {}, ",")),
     memory = plan.megabytes(job.plan, "gpu-mem"),
     type = job.gpu_type and job.gpu_type:lower(),
   }

@@ -9,7 +9,7 @@ function slurm_job_submit(job_desc, part_list, uid)
   for _, field in ipairs({ "array_inx", "time_limit", "pn_min_tmp_disk" }) do
     before[field] = job_desc[field]
   end
-  local features = job_desc.features or ""
+  before.exc_nodes = ""
   slurm.user_msg = function() end
   local start = os.clock()
   for _ = 1, CALLS do
@@ -17,7 +17,6 @@ function slurm_job_submit(job_desc, part_list, uid)
     for field, value in pairs(before) do
       job_desc[field] = value
     end
-    job_desc.features = features
   end
   slurm.user_msg = tell
   tell(("microseconds %.0f"):format((os.clock() - start) / CALLS * 1e6))

@@ -1,0 +1,150 @@
+// stagehand get and put: staging from inside a job, for names that are known only then.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/command.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/json.hpp"
+#include "cluster/slurm_command.hpp"
+#include "job/conclude.hpp"
+#include "job/context.hpp"
+#include "job/resume.hpp"
+#include "job/stage_in.hpp"
+#include "job/step.hpp"
+#include "sys/messages.hpp"
+#include "sys/process.hpp"
+
+namespace stagehand::cli {
+namespace {
+
+using Kind = Parameter::Kind;
+using Action = Result<int> (*)(const Call&, const Job&, const std::vector<Spec>&,
+                               const Environment&);
+
+// The shell of a plain salloc is on no node, so the command is run on each of them.
+Result<int> run_on_nodes(const Call& call, const std::string& name,
+                         const Environment& environment) {
+  if (!environment.find("SLURM_JOB_ID") ||
+      !decode_plan(environment.get(variable::kPlan)).value_or(Plan{}).scratch) {
+    return fail("'{}' works inside a job that has a scratch; submit it with --stage-scratch", name);
+  }
+  const std::string nodes = environment.find("SLURM_JOB_NUM_NODES").value_or("1");
+  Strings command{slurm_program("srun"),
+                  "--overlap",
+                  "--nodes=" + nodes,
+                  "--ntasks=" + nodes,
+                  "--ntasks-per-node=1",
+                  TRY(real_path("/proc/self/exe")),
+                  name};
+  for (const std::string flag : {"at-exit", "json"}) {
+    if (call.has(flag)) command.push_back("--" + flag);
+  }
+  command.emplace_back("--");
+  for (const auto& spec : call.all("SPEC")) command.push_back(spec);
+  return run_attached(command, environment);
+}
+
+Result<int> in_job(const Call& call, Direction direction, Action action) {
+  std::vector<Spec> specs;
+  for (const auto& typed : call.all("SPEC")) {
+    const auto parsed = parse_specs(typed, direction);
+    if (!parsed) return wrong_call(text("{}: {}", excerpt(typed), parsed.error().message));
+    specs.insert(specs.end(), parsed->begin(), parsed->end());
+  }
+  if (specs.empty() && (direction == Direction::in || call.has("at-exit"))) {
+    return wrong_call("name at least one SRC[:DEST[:FLAGS]]");
+  }
+  const Environment environment = Environment::of_process();
+  const auto path = environment.find(variable::kWorkspace);
+  if (!path) return run_on_nodes(call, direction == Direction::in ? "get" : "put", environment);
+  Workspace workspace = TRY(Workspace::open(*path));
+  const Fd lock = TRY(workspace.lock());
+  TRY(workspace.reload());
+  remember_variables(workspace.context, specs, environment);
+  // The job goes on with its staging though the site's file has been broken since it started.
+  const Config config = call.config().value_or(Config{});
+  return action(call, {workspace, config, catch_interruptions()}, specs, environment);
+}
+
+Result<int> get(const Call& call, const Job& job, const std::vector<Spec>& specs,
+                const Environment& environment) {
+  const auto start = Clock::now();
+  const Staged staged = TRY(stage_inputs(job, specs, environment, Safety::whole));
+  if (call.has("json")) {
+    print_json({{"files", staged.all.files},
+                {"bytes", staged.all.bytes},
+                {"seconds", seconds_since(start)}});
+  } else {
+    say(opening_line(job.context(), staged, seconds_since(start)));
+  }
+  return kSuccess;
+}
+
+// Their variables are filled in now, since the script may give them other values later.
+Result<int> put_at_exit(const Job& job, const std::vector<Spec>& specs,
+                        const Environment& environment) {
+  std::vector<Spec>& later = job.workspace.context.at_exit;
+  for (const auto& spec : specs) {
+    const Spec filled = TRY(settled_spec(spec, places_of(job.workspace, environment)));
+    if (std::ranges::count(later, filled) == 0) later.push_back(filled);
+  }
+  TRY(job.workspace.save());
+  return kSuccess;
+}
+
+Result<int> put(const Call& call, const Job& job, const std::vector<Spec>& specs,
+                const Environment& environment) {
+  if (call.has("at-exit")) return put_at_exit(job, specs, environment);
+  Order order = specs.empty() ? final_order(job.context())
+                              : Order{.specs = specs, .environment = &environment};
+  order.job_is_running = true;
+  order.count_left_behind = false;
+  Delivery delivery = deliver(job, order);
+  if (delivery.returned.files > 0) best_effort(publish_resume_list(job.workspace));
+  // The job's own results may be yet to come.
+  for (const auto& list : {delivery.missing, delivery.unmatched}) {
+    for (const auto& pattern : specs.empty() ? Strings{} : list) {
+      delivery.problems.add(
+          Error{text("{} matches nothing in {}", excerpt(pattern), job.context().scratch)});
+    }
+  }
+  for (const auto& note : delivery.notes) say(note);
+  if (delivery.busy) warn("a checkpoint that is being written was passed over");
+  for (const auto& error : delivery.problems.first) complain(error.message);
+  if (call.has("json")) {
+    print_json({{"files", delivery.returned.files},
+                {"bytes", delivery.returned.bytes},
+                {"seconds", delivery.seconds},
+                {"failures", delivery.problems.count}});
+  } else if (delivery.returned.files > 0) {
+    say(closing_line(job.context(), delivery));
+  } else if (delivery.problems.count == 0) {
+    say("nothing new to return");
+  }
+  return delivery.problems.count == 0 ? kSuccess : kFailure;
+}
+
+}  // namespace
+
+Subcommand get_command() {
+  return {"get",
+          "In a job: bring more inputs into scratch now",
+          "  stagehand get \"samples/$sample.fastq\" /refs/genome::cache",
+          {{Kind::operands, "SPEC", "SRC[:DEST[:FLAGS]], as for --stage-in"}, json_flag()},
+          [](const Call& call) { return in_job(call, Direction::in, get); }};
+}
+
+Subcommand put_command() {
+  return {"put",
+          "In a job: return results now, or add to what returns at the end",
+          "  stagehand put\n  stagehand put 'plots/*.png'\n  stagehand put --at-exit "
+          "\"$sample.bam:aligned/\"",
+          {{Kind::operands, "SPEC",
+            "SRC[:DEST[:FLAGS]], as for --stage-out; default: all that the job returns"},
+           {Kind::flag, "at-exit", "Return them when the job ends, however it does"},
+           json_flag()},
+          [](const Call& call) { return in_job(call, Direction::out, put); }};
+}
+
+}  // namespace stagehand::cli

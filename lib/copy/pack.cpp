@@ -1,0 +1,113 @@
+#include <archive.h>
+#include <archive_entry.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "copy/archive.hpp"
+#include "copy/utf8_names.hpp"
+#include "plan/spec.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+class Packer {
+ public:
+  Packer(const std::string& root, const std::string& name, Meter& meter)
+      : root_(root), name_(name), meter_(meter) {}
+
+  Result<> run(const Listing& listing, int descriptor) {
+    archive* writer = writer_.get();
+    const ArchiveKind kind = TRY(archive_kind(name_));
+    TRY(check(kind.zip ? archive_write_set_format_zip(writer)
+                       : archive_write_set_format_pax_restricted(writer)));
+    if (!kind.filter.empty())
+      TRY(check(archive_write_add_filter_by_name(writer, kind.filter.c_str())));
+    // With no time in the header, the same files make the same archive.
+    if (kind.filter == "gzip")
+      archive_write_set_filter_option(writer, "gzip", "timestamp", nullptr);
+    archive_write_set_bytes_per_block(writer, static_cast<int>(block_.size()));
+    archive_write_set_bytes_in_last_block(writer, 1);
+    TRY(check(archive_write_open_fd(writer, descriptor)));
+    std::vector<const Folder*> folders;
+    for (const auto& folder : listing.folders) folders.push_back(&folder);
+    std::ranges::sort(folders, {}, &Folder::source);
+    for (const Folder* folder : folders) TRY(add_folder(*folder));
+    return check(archive_write_close(writer));
+  }
+
+ private:
+  [[nodiscard]] Result<> check(la_ssize_t status) const {
+    if (status >= ARCHIVE_WARN) return {};
+    if (archive_errno(writer_.get()) > 0)
+      return cannot("write", name_, archive_errno(writer_.get()));
+    const char* cause = archive_error_string(writer_.get());
+    return fail("cannot write {}: {}", name_, cause == nullptr ? "libarchive failed" : cause);
+  }
+
+  Result<> add_folder(const Folder& folder) {
+    if (folder.info && folder.source != root_) TRY(add_header(folder.source, *folder.info, ""));
+    const Dir directory = TRY(Dir::open(folder.source));
+    for (const auto& entry : folder.entries) {
+      const std::string path = folder.source_of(entry);
+      if (entry.info.is_link()) {
+        TRY(add_header(path, entry.info, TRY(directory.read_link(entry.name))));
+      } else {
+        const Fd file = TRY(directory.open_file(entry.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+        TRY(add_header(path, entry.info, ""));
+        TRY(add_contents(file, path, entry.info.size));
+      }
+      meter_.finished_file();
+    }
+    return {};
+  }
+
+  Result<> add_header(const std::string& path, const FileInfo& info, const std::string& target) {
+    const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> member(archive_entry_new(),
+                                                                               archive_entry_free);
+    archive_entry_copy_pathname(
+        member.get(), std::string(path_below(root_, path).value_or(base_name(path))).c_str());
+    archive_entry_set_mode(member.get(), info.mode);
+    archive_entry_set_uid(member.get(), geteuid());
+    archive_entry_set_gid(member.get(), getegid());
+    archive_entry_set_mtime(member.get(), info.modified / kNanosecondsASecond, 0);
+    archive_entry_set_size(member.get(),
+                           info.is_regular() ? static_cast<la_int64_t>(info.size) : 0);
+    if (info.is_link()) archive_entry_copy_symlink(member.get(), target.c_str());
+    return check(archive_write_header(writer_.get(), member.get()));
+  }
+
+  Result<> add_contents(const Fd& file, const std::string& path, uint64_t left) {
+    while (left > 0) {
+      if (meter_.stopped()) return cannot("pack", path, ECANCELED);
+      const ssize_t count = TEMP_FAILURE_RETRY(
+          read(file.get(), block_.data(), std::min<uint64_t>(left, block_.size())));
+      if (count < 0) return cannot("read", path);
+      if (count == 0) return fail("{} changed while it was packed", path);
+      const la_ssize_t written = archive_write_data(writer_.get(), block_.data(), count);
+      TRY(check(written < 0 ? ARCHIVE_FATAL : ARCHIVE_OK));
+      meter_.moved(count);
+      left -= count;
+    }
+    return {};
+  }
+
+  const std::string& root_;
+  const std::string& name_;
+  Meter& meter_;
+  Utf8Names utf8_;
+  std::unique_ptr<archive, decltype(&archive_write_free)> writer_{archive_write_new(),
+                                                                  archive_write_free};
+  std::vector<char> block_ = std::vector<char>(1U << 20U);
+};
+
+}  // namespace
+
+Result<> pack_archive(const Listing& listing, const std::string& root, int archive,
+                      const std::string& name, Meter& meter) {
+  return Packer(root, name, meter).run(listing, archive);
+}
+
+}  // namespace stagehand

@@ -1,0 +1,268 @@
+#include <archive.h>
+#include <archive_entry.h>
+#include <unistd.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <unordered_set>
+
+#include "copy/archive.hpp"
+#include "copy/attributes.hpp"
+#include "copy/pool.hpp"
+#include "copy/utf8_names.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr size_t kBlock = 1U << 20U;
+constexpr uint64_t kMostWaiting = 32U << 20U;
+constexpr size_t kMostOpenDirectories = 256;
+
+// This thread decompresses, and others make the small files meanwhile. Symbolic links are made
+// last, and no directory is entered through one.
+class Unpacker {
+ public:
+  Unpacker(const std::string& name, Dir top, const UnpackOptions& options, Meter& meter)
+      : name_(name), top_(std::move(top)), options_(options), meter_(meter) {}
+
+  Result<Totals> run(int descriptor) {
+    archive* reader = reader_.get();
+    for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_zstd,
+                               archive_read_support_filter_xz, archive_read_support_filter_bzip2,
+                               archive_read_support_format_tar, archive_read_support_format_zip}) {
+      support(reader);
+    }
+    auto outcome =
+        archive_read_open_fd(reader, descriptor, kBlock) == ARCHIVE_OK ? read_members() : damaged();
+    const auto drained = drain();
+    TRY(std::move(outcome));
+    TRY(Result<>(drained));
+    TRY(finish());
+    return totals_;
+  }
+
+ private:
+  [[nodiscard]] Result<> damaged() const {
+    const char* cause = archive_error_string(reader_.get());
+    return fail("cannot unpack {}: {}", name_, cause == nullptr ? "it is damaged" : cause);
+  }
+
+  Result<> read_members() {
+    for (archive_entry* member = nullptr;;) {
+      const int status = archive_read_next_header(reader_.get(), &member);
+      if (status == ARCHIVE_EOF) return {};
+      if (status < ARCHIVE_WARN) return damaged();
+      if (meter_.stopped()) return cannot("unpack", name_, ECANCELED);
+      TRY(unpack(member));
+      if (waiting_ > kMostWaiting || open_.size() > kMostOpenDirectories) TRY(drain());
+      const auto consumed = static_cast<uint64_t>(archive_filter_bytes(reader_.get(), -1));
+      meter_.moved(consumed - std::min(consumed, std::exchange(consumed_, consumed)));
+    }
+  }
+
+  // As in tar, a leading "/" is dropped.
+  [[nodiscard]] Result<std::string> safe_name(const char* typed) const {
+    if (typed == nullptr) return fail("cannot unpack {}: a member's name cannot be read", name_);
+    std::string name = normal_path(join(split(typed, "/"), "/"));
+    if (leaves_directory(name)) {
+      return fail("cannot unpack {}: its member {} would land outside the destination", name_,
+                  excerpt(typed));
+    }
+    return name;
+  }
+
+  Result<> unpack(archive_entry* member) {
+    const std::string name = TRY(safe_name(archive_entry_pathname(member)));
+    if (name.empty() || (options_.leave_out && options_.leave_out(top_.path_of(name)))) return {};
+    FileInfo info;
+    info.size = archive_entry_size(member);
+    info.modified = static_cast<int64_t>(static_cast<uint64_t>(archive_entry_mtime(member)) *
+                                             kNanosecondsASecond +
+                                         archive_entry_mtime_nsec(member));
+    info.mode = archive_entry_mode(member) & (S_IFMT | 0777U);
+    if (info.is_directory()) {
+      TRY(directory(name));
+      if (made_.contains(name)) made_[name] = info;
+      return {};
+    }
+    const char* other_name = archive_entry_hardlink(member);
+    if (other_name == nullptr && !info.is_regular() && !info.is_link()) return {};
+    // Of two members with one name, the later wins.
+    const bool repeated = !names_.insert(name).second;
+    if (repeated || other_name != nullptr) TRY(drain());
+    links_.erase(name);
+    if (repeated || options_.replace)
+      best_effort(TRY(parent_of(name))->remove_file(std::string(base_name(name))));
+    if (!repeated) totals_.add(info);
+    if (other_name != nullptr) return make_hard_link(name, TRY(safe_name(other_name)));
+    if (info.is_regular()) return make_file(name, info);
+    const char* target = archive_entry_symlink(member);
+    links_[name] = {target == nullptr ? "" : target, info};
+    return {};
+  }
+
+  using SharedDir = std::shared_ptr<const Dir>;
+
+  Result<SharedDir> parent_of(const std::string& name) {
+    return directory(std::string(parent_path(name)));
+  }
+
+  Result<SharedDir> directory(const std::string& name) {
+    if (const auto found = open_.find(name); found != open_.end()) return found->second;
+    Dir reached = TRY(top_.child("."));
+    std::string path;
+    for (const auto& part : split(name, "/")) {
+      path = join_path(path, part);
+      if (!made_.contains(path) && reached.make_child(part, 0777))
+        made_.emplace(path, std::nullopt);
+      auto next = reached.child(part);
+      if (!next) return within("cannot unpack " + name_, next.error());
+      reached = std::move(*next);
+    }
+    return open_[name] = std::make_shared<const Dir>(std::move(reached));
+  }
+
+  [[nodiscard]] Result<Fd> create(const Dir& parent, const std::string& name,
+                                  const FileInfo& info) const {
+    auto file = parent.open_file(std::string(base_name(name)), O_WRONLY | O_CREAT | O_EXCL,
+                                 info.permissions() & ~options_.denied);
+    if (!file && file.error().code == EEXIST) {
+      return fail("{} is in {}, and is another input too", parent.path_of(base_name(name)), name_);
+    }
+    return file;
+  }
+
+  Result<> complete(Fd& file, const std::string& name, const FileInfo& info) const {
+    const std::string path = top_.path_of(name);
+    const FileInfo written = TRY(keep_attributes(file.get(), path, info, options_.denied));
+    TRY(file.close(path));
+    if (options_.on_unpacked) options_.on_unpacked(path, written);
+    return {};
+  }
+
+  Result<> make_file(const std::string& name, const FileInfo& info) {
+    const SharedDir parent = TRY(parent_of(name));
+    std::string bytes;
+    Fd file;
+    for (;;) {
+      const void* block = nullptr;
+      size_t size = 0;
+      la_int64_t offset = 0;
+      const int status = archive_read_data_block(reader_.get(), &block, &size, &offset);
+      if (status == ARCHIVE_EOF) break;
+      if (status != ARCHIVE_OK) return damaged();
+      const std::string_view piece(static_cast<const char*>(block), size);
+      if (!file && static_cast<size_t>(offset) == bytes.size() && bytes.size() + size <= kBlock &&
+          info.size <= kBlock) {
+        bytes += piece;
+        continue;
+      }
+      if (!file) {
+        file = TRY(create(*parent, name, info));
+        TRY(write_all(file.get(), bytes, top_.path_of(name)));
+      }
+      lseek(file.get(), offset, SEEK_SET);
+      TRY(write_all(file.get(), piece, top_.path_of(name)));
+    }
+    if (file)
+      return end_in_hole(file, name, info).and_then([&] { return complete(file, name, info); });
+    waiting_ += bytes.size() + 4096;
+    pool_.submit([this, parent, name, info, bytes = std::move(bytes)] {
+      const auto written = write_small(*parent, name, info, bytes);
+      const std::lock_guard lock(mutex_);
+      if (!written) failure_ = written;
+    });
+    return {};
+  }
+
+  Result<> end_in_hole(const Fd& file, const std::string& name, const FileInfo& info) const {
+    const auto size = static_cast<off_t>(info.size);
+    if (lseek(file.get(), 0, SEEK_END) < size && ftruncate(file.get(), size) != 0)
+      return cannot("write", top_.path_of(name));
+    return {};
+  }
+
+  Result<> write_small(const Dir& parent, const std::string& name, const FileInfo& info,
+                       std::string_view bytes) const {
+    Fd file = TRY(create(parent, name, info));
+    TRY(write_all(file.get(), bytes, top_.path_of(name)));
+    if (bytes.size() < info.size) TRY(end_in_hole(file, name, info));
+    return complete(file, name, info);
+  }
+
+  Result<> make_hard_link(const std::string& name, const std::string& first) {
+    if (const auto link = links_.find(first); link != links_.end()) {
+      links_[name] = link->second;
+      return {};
+    }
+    if (!names_.contains(first))
+      return fail("cannot unpack {}: {} is a link to what it does not hold", name_, excerpt(name));
+    const SharedDir from = TRY(parent_of(first));
+    const SharedDir to = TRY(parent_of(name));
+    if (linkat(from->fd(), std::string(base_name(first)).c_str(), to->fd(),
+               std::string(base_name(name)).c_str(), 0) != 0) {
+      return cannot("create", top_.path_of(name));
+    }
+    linked_.insert(linked_.end(), {first, name});
+    return {};
+  }
+
+  Result<> drain() {
+    pool_.finish();
+    waiting_ = 0;
+    if (open_.size() > kMostOpenDirectories) open_.clear();
+    return failure_;
+  }
+
+  Result<> finish() {
+    for (const auto& [name, link] : links_) {
+      const SharedDir parent = TRY(parent_of(name));
+      TRY(parent->make_link(std::string(base_name(name)), link.first));
+      keep_link_time(*parent, std::string(base_name(name)), link.second);
+      linked_.push_back(name);
+      TRY(drain());
+    }
+    for (auto made = made_.rbegin(); made != made_.rend(); ++made) {
+      const Fd opened = TRY(TRY(directory(made->first))->open_file(".", O_RDONLY));
+      const FileInfo wanted = made->second.value_or(TRY(info_of(opened.get(), made->first)));
+      const std::string path = top_.path_of(made->first);
+      const FileInfo written = TRY(keep_attributes(opened.get(), path, wanted, options_.denied));
+      if (options_.on_unpacked) options_.on_unpacked(path, written);
+      TRY(drain());
+    }
+    for (const auto& name : options_.on_unpacked ? linked_ : Strings{}) {
+      options_.on_unpacked(top_.path_of(name), TRY(info_of(top_.path_of(name), Links::keep)));
+    }
+    return {};
+  }
+
+  const std::string& name_;
+  Dir top_;
+  const UnpackOptions& options_;
+  Meter& meter_;
+  Utf8Names utf8_;
+  std::unique_ptr<archive, decltype(&archive_read_free)> reader_{archive_read_new(),
+                                                                 archive_read_free};
+  std::map<std::string, SharedDir> open_;
+  std::map<std::string, std::optional<FileInfo>> made_;            // directories
+  std::map<std::string, std::pair<std::string, FileInfo>> links_;  // symbolic, with their targets
+  Strings linked_;  // whose ctime is final only at the end
+  std::unordered_set<std::string> names_;
+  Totals totals_;
+  uint64_t waiting_ = 0;
+  uint64_t consumed_ = 0;
+  std::mutex mutex_;
+  Result<> failure_;
+  Pool pool_{3};
+};
+
+}  // namespace
+
+Result<Totals> unpack_archive(int archive, const std::string& name, const std::string& destination,
+                              const UnpackOptions& options, Meter& meter) {
+  return Unpacker(name, TRY(Dir::make(destination)), options, meter).run(archive);
+}
+
+}  // namespace stagehand

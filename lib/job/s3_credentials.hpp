@@ -1,0 +1,16 @@
+// Turning whatever credentials a user has for S3 into rclone's settings.
+#pragma once
+
+#include "sys/environment.hpp"
+
+namespace stagehand {
+
+// Whether rclone may need a variable of the job's.
+bool is_s3_variable(std::string_view name);
+
+// The environment for rclone, whose remote "s3:" then reaches the user's buckets. The first of
+// these counts: a remote of that name in rclone's own settings; AWS_* or RCLONE_S3_* variables;
+// ~/.s3cfg; ~/.aws; none, for public buckets.
+Environment rclone_environment(const Environment& job);
+
+}  // namespace stagehand

@@ -1,0 +1,58 @@
+#!/bin/bash
+test_description='stagehand get and put'
+. "$(dirname "$0")/sharness.d/setup.bash"
+cluster_start
+
+test_expect_success 'get brings inputs that do not return, and whose changes do' '
+	new_workdir && make_files samples/{1,2} &&
+	run_script --stage-chdir=yes <<-\EOF &&
+		set -e
+		stagehand get samples/1 samples/2
+		cat samples/1 >result; echo more >>samples/2
+		! stagehand get absent
+	EOF
+	job_ended COMPLETED 0:0 &&
+	files_are . samples/{1,2} result &&
+	file_is samples/2 samples/2 more &&
+	has_line "returned 2 files" "$OUT"
+'
+
+test_expect_success 'put returns at once, and a later version replaces it' '
+	new_workdir &&
+	run_script --stage-chdir=yes <<-\EOF &&
+		set -e
+		echo 1 | tee a b
+		stagehand put a; [[ -e $STAGE_ORIGIN/a && ! -e $STAGE_ORIGIN/b ]]
+		echo 2 >a
+		[[ $(stagehand put --json | jq .files) == 2 ]]
+		echo 3 >a
+		! stagehand put absent
+	EOF
+	job_ended COMPLETED 0:0 &&
+	files_are . a b && file_is a 3
+'
+
+test_expect_success 'put --at-exit holds however the job ends, with the values of that moment' '
+	new_workdir &&
+	run_script --stage-scratch <<-\EOF &&
+		cd "$STAGE_DIR"
+		for name in one two; do name=$name stagehand put --at-exit "\$name.out:kept/"; done
+		touch one.out two.out other
+		kill -KILL $PPID
+	EOF
+	files_are . kept/{one,two}.out
+'
+
+test_expect_success 'under a plain salloc, put reaches every node' '
+	new_workdir &&
+	salloc -N2 --stage-chdir=yes sh -c "srun sh -c \"touch \\\$SLURMD_NODENAME\" && stagehand put && ls >$SANDBOX/home/alice/seen" &&
+	file_is "$SANDBOX/home/alice/seen" n1 n2
+'
+
+test_expect_success 'outside a staged job they say what they need' '
+	test_expect_code 1 as_user stagehand get x 2>said && has_line "[-]-stage-scratch" said &&
+	test_expect_code 2 as_user stagehand get &&
+	test_expect_code 2 as_user stagehand put ../x
+'
+
+test_done
