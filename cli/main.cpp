@@ -14,7 +14,9 @@ namespace {
 using Kind = Parameter::Kind;
 
 std::vector<Subcommand> subcommands() {
-  return {plan_command(), run_command_alone(), get_command(), put_command(), copy_command(), recover_command(), gpu_check_command(), gpus_command(), gc_command(), policy_install_command(), policy_audit_command()};
+  return {plan_command(), run_command_alone(),      get_command(),         put_command(),
+          copy_command(), recover_command(),        gpu_check_command(),   gpus_command(),
+          gc_command(),   policy_install_command(), policy_audit_command()};
 }
 
 CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
@@ -99,6 +101,14 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return top.exit(request);
   } catch (const CLI::ParseError& error) {
+    if (top.get_subcommands().empty() && !top.remaining().empty() &&
+        !top.remaining()[0].starts_with('-')) {
+      Strings names;
+      for (const auto& declared : all) names.push_back(declared.command.name);
+      const std::string typed = top.remaining()[0];
+      return wrong_call(
+          text("unknown command {}; did you mean '{}'?", excerpt(typed), nearest(typed, names)));
+    }
     return wrong_call(text("{}; see stagehand --help", error.what()));
   }
   for (const auto& declared : all) {

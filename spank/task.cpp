@@ -62,7 +62,8 @@ Result<TaskReply> await_reply(const Fd& pipe, const sigset_t& usual_mask) {
   for (const timespec now{}; sigtimedwait(&all, nullptr, &now) > 0;) {
   }
   pthread_sigmask(SIG_SETMASK, &usual_mask, nullptr);
-  if (answer.empty()) return fail("{}", "the program ended before the task was ready");
+  if (answer.empty())
+    return fail("{}", "staging was cut short by a signal, so the command was not run");
   return TaskReply::from(TRY(Fields::decode(answer, "the program's answer")));
 }
 

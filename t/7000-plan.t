@@ -127,4 +127,10 @@ test_expect_success 'so is --gpu-arch' '
 	finds gpu --gpu-arch=sm_80 --gpus=h100:1
 '
 
+test_expect_success 'archives and objects are shown without being opened' '
+	new_workdir && make_files a.tgz b.tgz &&
+	as_user stagehand plan --stage-in="*.tgz:data:unpack,s3://lab/set" --stage-out=out:out.zip:pack >shown &&
+	has_line unpack shown && has_line s3://lab/set shown && has_line out.zip shown
+'
+
 test_done

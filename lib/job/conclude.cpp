@@ -15,6 +15,10 @@ std::string reason_for_nothing(const Context& context, const Delivery& delivery)
   if (delivery.problems.count > 0) return "see the errors";
   if (delivery.earlier) return "all had been returned already";
   if (context.plan.no_results) return "the job has --stage-out=none";
+  if (order.checkpoints && order.specs.empty() && !context.plan.starts_in_scratch()) {
+    return "no checkpoint in scratch has changed; a job must write them under $STAGE_DIR, or have "
+           "--stage-chdir=yes";
+  }
   if (!order.everything && order.specs.empty()) {
     return order.checkpoints ? "no checkpoint has changed" : "the job has no --stage-out";
   }
@@ -22,9 +26,10 @@ std::string reason_for_nothing(const Context& context, const Delivery& delivery)
     return delivery.matched_anything ? "what --stage-out matched is unchanged"
                                      : "--stage-out matched no file";
   }
-  return context.plan.starts_in_scratch() ? "the job wrote nothing in scratch; if the script has a "
-                                            "'cd $SLURM_SUBMIT_DIR', that is the likely cause"
-                                          : "the job wrote nothing in scratch ($STAGE_DIR)";
+  return context.plan.starts_in_scratch()
+             ? "the job wrote nothing in scratch; the likely cause is a 'cd $SLURM_SUBMIT_DIR' in "
+               "the script, or an input that --stage-in lacks"
+             : "the job wrote nothing in scratch ($STAGE_DIR)";
 }
 
 void report_problem(const Context& context, const std::string& message) {

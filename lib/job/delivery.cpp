@@ -145,8 +145,9 @@ class Deliverer {
       for (auto& route : *routes) {
         delivery_.matched_anything = true;
         const bool at_home = path_below(places_.origin, normal_path(route.destination)).has_value();
-        add_once(delivery_.places,
-                 at_home ? places_.origin : shown_path(parent_path(route.destination)));
+        add_once(delivery_.places, at_home && spec.destination.empty()
+                                       ? places_.origin
+                                       : shown_path(parent_path(route.destination)));
         named_.insert(route.source);
         if (spec.has_flag("pack")) {
           std::vector<Route>& members = packs_[route.destination];

@@ -95,7 +95,9 @@ Result<std::string> ObjectStore::rclone(const Strings& arguments, std::string in
   Finished finished = TRY(run_command(command));
   if (finished.status == 0) return std::move(finished.output);
   Strings lines = split(finished.errors, "\n");
-  std::erase_if(lines, [](const std::string& line) { return line[0] == '\t' || line[0] == ' '; });
+  std::erase_if(lines, [](const std::string& line) {
+    return line[0] == '\t' || line[0] == ' ' || line.starts_with("caused by");
+  });
   return Failure(Error{
       text("rclone: {}", lines.empty() ? text("exit code {}", finished.status) : lines.back()),
       finished.status == kNotFound ? ENOENT : 0});

@@ -45,6 +45,9 @@ Environment rclone_environment(const Environment& job) {
   };
   // Only a cloud has that service, and elsewhere each call would wait for it.
   offer("AWS_EC2_METADATA_DISABLED", "true");
+  // Older releases of rclone refuse to start with the first.
+  offer("RCLONE_CA_CERT", job.get("AWS_CA_BUNDLE"));
+  settings.unset("AWS_CA_BUNDLE");
   const std::string home = job.get("HOME");
   const std::string own_file =
       job.find("RCLONE_CONFIG")

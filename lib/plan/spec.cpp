@@ -54,7 +54,8 @@ Result<Strings> split_list(std::string_view list) {
   if (list.find('\0') != std::string_view::npos) return fail("it holds a NUL byte");
   Strings items = TRY(split_at(list, ','));
   if (items == Strings{""}) return fail("it needs at least one path");
-  if (has(items, "")) return fail("the list has an empty entry; remove the extra comma");
+  if (has(items, ""))
+    return fail("the list has an empty entry; remove the extra comma, or the blank after it");
   TRY(BraceBudget().spend(list));
   return items;
 }

@@ -26,7 +26,7 @@ function rule.check(job, settings, _, name)
       text.time(settings.longer_than),
       text.time(minutes)
     ),
-    remedy = "add --stage-checkpoint=GLOB, naming the files that it restarts from",
+    remedy = "add --stage-checkpoint=GLOB, naming the files in its scratch that it restarts from",
     code = INVALID_TIME,
   }
 end
