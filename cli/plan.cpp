@@ -23,7 +23,7 @@ std::vector<Parameter> slurm_parameters() {
 
 Result<std::string> read_script(const Call& call) {
   if (!call.has("SCRIPT")) return "";
-  const std::string script = TRY(read_file(call.get("SCRIPT")));
+  std::string script = TRY(read_file(call.get("SCRIPT")));
   if (script.find('\0') == std::string::npos) return script;
   return fail("{} has NUL bytes, so sbatch refuses it; if it is UTF-16, save it as UTF-8",
               call.get("SCRIPT"));
@@ -53,7 +53,7 @@ Strings slurm_words(const Call& call, Strings words, const Environment& environm
 
 Result<int> dry_run(const Call& call) {
   const Environment ours = Environment::of_process();
-  const auto script = read_script(call);
+  auto script = read_script(call);
   if (!script) return wrong_call(script.error().message);
   const Strings directives = spell_out(script_directives(*script));
   const auto plan = gather_plan(call, directives, ours);

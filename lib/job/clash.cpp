@@ -86,7 +86,7 @@ Result<std::string> ClashSettler::through_link(const Arrival& arrival, ClashRule
   best_effort(directory->remove_file(temporary));
   const FileInfo written = TRY(
       copier.write(TRY(Dir::open(folder.source)), folder, entry, *directory, temporary, Sync::now));
-  const auto landed =
+  auto landed =
       settle_at({*directory, temporary, *directory, name, folder, entry, written}, rules, true);
   best_effort(directory->remove_file(temporary));
   if (!landed) return landed;
@@ -157,7 +157,7 @@ Result<> ClashSettler::replace(const Arrival& arrival, const std::string& name) 
 
 Result<std::string> ClashSettler::land_beside(const Arrival& arrival, std::string_view reason) {
   for (int attempt = 1;; ++attempt) {
-    const std::string name = with_suffix(arrival.name, workspace_.context.suffix(), attempt);
+    std::string name = with_suffix(arrival.name, workspace_.context.suffix(), attempt);
     const auto placed = arrival.holder.rename_new(arrival.temporary, arrival.directory, name);
     if (!placed && placed.error().code != EEXIST) return Failure(placed.error());
     if (!placed) {
@@ -179,7 +179,7 @@ Result<> ClashSettler::move_older_away(const Arrival& arrival) {
   const auto move_to = [&](const std::string& path) -> Result<> {
     const Dir keep = TRY(Dir::make(path));
     for (int attempt = 1;; ++attempt) {
-      const std::string name = attempt == 1 ? arrival.name : with_suffix(arrival.name, "", attempt);
+      std::string name = attempt == 1 ? arrival.name : with_suffix(arrival.name, "", attempt);
       // A second name first, where that is possible, so that the first never stands empty.
       Result<> kept;
       if (linkat(arrival.directory.fd(), arrival.name.c_str(), keep.fd(), name.c_str(), 0) != 0) {

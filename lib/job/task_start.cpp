@@ -158,20 +158,20 @@ class Starter {
     if (command.starts_with('/')) return std::nullopt;
     const auto inside = place_in_callers_scratch();
     const auto place = inside ? inside : path_below(context.origin, directory_);
-    const std::string path = normal_path(join_path(place.value_or(""), command));
+    std::string path = normal_path(join_path(place.value_or(""), command));
     if (!place || !is_regular_file(join_path(context.origin, path))) return std::nullopt;
     return path;
   }
 
   [[nodiscard]] std::vector<Spec> command_as_input(const Context& context) const {
-    const auto path = relative_command(context);
+    auto path = relative_command(context);
     if (!path || leaves_directory(*path)) return {};
     return {{escape_pattern(*path)}};
   }
 
   Result<> bring_command(Workspace& workspace) {
     const Context& context = workspace.context;
-    const auto path = relative_command(context);
+    auto path = relative_command(context);
     if (!path || !place_) return {};
     const std::string in_scratch = join_path(context.scratch, *path);
     if (!leaves_directory(*path) && !info_of(in_scratch)) {
