@@ -52,7 +52,7 @@ test_expect_success 'results are uploaded, also by the epilog, and an older obje
 	same "$(objects run/)" "run/all.tgz run/out/d/y run/out/x run/out/x.replaced-$JOB run/renamed" &&
 	same "$(object run/out/x) $(object "run/out/x.replaced-$JOB")" "new old" &&
 	same "$(object run/all.tgz | tar xzO out/d/y)" new &&
-	files_are .
+	files_are . old
 '
 
 test_expect_success 'keys in the environment count too' '

@@ -91,7 +91,7 @@ std::vector<size_t> gpu_indexes(std::string_view gres) {
 }
 
 std::string hindrance_of(std::string_view state) {
-  const std::string word(state.substr(0, state.find_first_not_of("abcdefghijklmnopqrstuvwxyz_")));
+  std::string word(state.substr(0, state.find_first_not_of("abcdefghijklmnopqrstuvwxyz_")));
   if (!has({"idle", "mixed", "allocated", "completing", "planned"}, word)) return word;
   if (state.find('*') != std::string_view::npos) return "down";
   if (state.find('$') != std::string_view::npos) return "maint";
@@ -99,9 +99,9 @@ std::string hindrance_of(std::string_view state) {
 }
 
 Result<std::vector<GpuNode>> ask_gpu_nodes(const std::string& partitions) {
-  Strings arguments{"sinfo", "--noheader", "--Node", "--exact",
-                    "--Format=NodeList:|,PartitionName:|,Available:|,StateLong:|,Gres:|,GresUsed:|,"
-                    "Features:"};
+  const std::string columns =
+      "NodeList:|,PartitionName:|,Available:|,StateLong:|,Gres:|,GresUsed:|,Features:";
+  Strings arguments{"sinfo", "--noheader", "--Node", "--exact", "--Format=" + columns};
   if (!partitions.empty()) arguments.push_back("--partition=" + partitions);
   std::vector<GpuNode> nodes;
   std::map<std::string, size_t> places;

@@ -28,14 +28,17 @@ Result<Strings> expand_range(std::string_view inside) {
 
 Result<Strings> combine(Strings heads, const Strings& tails) {
   if (heads.size() * tails.size() > kMostAlternatives) return too_many();
-  Strings all;
   size_t bytes = 0;
-  for (auto& head : heads) {
-    for (const auto& tail : tails) {
-      all.push_back((&tail == &tails.back() ? std::move(head) : head) + tail);
-      bytes += all.back().size();
-      if (bytes > kMostBytes) return fail("its braces expand to more than {} bytes", kMostBytes);
-    }
+  for (const auto& head : heads) bytes += head.size() * tails.size();
+  for (const auto& tail : tails) bytes += tail.size() * heads.size();
+  if (bytes > kMostBytes) return fail("its braces expand to more than {} bytes", kMostBytes);
+  if (tails.size() == 1) {
+    for (auto& head : heads) head += tails[0];
+    return heads;
+  }
+  Strings all;
+  for (const auto& head : heads) {
+    for (const auto& tail : tails) all.push_back(head + tail);
   }
   return all;
 }
