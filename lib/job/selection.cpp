@@ -65,9 +65,8 @@ Result<Wanted> fill_spec(const Spec& spec, Direction direction, const Places& pl
 }
 
 Result<Spec> settled_spec(const Spec& spec, const Places& places) {
-  const Spec filled{
-      TRY(inside_scratch(TRY(fill_placeholders(spec.source, places.environment)), places)),
-      TRY(fill_placeholders(spec.destination, places.environment)), spec.flags};
+  Spec filled{TRY(inside_scratch(TRY(fill_placeholders(spec.source, places.environment)), places)),
+              TRY(fill_placeholders(spec.destination, places.environment)), spec.flags};
   TRY(parse_specs(filled.typed(), Direction::out));
   return filled;
 }

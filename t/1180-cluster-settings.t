@@ -1,0 +1,37 @@
+#!/bin/bash
+test_description='Staging under PrologFlags=Alloc, with an interactive step, and in heterogeneous jobs'
+. "$(dirname "$0")/sharness.d/setup.bash"
+cluster_start PrologFlags=Alloc LaunchParameters=use_interactive_step SchedulerParameters=bf_interval=1,sched_interval=1
+
+test_expect_success 'the shell of salloc runs in scratch, and its results return when it ends' '
+	new_workdir && make_files input &&
+	printf "%s\n" "pwd >where" "srun cp input copy" exit |
+		as_user script -qec "salloc --stage-in=input" /dev/null &&
+	came_from_scratch where &&
+	file_is copy input
+'
+
+test_expect_success 'each component of a heterogeneous job has its inputs, and returns its results' '
+	new_workdir && make_files input &&
+	run_script --stage-in=input -w n1 : -w n2 <<-\EOF &&
+		srun --het-group=0,1 sh -c "cp input \$SLURMD_NODENAME; pwd >where.\$SLURMD_NODENAME"
+	EOF
+	wait_until test -e where.n2 &&
+	came_from_scratch where.n1 && came_from_scratch where.n2 &&
+	file_is n2 input
+'
+
+test_expect_success 'a step on another node starts in the same place of its own scratch' '
+	new_workdir && make_files sub/input &&
+	run_script -N2 --stage-in=sub <<-\EOF &&
+		cd sub && srun -N1 -n1 -w n2 cp input copy
+	EOF
+	file_is sub/copy sub/input
+'
+
+test_expect_success 'no scratch is left and no node is drained' '
+	scratch_is_removed &&
+	no_node_is_drained
+'
+
+test_done
