@@ -5,7 +5,7 @@ cluster_start PrologFlags=Alloc LaunchParameters=use_interactive_step SchedulerP
 
 test_expect_success 'the shell of salloc runs in scratch, and its results return when it ends' '
 	new_workdir && make_files input &&
-	printf "%s\n" "pwd >where" "srun cp input copy" exit |
+	echo "pwd >where; srun cp input copy </dev/null; exit" |
 		as_user script -qec "salloc --stage-in=input" /dev/null &&
 	came_from_scratch where &&
 	file_is copy input

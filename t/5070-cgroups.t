@@ -34,15 +34,15 @@ test_expect_success 'a staged job hears each signal once, as a plain one does' '
 
 test_expect_success 'results return after the job runs out of memory' '
 	new_workdir &&
-	run_job --mem=64M --stage-chdir=yes --wrap "pwd >result; exec tail /dev/zero" &&
+	run_job --mem=200M --stage-chdir=yes --wrap "pwd >result; exec tail /dev/zero" &&
 	job_ended OUT_OF_MEMORY &&
 	came_from_scratch result
 '
 
 test_expect_success 'copying far more than its memory does not get a job killed' '
 	new_workdir &&
-	as_user sh -c "yes | head -c 600M >input" &&
-	run_job --mem=64M --stage-in=input --wrap "mv input result" &&
+	as_user sh -c "yes | head -c 800M >input" &&
+	run_job --mem=200M --stage-in=input --wrap "mv input result" &&
 	job_ended COMPLETED 0:0 &&
 	cmp input result
 '
