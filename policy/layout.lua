@@ -69,8 +69,8 @@ end
 ---@param partition Partition
 ---@return boolean
 function layout.uses_gpu(job, partition)
-  local _, gpus = layout.fullest_node(job, partition)
-  return gpus > 0 or layout.asks_for_gpu(job)
+  local whole_nodes = (job.exclusive or partition.exclusive) and partition.largest
+  return layout.asks_for_gpu(job) or (whole_nodes and whole_nodes.gpus > 0) or false
 end
 
 ---The most GPUs that the job can get, on all of its nodes.

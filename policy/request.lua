@@ -1,11 +1,16 @@
 -- A job as plain values. This is the only file that knows the fields of Slurm's job_desc.
 local array_spec = require("array_spec")
 local hostlist = require("hostlist")
+local memo = require("memo")
 local plan = require("plan")
 local text = require("text")
 local tres = require("tres")
 
 local request = {}
+
+local parsed_array = memo(function(spec)
+  return { array_spec.parse(spec) }
+end)
 
 ---What was not asked for is nil. Sizes are in megabytes, and a size of 0 is the whole node.
 ---@class Request
@@ -163,7 +168,8 @@ function request.of_submission(job_desc, part_list)
   job.shares_gpu = tres.shares_gpu(per_node) or tres.shares_gpu(per_job) or tres.shares_gpu(per_task)
   local spec = filled(job_desc.array_inx)
   if spec then
-    job.indices, job.array_tasks, job.throttle = array_spec.parse(spec)
+    local parsed = parsed_array(spec)
+    job.indices, job.array_tasks, job.throttle = parsed[1], parsed[2], parsed[3]
   end
   return job
 end

@@ -73,6 +73,8 @@ function text.time(minutes)
   return days > 0 and text.number(days) .. "-" .. clock or clock
 end
 
-text.printable = memo(text.printable)
+for _, name in ipairs({ "printable", "number", "size", "time" }) do
+  text[name] = memo(text[name])
+end
 
 return text

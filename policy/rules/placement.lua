@@ -90,7 +90,7 @@ local function placement_for(partition, need, live)
     memory = { live = live, count = 0, known = {} }
     partition.placements = memory
   end
-  local key = ("%s %s %s"):format(table.concat(need.archs, ","), need.memory or "", need.type or "")
+  local key = table.concat(need.archs, ",") .. " " .. (text.number(need.memory) or "") .. " " .. (need.type or "")
   if not memory.known[key] then
     memory.known[key], memory.count = work_out(partition, need, live), memory.count + 1
   end
