@@ -125,6 +125,13 @@ test_expect_success 'a failed save is told once, and the job goes on' '
 	same "$(grep -c warning "$OUT")" 1
 '
 
+test_expect_success 'checkpoints that cannot be looked for are held, not dropped' '
+	new_workdir &&
+	run_job --stage-checkpoint="closed/*.cpt" \
+		--wrap "cd \$STAGE_DIR; mkdir closed; echo precious >closed/a.cpt; chmod 0 closed" &&
+	{ test -e closed/a.cpt || { job_ended FAILED 74:0 && has_line "held on" "$OUT"; }; }
+'
+
 test_expect_success 'no scratch is left and no node is drained' '
 	scratch_is_removed &&
 	no_node_is_drained

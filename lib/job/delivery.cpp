@@ -120,8 +120,15 @@ class Deliverer {
     for (const auto& spec :
          order_.checkpoints ? checkpoint_specs(job_.context().plan) : std::vector<Spec>{}) {
       // They do not count as a match for --stage-out, whose patterns may all be mistaken.
-      for (auto& route :
-           routes_for(spec, Direction::out, places_, 0).value_or(std::vector<Route>{})) {
+      auto routes = routes_for(spec, Direction::out, places_, 0);
+      if (!routes) {
+        // The walk of all scratch finds them anyway.
+        if (order_.everything) continue;
+        delivery_.problems.add(
+            within("checkpoint " + excerpt(spec.source), routes.error()).value());
+        continue;
+      }
+      for (auto& route : *routes) {
         if (excludes_.cover(name_of(route.source))) continue;
         add_once(delivery_.places, places_.origin);
         named_.insert(route.source);
