@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "config/locate.hpp"
+#include "config/plugstack.hpp"
 #include "sys/dir.hpp"
 #include "sys/messages.hpp"
 
@@ -15,10 +15,14 @@ Strings Call::all(const std::string& name) const {
 
 std::string Call::get(const std::string& name) const { return has(name) ? all(name).back() : ""; }
 
+std::string Call::config_path() const {
+  return config_option_.empty() ? stagehand::config_path(Environment::of_process())
+                                : config_option_;
+}
+
 Result<Config> Call::config() const {
-  if (config_option_.empty()) return load_config(config_path(Environment::of_process()));
-  TRY(info_of(config_option_));
-  return load_config(config_option_);
+  if (!config_option_.empty()) TRY(info_of(config_option_));
+  return load_config(config_path());
 }
 
 int wrong_call(std::string_view problem) {

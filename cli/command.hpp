@@ -37,6 +37,7 @@ class Call {
   [[nodiscard]] bool has(const std::string& name) const { return !all(name).empty(); }
   // The last value, or empty.
   [[nodiscard]] std::string get(const std::string& name) const;
+  [[nodiscard]] std::string config_path() const;
   // A file that --config names must exist.
   [[nodiscard]] Result<Config> config() const;
 
@@ -65,6 +66,7 @@ Subcommand copy_command();
 Subcommand gpu_check_command();
 Subcommand gpus_command();
 Subcommand plan_command();
+Subcommand doctor_command();
 Subcommand gc_command();
 Subcommand get_command();
 Subcommand put_command();

@@ -7,6 +7,7 @@
 #include "cli/interrupt.hpp"
 #include "cli/json.hpp"
 #include "cluster/slurm_command.hpp"
+#include "config/private_directories.hpp"
 #include "job/conclude.hpp"
 #include "job/context.hpp"
 #include "job/resume.hpp"
@@ -30,12 +31,13 @@ Result<int> run_on_nodes(const Call& call, const std::string& name,
     return fail("'{}' works inside a job that has a scratch; submit it with --stage-scratch", name);
   }
   const std::string nodes = environment.find("SLURM_JOB_NUM_NODES").value_or("1");
+  const std::string self = TRY(real_path("/proc/self/exe"));
   Strings command{slurm_program("srun"),
                   "--overlap",
                   "--nodes=" + nodes,
                   "--ntasks=" + nodes,
                   "--ntasks-per-node=1",
-                  TRY(real_path("/proc/self/exe")),
+                  self,
                   name};
   for (const std::string flag : {"at-exit", "json"}) {
     if (call.has(flag)) command.push_back("--" + flag);
@@ -90,6 +92,13 @@ Result<int> put_at_exit(const Job& job, const std::vector<Spec>& specs,
     if (std::ranges::count(later, filled) == 0) later.push_back(filled);
   }
   TRY(job.workspace.save());
+  const Context& context = job.context();
+  if (PrivateDirectories(slurm_conf_path(environment), context.node).hold(context.scratch)) {
+    warn(
+        text("Slurm empties {} before the epilog, so these may be lost; name them in --stage-out, "
+             "or run 'stagehand put' when they are ready",
+             context.scratch));
+  }
   return kSuccess;
 }
 

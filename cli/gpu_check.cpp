@@ -45,14 +45,9 @@ Result<Row> named_gpu(const std::string& typed, const GpuSettings& settings) {
 std::vector<Row> gpus_of(const Cluster& cluster, const GpuSettings& settings) {
   std::map<std::pair<std::optional<Arch>, std::string>, Strings> partitions;
   for (const auto& [name, node] : cluster.nodes) {
-    Strings types;
     for (const auto& gres : node.gres) {
-      if (gres.name == "gpu") add_once(types, gres.type);
-    }
-    // On a node with several kinds of GPU, nothing says which kind a feature is about.
-    const bool one_kind = types.size() == 1 || std::ranges::all_of(types, is_mig_profile);
-    for (const auto& type : types) {
-      const GpuModel model = model_of_node(type, one_kind ? node.features : Strings{}, settings);
+      if (gres.name != "gpu") continue;
+      const GpuModel model = gpu_model_of(node, gres, settings);
       Strings& list = partitions[{model.arch(), model.name.empty() ? "untyped" : model.name}];
       for (const auto& partition : node.partitions) add_once(list, partition);
     }

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "cli/command.hpp"
-#include "cli/gpus_table.hpp"
+#include "cli/gpus/table.hpp"
 #include "cli/json.hpp"
 #include "config/units.hpp"
 #include "sys/messages.hpp"
@@ -43,9 +43,10 @@ Json as_json(const GpuOverview& overview) {
   return {{"gpus", std::move(gpus)}, {"partitions", std::move(partitions)}};
 }
 
-bool wants_colour(const Environment& environment) {
-  return isatty(STDOUT_FILENO) != 0 && environment.get("NO_COLOR").empty() &&
-         environment.get("TERM") != "dumb";
+Colour colour_for(const Environment& environment) {
+  const bool wanted = isatty(STDOUT_FILENO) != 0 && environment.get("NO_COLOR").empty() &&
+                      environment.get("TERM") != "dumb";
+  return wanted ? Colour::on : Colour::off;
 }
 
 // sinfo prints nothing for a partition that does not exist.
@@ -86,7 +87,7 @@ Result<int> show_gpus(const Call& call) {
   } else if (overview.gpus.empty()) {
     print_line(text("There are no GPUs in {}.", named.empty() ? "the cluster" : named));
   } else {
-    const std::string tables = gpu_tables(overview, wants_colour(Environment::of_process()));
+    const std::string tables = gpu_tables(overview, colour_for(Environment::of_process()));
     best_effort(write_all(STDOUT_FILENO, tables, "standard output"));
   }
   return kSuccess;

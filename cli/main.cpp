@@ -14,9 +14,10 @@ namespace {
 using Kind = Parameter::Kind;
 
 std::vector<Subcommand> subcommands() {
-  return {plan_command(), run_command_alone(),      get_command(),         put_command(),
-          copy_command(), recover_command(),        gpu_check_command(),   gpus_command(),
-          gc_command(),   policy_install_command(), policy_audit_command()};
+  return {plan_command(),      run_command_alone(),      get_command(),
+          put_command(),       copy_command(),           recover_command(),
+          gpu_check_command(), gpus_command(),           gc_command(),
+          doctor_command(),    policy_install_command(), policy_audit_command()};
 }
 
 CLI::Option* declare(CLI::App& app, const Parameter& parameter) {

@@ -1,8 +1,8 @@
 // stagehand plan: a dry run of a job's options and script.
 #include "cli/job_options.hpp"
-#include "cli/plan_gpus.hpp"
-#include "cli/plan_report.hpp"
-#include "cli/plan_traps.hpp"
+#include "cli/plan/gpus.hpp"
+#include "cli/plan/report.hpp"
+#include "cli/plan/traps.hpp"
 #include "plan/script.hpp"
 #include "sys/messages.hpp"
 

@@ -1,8 +1,8 @@
 // stagehand policy audit: finds arrays whose throttle was raised after submission.
 #include "cli/command.hpp"
 #include "cli/json.hpp"
-#include "cli/policy_lua.hpp"
-#include "cli/policy_script.hpp"
+#include "cli/policy/lua.hpp"
+#include "cli/policy/script.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand::cli {
@@ -25,8 +25,10 @@ Result<Limits> limits_passed(const PolicySite& site, const std::vector<QueuedArr
 }
 
 Result<int> audit(const Call& call) {
-  const PolicySite site{TRY(call.config()).policy, TRY(ask_cluster()), ""};
-  const std::string plugin_path = TRY(ask_controller_settings())["PluginDir"];
+  PolicySite site;
+  site.settings = TRY(call.config()).policy;
+  site.cluster = TRY(ask_cluster());
+  const std::string plugin_path = TRY(ask_controller_settings()).get("PluginDir");
   std::vector<QueuedArray> arrays = TRY(ask_arrays());
   const Limits suspects = TRY(limits_passed(site, arrays, plugin_path));
   std::erase_if(arrays, [&](QueuedArray& array) {

@@ -5,28 +5,15 @@
 
 #include "cli/command.hpp"
 #include "cli/json.hpp"
-#include "cli/policy_lua.hpp"
-#include "cli/policy_script.hpp"
-#include "config/locate.hpp"
+#include "cli/policy/lua.hpp"
+#include "cli/policy/script.hpp"
+#include "config/installed_policy.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
 namespace stagehand::cli {
 namespace {
-
-Result<std::string> read_site_script(const std::string& path, const std::string& output) {
-  if (path.empty()) return "";
-  const auto source = read_file(path);
-  if (!source) return within("policy.site_script", source.error());
-  if (is_policy_script(*source) || real_path(path).value_or(path) == output) {
-    return fail(
-        "policy.site_script: {} is the policy's own file; name a copy of the site's rules, "
-        "such as job_submit.site.lua",
-        path);
-  }
-  return *source;
-}
 
 // A script that lives on as the site script may go.
 Result<> check_replaceable(const std::string& output, std::string_view site_script_source) {
@@ -79,9 +66,8 @@ Result<> write_script(const std::string& output, std::string_view script) {
 
 // Absolute, and through any link: a link into a site's configuration tree must stay one.
 Result<std::string> output_path(const Call& call) {
-  const std::string named = call.has("output")
-                                ? call.get("output")
-                                : beside_slurm_conf(Environment::of_process(), "job_submit.lua");
+  const std::string named =
+      call.has("output") ? call.get("output") : policy_path(Environment::of_process());
   return real_path(named).value_or(join_path(TRY(working_directory()), named));
 }
 
@@ -89,28 +75,24 @@ Result<int> install(const Call& call) {
   if (call.has("output") && call.get("output").empty())
     return wrong_call("--output needs a file name");
   const std::string output = TRY(output_path(call));
-  PolicySite site;
   const Config config = TRY(call.config());
-  site.settings = config.policy;
-  site.gpu = config.gpu;
-  site.site_script_source = TRY(read_site_script(site.settings.site_script, output));
+  std::optional<Cluster> cluster = cluster_if_reachable();
+  const SlurmSettings controller =
+      cluster ? ask_controller_settings().value_or(SlurmSettings{}) : SlurmSettings{};
+  const bool lua_is_off = !controller.empty() && !runs_lua(controller);
+  PolicySite site = TRY(policy_site(config, controller, output));
+  site.cluster = std::move(cluster);
   TRY(check_replaceable(output, site.site_script_source));
 
-  site.cluster = cluster_if_reachable();
-  ControllerSettings controller;
-  if (site.cluster) controller = ask_controller_settings().value_or(controller);
-  const bool lua_is_off =
-      !controller.empty() && controller["JobSubmitPlugins"].find("lua") == std::string::npos;
-
   const std::string script = policy_script(site);
-  TRY(test_load(site, script, controller["PluginDir"]));
+  TRY(test_load(site, script, controller.get("PluginDir")));
   TRY(write_script(output, script));
 
   if (call.has("json")) {
     print_json({{"output", output},
                 {"nodes", site.cluster ? Json(site.cluster->nodes.size()) : Json()},
                 {"partitions", site.cluster ? Json(site.cluster->partitions.size()) : Json()},
-                {"enabled", controller.contains("JobSubmitPlugins") ? Json(!lua_is_off) : Json()}});
+                {"enabled", controller.empty() ? Json() : Json(!lua_is_off)}});
   } else {
     print_line(site.cluster ? text("Wrote {}, for {} in {}.", output,
                                    count_of(site.cluster->nodes.size(), "node"),

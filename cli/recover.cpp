@@ -131,7 +131,8 @@ Result<int> fetch_from(const HeldNote& note, const Call& call, const Config& con
   if (!accepts({"--test-only", "true"}) && accepts({"--gres=gpu:1", "--test-only", "true"})) {
     options.emplace_back("--gres=gpu:1");
   }
-  options.insert(options.end(), {TRY(real_path("/proc/self/exe")), "recover", "--here", note.job});
+  const std::string self = TRY(real_path("/proc/self/exe"));
+  options.insert(options.end(), {self, "recover", "--here", note.job});
   if (!directory.empty()) options.push_back("--to=" + directory);
   say(text("starting a small job on {} to fetch the results of job {}", note.node, note.job));
   return run_attached(options, environment);

@@ -1,6 +1,8 @@
 #include "cli/this_node.hpp"
 
 #include "cluster/slurm_command.hpp"
+#include "config/config.hpp"
+#include "sys/dir.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand::cli {
@@ -12,6 +14,21 @@ Strings names_of_this_node() {
   const Strings aliases =
       split(join(ask_slurm({"scontrol", "show", "aliases", name}).value_or(Strings{}), " "), " ");
   return aliases.empty() ? Strings{name} : aliases;
+}
+
+Strings nodes_served_here(const Cluster& cluster, const SlurmSettings& slurm) {
+  Strings nodes = names_of_this_node();
+  const std::string host = nodes[0];
+  std::erase_if(nodes, [&](const std::string& name) { return !cluster.nodes.contains(name); });
+  if (Environment::of_process().find("SLURMD_NODENAME")) return nodes;
+  const std::string pid_file = slurm.get("SlurmdPidFile");
+  if (pid_file.find("%n") == std::string::npos) {
+    return nodes.empty() && is_regular_file(pid_file) ? Strings{host} : nodes;
+  }
+  for (const auto& node : cluster.nodes) {
+    if (is_regular_file(for_node(pid_file, node.first))) add_once(nodes, node.first);
+  }
+  return nodes;
 }
 
 }  // namespace stagehand::cli

@@ -1,43 +1,26 @@
 // Finding the stagehand program, and calling it as root.
 #include <dlfcn.h>
 
-#include "config/locate.hpp"
+#include "config/slurm_files.hpp"
 #include "spank/spank.hpp"
-#include "sys/dir.hpp"
-#include "sys/path.hpp"
 #include "sys/process.hpp"
 
 namespace stagehand::spank {
-namespace {
-
-// The one that was installed with this plugin, wherever the pair has been moved.
-std::string installed_program() {
-  Dl_info self{};
-  if (dladdr(reinterpret_cast<void*>(&installed_program), &self) != 0) {
-    const std::string_view directory = parent_path(self.dli_fname);
-    for (const char* relative : {"../../bin/stagehand", "stagehand"}) {
-      const std::string path = normal_path(join_path(directory, relative));
-      if (is_regular_file(path)) return path;
-    }
-  }
-  return BINDIR "/stagehand";
-}
-
-}  // namespace
 
 Settings read_settings(int count, char** arguments) {
-  const Strings words(arguments, arguments + count);
-  const auto config = value_in(words, "config");
-  const auto program = value_in(words, "program");
-  return {.config_path =
-              config ? *config : beside_slurm_conf(Environment::of_process(), "stagehand.yaml"),
-          .run_dir = value_in(words, "run_dir").value_or(kRunDir),
-          .program = program ? *program : installed_program()};
+  Dl_info self{};
+  const bool found = dladdr(reinterpret_cast<void*>(&read_settings), &self) != 0;
+  return Settings::of(found ? self.dli_fname : "", Strings(arguments, arguments + count),
+                      Environment::of_process());
 }
 
 JobOnNode job_on_node(spank_t handle, const Settings& settings) {
   // The job's own environment may name another node.
-  JobOnNode job{settings.config_path, settings.run_dir, node_name(Environment::of_process())};
+  const Environment slurmd = Environment::of_process();
+  JobOnNode job{.config_path = settings.config_path,
+                .run_dir = settings.run_dir,
+                .node = node_name(slurmd),
+                .slurm_conf = slurm_conf_path(slurmd)};
   spank_get_item(handle, S_JOB_ID, &job.job);
   return job;
 }

@@ -7,16 +7,13 @@ extern "C" {
 
 #include <string>
 
+#include "config/plugstack.hpp"
 #include "job/step.hpp"
 #include "sys/clock.hpp"
 
 namespace stagehand::spank {
 
-struct Settings {
-  std::string config_path;
-  std::string run_dir;
-  std::string program;
-};
+using Settings = PluginSettings;
 
 Settings read_settings(int count, char** arguments);
 

@@ -34,8 +34,7 @@ Result<Plans> read_plans(const Environment& environment, bool is_batch) {
 }
 
 Identity identity_of(spank_t handle) {
-  constexpr uid_t nobody = 65534;
-  Identity identity{nobody, nobody};
+  Identity identity;
   gid_t* groups = nullptr;
   int count = 0;
   spank_get_item(handle, S_JOB_UID, &identity.user);
@@ -49,11 +48,10 @@ bool has_gpu(const Environment& environment) {
   return !environment.get("SLURM_JOB_GPUS").empty() || !environment.get("SLURM_STEP_GPUS").empty();
 }
 
-Result<> open_scratch(spank_t handle, const Settings& settings, uint32_t step_id,
-                      const Plans& plans, const Environment& environment) {
+Result<> open_scratch(const Settings& settings, JobOnNode job, uint32_t step_id, const Plans& plans,
+                      const Environment& environment) {
   Step& step = this_step();
-  JobOnNode job = job_on_node(handle, settings);
-  job.identity = identity_of(handle);
+
   job.is_batch = step.request.is_batch;
   job.asked = plans.all.scratch;
   job.restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0);
@@ -78,7 +76,8 @@ Result<> open_scratch(spank_t handle, const Settings& settings, uint32_t step_id
 Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
   Step& step = this_step();
   TaskRequest& request = step.request;
-  const JobOnNode job = job_on_node(handle, settings);
+  JobOnNode job = job_on_node(handle, settings);
+  job.identity = identity_of(handle);
   const Environment environment = job_environment(handle);
   request.is_batch = step_id == SLURM_BATCH_SCRIPT;
   const Plans plans = TRY(read_plans(environment, request.is_batch));
@@ -101,7 +100,7 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
     if (said) step.gpu_said = std::move(*said);
   }
   if (plans.all.scratch || config.scratch.always || is_directory(job.index_path())) {
-    const auto opened = open_scratch(handle, settings, step_id, plans, environment);
+    const auto opened = open_scratch(settings, job, step_id, plans, environment);
     if (!opened && plans.all.scratch) return opened;
     if (!opened) step.warning = opened.error().message;
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/locate.hpp"
+#include "config/installed_policy.hpp"
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
 #include "spank/invocation.hpp"

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "config/locate.hpp"
+#include "config/slurm_files.hpp"
 #include "spank/step.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
@@ -54,7 +54,7 @@ void consume_options(spank_t handle) {
 Result<TaskReply> await_reply(const Fd& pipe, const sigset_t& usual_mask) {
   sigset_t ending;
   sigemptyset(&ending);
-  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGQUIT}) sigaddset(&ending, number);
+  for (const int number : kEndingSignals) sigaddset(&ending, number);
   pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
   const std::string answer = read_line(pipe.get());
   sigset_t all;

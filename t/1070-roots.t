@@ -43,6 +43,14 @@ test_expect_success 'under a $TMPDIR root, results return after the job is kille
 	wait_until test ! -e "$PWD.local/$JOB"
 '
 
+test_expect_success 'on another node it is that TMPDIR too, and not the one that the first node set' '
+	new_workdir &&
+	use_tmpdir_root &&
+	as_user mkdir "$PWD.local" &&
+	TMPDIR=$PWD.local run_job -N2 --stage-scratch --wrap "srun -N1 -w n2 printenv STAGE_DIR >where" &&
+	file_is where "$PWD.local/$JOB.n2"
+'
+
 test_expect_success 'a job with no TMPDIR gets its scratch in /tmp' '
 	new_workdir &&
 	use_tmpdir_root &&

@@ -63,7 +63,7 @@ test_expect_success 'a requeued job delivers, and starts again in a fresh scratc
 	scontrol requeue "$JOB" &&
 	wait_until eval "[[ \$(job_field JobState) == PENDING ]]" &&
 	file_is run-0 run-0 &&
-	scontrol update JobId="$JOB" StartTime=now &&
+	scontrol update JobId="$JOB" StartTime=now+2 &&
 	PATIENCE=180 wait_job &&
 	job_ended COMPLETED 0:0 &&
 	file_is run-1 run-1

@@ -150,15 +150,15 @@ test_expect_success 'scontrol update cannot take a job over a maximum' '
 
 test_expect_success 'nor move it under one, though root can' '
 	hold -p highmem --mem=20G &&
-	test_must_fail as_user scontrol update job=$JOB Partition=strict &&
+	test_must_fail update_job Partition=strict &&
 	same "$(job_field Partition)" highmem &&
-	scontrol update job=$JOB Partition=strict &&
+	TEST_USER=root update_job Partition=strict &&
 	as_user scontrol update job=$JOB JobName=renamed
 '
 
 test_expect_success 'a job that asked for memory by the GPU can still be updated' '
 	hold -p gpu -G1 --mem-per-gpu=4G &&
-	as_user scontrol update job=$JOB Partition=strict
+	update_job Partition=strict
 '
 
 test_expect_success 'no rule failed' '

@@ -25,7 +25,6 @@ YAML
 
 hold() { submit --hold --wrap true "$@" 2>said; }
 refused() { job_is_refused "$1" --hold --wrap true "${@:2}"; }
-update() { as_user scontrol update JobId="$JOB" "$@"; }
 
 test_expect_success 'the policy installs without a warning' '
 	: >"$CLUSTER/job_submit.lua" &&
@@ -129,12 +128,12 @@ test_expect_success 'each component of a heterogeneous job meets the rules of it
 
 test_expect_success 'scontrol update cannot get round them' '
 	hold -p lab -A eecs -t 2-0 &&
-	test_must_fail update Account=art &&
-	test_must_fail update Partition=cpu &&
-	test_must_fail update Partition=gpu TimeLimit=10 &&
-	update Partition=gpu TimeLimit=10:00:00 Gres=gpu:4 &&
-	test_must_fail update NumNodes=2 &&
-	test_must_fail update Gres=gpu:0 &&
+	test_must_fail update_job Account=art &&
+	test_must_fail update_job Partition=cpu &&
+	test_must_fail update_job Partition=gpu TimeLimit=10 &&
+	update_job Partition=gpu TimeLimit=10:00:00 Gres=gpu:4 &&
+	test_must_fail update_job NumNodes=2 &&
+	test_must_fail update_job Gres=gpu:0 &&
 	same "$(job_field Partition) $(job_field Account)" "gpu eecs"
 '
 

@@ -46,6 +46,12 @@ test_expect_success 'an array that is given GPUs later is throttled' '
 	throttle_is 20
 '
 
+test_expect_success 'so is one that gets GPUs by taking whole nodes' '
+	raised 90 --exclusive &&
+	stagehand policy audit --fix &&
+	throttle_is 20
+'
+
 test_expect_success 'neither a misleading name nor splitting the array hides it' '
 	raised 20 -G1 --job-name="x ArrayTaskThrottle=1" --account="a|b" &&
 	as_user scontrol update JobId="${JOB}_[1-99]" Nice=1 &&

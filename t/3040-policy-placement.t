@@ -69,7 +69,7 @@ test_expect_success 'a job that nothing suits is refused, with what is there and
 	refused "[-]w names v1" -w v1 --gpu-arch=sm_80 &&
 	hold -p old,main --gpu-arch=sm_80 &&
 	same "$(job_field Partition)" main &&
-	test_must_fail as_user scontrol update JobId="$JOB" Partition=old
+	test_must_fail update_job Partition=old
 '
 
 test_expect_success 'options that pass no plugin, as from slurmrestd, count too' '

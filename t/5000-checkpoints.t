@@ -129,7 +129,8 @@ test_expect_success 'checkpoints that cannot be looked for are held, not dropped
 	new_workdir &&
 	run_job --stage-checkpoint="closed/*.cpt" \
 		--wrap "cd \$STAGE_DIR; mkdir closed; echo precious >closed/a.cpt; chmod 0 closed" &&
-	{ test -e closed/a.cpt || { job_ended FAILED 74:0 && has_line "held on" "$OUT"; }; }
+	job_ended FAILED 74:0 && has_line "held on" "$OUT" &&
+	file_is "$CLUSTER"/scr/*/.stagehand/"$JOB".*/held/closed/a.cpt precious
 '
 
 test_expect_success 'no scratch is left and no node is drained' '

@@ -121,7 +121,7 @@ test_expect_success 'example: pytorch-preemptible.sh resumes on another node aft
 	wait_for_line ^ready &&
 	srun -p dept_gpu -w g1 --exclusive --gres=gpu:4 true &&
 	file_is checkpoint.pt 1 &&
-	scontrol update JobId="$JOB" ReqNodeList=g2 StartTime=now &&
+	scontrol update JobId="$JOB" ReqNodeList=g2 StartTime=now+2 &&
 	wait_job &&
 	job_ended COMPLETED 0:0 &&
 	file_is train.log "epoch 1 2 g1" "epoch 2 2 g2" &&

@@ -82,7 +82,9 @@ test_expect_success FUSE 'results that a full group quota refuses are rescued' '
 	has_line "rescued/$JOB" "$SANDBOX/home/alice/quota.out"
 '
 
-test_expect_success 'example: mpi.sh, with Open MPI' '
+! srun --mpi=list 2>&1 | grep -q pmix || test_set_prereq PMIX
+
+test_expect_success PMIX 'example: mpi.sh, with Open MPI' '
 	new_workdir && copy_example mpi.sh && write_file mesh.dat <<<10 &&
 	mpicc -o solver -x c - <<-\EOF &&
 		#include <mpi.h>

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "cluster/slurm_command.hpp"
-#include "config/locate.hpp"
+#include "config/slurm_files.hpp"
 
 namespace stagehand {
 namespace {
@@ -37,7 +37,9 @@ int64_t count_tasks(std::string_view indices) {
 }  // namespace
 
 Result<std::vector<QueuedArray>> ask_arrays() {
-  Strings columns{"ArrayJobID", "ArrayTaskID", "JobID", "StateCompact", "UserID", "OverSubscribe"};
+  const auto [exclusive, whole_nodes] =
+      ask_release().value_or(Release::built_for()).exclusive_column();
+  Strings columns{"ArrayJobID", "ArrayTaskID", "JobID", "StateCompact", "UserID", exclusive};
   for (const auto& column : kRequest) columns.emplace_back(column.first);
   columns.emplace_back("admin_comment");
   std::map<std::string, int64_t> tasks;
@@ -51,7 +53,7 @@ Result<std::vector<QueuedArray>> ask_arrays() {
                       .one_task = row["JobID"],
                       .user_id = to_integer(row["UserID"]).value_or(-1),
                       .throttle = indices.size() > 1 ? to_integer(indices[1]).value_or(0) : 0,
-                      .exclusive = row["OverSubscribe"] == "NO",
+                      .exclusive = row[exclusive] == whole_nodes,
                       .stages = row["admin_comment"].find(kStagingMark) != std::string::npos,
                       .request = {}};
     for (const auto& [column, name] : kRequest) array.request[name] = row[column];

@@ -4,17 +4,12 @@
 #include <map>
 #include <vector>
 
-#include "config/gpu_models.hpp"
+#include "config/gres.hpp"
+#include "config/slurm_files.hpp"
 #include "sys/result.hpp"
 #include "sys/strings.hpp"
 
 namespace stagehand {
-
-struct Gres {
-  std::string name;  // "gpu"
-  std::string type;  // "a100", or empty
-  int64_t count = 1;
-};
 
 struct ClusterNode {
   int64_t cpus = 0;
@@ -40,11 +35,7 @@ Result<Cluster> ask_cluster();
 // What one of a node's GRES is, by its type and the node's features. Empty if it is not a GPU.
 GpuModel gpu_model_of(const ClusterNode& node, const Gres& gres, const GpuSettings& settings);
 
-// Such as "gpu:a100:2(S:0,1),shard:8".
-std::vector<Gres> parse_gres(std::string_view list);
-
-// The running controller's parameters, by their names in slurm.conf.
-using ControllerSettings = std::map<std::string, std::string>;
-Result<ControllerSettings> ask_controller_settings();
+// As the running controller has them. SLURM_VERSION is its release.
+Result<SlurmSettings> ask_controller_settings();
 
 }  // namespace stagehand

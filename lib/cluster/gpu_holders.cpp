@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cluster/slurm_command.hpp"
-#include "gpu/hostlist.hpp"
+#include "config/hostlist.hpp"
 
 namespace stagehand {
 namespace {

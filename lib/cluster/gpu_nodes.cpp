@@ -8,31 +8,10 @@
 namespace stagehand {
 namespace {
 
-constexpr int64_t kMostGpus = 4096;  // on a node
-
-// A comma between parentheses does not split.
-std::vector<std::string_view> gres_items(std::string_view list) {
-  std::vector<std::string_view> items;
-  size_t start = 0;
-  bool inside = false;
-  for (size_t i = 0; i <= list.size(); ++i) {
-    if (i == list.size() || (list[i] == ',' && !inside)) {
-      items.push_back(list.substr(start, i - start));
-      start = i + 1;
-    } else if (list[i] == '(' || list[i] == ')') {
-      inside = list[i] == '(';
-    }
-  }
-  return items;
-}
-
 // Slurm gives the indexes of the GPUs in use alone, so the others fill the gaps in order.
 std::vector<GpuSlot> slots_of(const std::vector<Gres>& all, std::string_view in_use) {
   std::vector<GpuSlot> unplaced;
-  for (const auto& gres : all) {
-    if (gres.name != "gpu") continue;
-    unplaced.insert(unplaced.end(), std::clamp<int64_t>(gres.count, 0, kMostGpus), {gres.type});
-  }
+  for (auto& type : gpu_types(all)) unplaced.push_back({std::move(type)});
   std::vector<GpuSlot> slots(unplaced.size());
   for (const auto item : gres_items(in_use)) {
     const std::vector<Gres> used = parse_gres(item);
@@ -101,15 +80,11 @@ std::string hindrance_of(std::string_view state) {
 Result<std::vector<GpuNode>> ask_gpu_nodes(const std::string& partitions) {
   const std::string columns =
       "NodeList:|,PartitionName:|,Available:|,StateLong:|,Gres:|,GresUsed:|,Features:";
-  Strings arguments{"sinfo", "--noheader", "--Node", "--exact", "--Format=" + columns};
+  Strings arguments{"--Node", "--exact", "--Format=" + columns};
   if (!partitions.empty()) arguments.push_back("--partition=" + partitions);
   std::vector<GpuNode> nodes;
   std::map<std::string, size_t> places;
-  for (const auto& line : TRY(ask_slurm(arguments))) {
-    const Strings fields = split(line, "|");
-    if (fields.size() != 7) {
-      return fail("sinfo printed a line that is not understood: {}", excerpt(line));
-    }
+  for (const auto& fields : TRY(ask_sinfo(arguments, 7))) {
     const auto [place, is_new] = places.emplace(fields[0], nodes.size());
     if (is_new) nodes.push_back(node_of(fields));
     GpuNode& node = nodes[place->second];

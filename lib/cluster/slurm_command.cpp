@@ -25,6 +25,22 @@ Result<Strings> ask_slurm(Strings arguments) {
                "\n");
 }
 
+std::optional<Release> ask_release() {
+  return Release::in_text(join(ask_slurm({"scontrol", "--version"}).value_or(Strings{}), " "));
+}
+
+Result<std::vector<Strings>> ask_sinfo(const Strings& options, size_t fields) {
+  Strings arguments{"sinfo", "--noheader"};
+  arguments.insert(arguments.end(), options.begin(), options.end());
+  std::vector<Strings> rows;
+  for (const auto& line : TRY(ask_slurm(arguments))) {
+    if (rows.emplace_back(split(line, "|")).size() != fields) {
+      return fail("sinfo printed a line that is not understood: {}", excerpt(line));
+    }
+  }
+  return rows;
+}
+
 Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& selection) {
   Strings arguments{"squeue", "--all", "--noheader", "--Format=" + join(columns, ":|,") + ":"};
   arguments.insert(arguments.end(), selection.begin(), selection.end());

@@ -1,8 +1,9 @@
-// Running Slurm's own commands. Unlike libslurm, their output is the same from release to release.
+// Running Slurm's own commands, whose output changes far less between releases than libslurm does.
 #pragma once
 
 #include <map>
 
+#include "config/release.hpp"
 #include "sys/result.hpp"
 #include "sys/strings.hpp"
 
@@ -14,6 +15,12 @@ std::string slurm_program(const std::string& name);
 // The lines that it prints about the local cluster, whatever defaults the caller's environment
 // sets.
 Result<Strings> ask_slurm(Strings arguments);
+
+// That of the commands on this host.
+std::optional<Release> ask_release();
+
+// The fields of each line, for options that ask for that many with "|" between them.
+Result<std::vector<Strings>> ask_sinfo(const Strings& options, size_t fields);
 
 // A row for each job in the queue, by squeue's --Format names. What is unset is empty. Only the
 // last column may hold free text.

@@ -185,7 +185,8 @@ Result<> YamlNode::read_keys(const std::vector<Key>& keys) const {
       if (known.name == wanted) return child.kind == Kind::empty ? Result<>{} : known.read(child);
       names.push_back(known.name);
     }
-    return child.error(text("unknown key; did you mean '{}'?", nearest(wanted, names)));
+    return child.error(text("unknown key; did you mean '{}'? All the keys here are {}",
+                            nearest(wanted, names), join(names, ", ")));
   });
 }
 

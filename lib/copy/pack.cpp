@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "copy/archive.hpp"
-#include "copy/utf8_names.hpp"
 #include "plan/spec.hpp"
 #include "sys/path.hpp"
+#include "sys/utf8_names.hpp"
 
 namespace stagehand {
 namespace {

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <condition_variable>
 
 #include "config/units.hpp"
 #include "sys/messages.hpp"
+#include "sys/pause.hpp"
 
 namespace stagehand {
 namespace {
@@ -47,13 +47,11 @@ Progress::Progress(std::string verb, const Meter& meter, Totals all)
     : thread_([verb = std::move(verb), &meter, all](const std::stop_token& stop) {
         const auto start = Clock::now();
         const bool terminal = isatty(STDERR_FILENO) != 0;
-        std::mutex mutex;
-        std::condition_variable_any never;
-        std::unique_lock lock(mutex);
+
         for (bool shown = false;; shown = true) {
           const Milliseconds pause = shown ? 200ms : 1s;
-          never.wait_for(lock, stop, terminal ? pause : 1min, [] { return false; });
-          if (stop.stop_requested()) return terminal && shown ? draw("") : void();
+          if (!pause_for(stop, terminal ? pause : 1min))
+            return terminal && shown ? draw("") : void();
           const size_t bar = terminal ? std::clamp<size_t>(terminal_width(), 78, 108) - 68 : 0;
           const std::string line =
               progress_text({meter.files(), meter.bytes()}, all, seconds_since(start), bar);

@@ -10,8 +10,8 @@
 #include "copy/archive.hpp"
 #include "copy/attributes.hpp"
 #include "copy/pool.hpp"
-#include "copy/utf8_names.hpp"
 #include "sys/path.hpp"
+#include "sys/utf8_names.hpp"
 
 namespace stagehand {
 namespace {

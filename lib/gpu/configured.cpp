@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "config/locate.hpp"
-#include "gpu/hostlist.hpp"
+#include "config/gres.hpp"
+#include "config/hostlist.hpp"
+#include "config/slurm_files.hpp"
 
 namespace stagehand {
 namespace {
-
-constexpr int64_t kMostGpus = 1024;  // Slurm's limit for a node
 
 struct NodeLine {
   std::string gres;
@@ -33,21 +32,6 @@ NodeLine find_node_line(const SlurmFiles& files, std::string_view node) {
     if (lower(*nodes) == "default") defaults = std::move(line);
   }
   return {};
-}
-
-// The type of each GPU in a list such as "gpu:a100:2,gpu:1,shard:8".
-Strings types_in(std::string_view gres) {
-  Strings types;
-  for (const auto& item : split(gres, ",")) {
-    Strings parts = split(item, ":");
-    std::erase(parts, "no_consume");
-    if (parts.empty() || lower(parts[0]) != "gpu") continue;
-    const auto count = to_integer(parts.back());
-    if (count) parts.pop_back();
-    types.insert(types.end(), std::clamp<int64_t>(count.value_or(1), 0, kMostGpus),
-                 parts.size() > 1 ? parts[1] : "");
-  }
-  return types;
 }
 
 int64_t number_of_device(std::string_view file) {
@@ -91,7 +75,7 @@ bool has_one_order(const Devices& devices, const Strings& declared) {
 ConfiguredNode configured_node(const SlurmFiles& files, std::string_view node,
                                const GpuSettings& settings) {
   const NodeLine line = find_node_line(files, node);
-  const Strings declared = types_in(line.gres);
+  const Strings declared = gpu_types(parse_gres(line.gres));
   const Devices devices = find_devices(files, node);
   ConfiguredNode configured{.in_slurm_order = has_one_order(devices, declared)};
   // Lines of gres.conf without a NodeName can list more than this node has.
@@ -99,13 +83,10 @@ ConfiguredNode configured_node(const SlurmFiles& files, std::string_view node,
                             (is_untyped(declared) && devices.types.size() >= declared.size());
   const Strings& types = by_gres_conf ? devices.types : declared;
 
-  // On a node with several kinds of GPU, nothing says which kind a feature is about.
-  const bool one_kind = std::ranges::adjacent_find(types, std::not_equal_to{}) == types.end() ||
-                        std::ranges::all_of(types, is_mig_profile);
-  const Strings features = one_kind ? split(line.features, ",") : Strings{};
   std::map<std::string, GpuModel> models;
   for (size_t i = 0; i < types.size(); ++i) {
-    if (!models.contains(types[i])) models[types[i]] = model_of_node(types[i], features, settings);
+    if (!models.contains(types[i]))
+      models[types[i]] = model_on_node(types[i], types, split(line.features, ","), settings);
     configured.gpus.push_back({models[types[i]], by_gres_conf ? devices.numbers[i] : -1});
   }
   return configured;
@@ -115,7 +96,7 @@ Strings configured_types(const SlurmFiles& files) {
   Strings types;
   for (const auto& words : files.slurm_conf) {
     if (!value_in(words, "NodeName")) continue;
-    for (auto& type : types_in(value_in(words, "Gres").value_or(""))) {
+    for (auto& type : gpu_types(parse_gres(value_in(words, "Gres").value_or("")))) {
       if (!type.empty()) add_once(types, std::move(type));
     }
   }

@@ -115,6 +115,23 @@ Result<std::vector<ElfSection>> ElfFile::sections(const Strings& names) const {
   return found;
 }
 
+Result<std::string> ElfFile::constant(std::string_view name) const {
+  Elf* elf = elf_.get();
+  GElf_Shdr header;
+  GElf_Sym symbol;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNSYM) continue;
+    Elf_Data* table = elf_getdata(section, nullptr);
+    for (int i = 0; gelf_getsym(table, i, &symbol) != nullptr; ++i) {
+      const char* known_as = elf_strptr(elf, header.sh_link, symbol.st_name);
+      if (known_as == nullptr || known_as != name || symbol.st_shndx == SHN_UNDEF) continue;
+      const auto segments = TRY(segments_of(elf));
+      return TRY(loaded_at(symbol.st_value, segments, file_)).head(symbol.st_size);
+    }
+  }
+  return fail("it has no {}", name);
+}
+
 // From the segments, as the loader does: they outlive `strip` and stay true after `patchelf`.
 Result<> ElfFile::read_linkage(Binary& binary) const {
   const auto segments = TRY(segments_of(elf_.get()));

@@ -24,6 +24,8 @@ class ElfFile {
 
   // Those with one of the names. Fails if the file has no table of sections.
   [[nodiscard]] Result<std::vector<ElfSection>> sections(const Strings& names) const;
+  // The bytes of a constant that the file exports.
+  [[nodiscard]] Result<std::string> constant(std::string_view name) const;
   // Sets needed, search_path, is_runpath and soname.
   Result<> read_linkage(Binary& binary) const;
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "config/locate.hpp"
+#include "config/hostlist.hpp"
+#include "config/slurm_files.hpp"
 #include "config/units.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/finding.hpp"
-#include "gpu/hostlist.hpp"
 #include "gpu/survey.hpp"
 #include "gpu/toolkits.hpp"
 

@@ -28,6 +28,8 @@ size_t unit_length(std::string_view rest, int depth) {
   return std::min(at + 1, rest.size());
 }
 
+enum class Runs : uint8_t { always, maybe };
+
 class Parser {
  public:
   explicit Parser(std::string_view script) : rest_(script) {}
@@ -45,8 +47,8 @@ class Parser {
     if (take("\n")) return end_line();
     if (wants_pattern_) return skip_pattern();
     if (take(";;&") || take(";;") || take(";&")) return end_branch();
-    if (take("&&")) return chain(is_test());
-    if (take("||")) return chain(true);
+    if (take("&&")) return chain(is_test() ? Runs::maybe : Runs::always);
+    if (take("||")) return chain(Runs::maybe);
     if (is_among(rest_[0], "<>") || rest_.starts_with("&>")) return skip_redirection();
     if (take("|&") || take("|")) return end_command();
     if (take(";") || take("&")) return end_list();
@@ -113,14 +115,14 @@ class Parser {
     if (words_[0] == "function" && words_.size() == 2) return begin_function();
     if (words_[0] == "case" && words_.size() == 3) {
       words_.clear();
-      open_block(true);
+      open_block(Runs::maybe);
       wants_pattern_ = true;
     }
   }
 
   bool obey_keyword(const std::string& word) {
     if (word == "then" || word == "do" || word == "{") {
-      open_block(word == "then");
+      open_block(word == "then" ? Runs::maybe : Runs::always);
     } else if (has({"elif", "fi", "done", "esac", "}"}, word)) {
       close_block();
     } else {
@@ -139,8 +141,9 @@ class Parser {
     return guarded_ || (!blocks_.empty() && blocks_.back());
   }
 
-  void open_block(bool is_branch) {
-    blocks_.push_back(std::exchange(body_follows_, false) || is_branch || is_conditional());
+  void open_block(Runs body) {
+    blocks_.push_back(std::exchange(body_follows_, false) || body == Runs::maybe ||
+                      is_conditional());
   }
 
   void close_block() {
@@ -154,7 +157,7 @@ class Parser {
 
   void begin_subshell() {
     end_command();
-    open_block(false);
+    open_block(Runs::always);
     commands_.push_back({{"("}});
   }
 
@@ -164,9 +167,9 @@ class Parser {
     commands_.push_back({{")"}});
   }
 
-  void chain(bool guards) {
+  void chain(Runs next) {
     end_command();
-    guarded_ = guarded_ || guards;
+    guarded_ = guarded_ || next == Runs::maybe;
     continues_ = true;
   }
 
@@ -212,9 +215,7 @@ class Parser {
 size_t shell_unit_length(std::string_view rest) { return unit_length(rest, 0); }
 
 std::string plain_script(std::string_view script) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (script.starts_with(byte_order_mark)) script.remove_prefix(byte_order_mark.size());
-  std::string plain(script);
+  std::string plain(without_byte_order_mark(script));
   std::erase(plain, '\r');
   return plain;
 }

@@ -35,8 +35,9 @@ struct Survey {
 
 class CachedInput {
  public:
-  CachedInput(const Job& job, const std::vector<Route>& routes, const Places& places, bool unpacks)
-      : job_(job), routes_(routes), places_(places), unpacks_(unpacks) {}
+  CachedInput(const Job& job, const Spec& spec, const std::vector<Route>& routes,
+              const Places& places)
+      : job_(job), routes_(routes), places_(places), unpacks_(spec.has_flag("unpack")) {}
 
   Result<Staged> stage(const std::string& key) {
     const Fd lock = TRY(open_entry(key));
@@ -61,17 +62,12 @@ class CachedInput {
  private:
   // Root may evict the entry while we wait for it.
   Result<Fd> open_entry(const std::string& key) {
-    const Dir own =
-        TRY(Dir::open(join_path(job_.workspace.store(), text("{}/{}", kCacheName, geteuid()))));
+    const Dir own = TRY(Dir::open(own_cache(job_.workspace.store())));
     for (;;) {
       entry_ = TRY(Dir::make(own.path_of(key), 0700));
-      Fd lock = TRY(lock_cache_entry(entry_, true));
+      Fd lock = TRY(lock_cache_entry(entry_, Waiting::wait));
       if (own.info(key).value_or(FileInfo{}).same_file(TRY(info_of(entry_.fd(), key)))) return lock;
     }
-  }
-
-  [[nodiscard]] std::string_view name_of(const std::string& destination) const {
-    return path_below(places_.scratch, destination).value_or("");
   }
 
   template <class Visit>
@@ -80,10 +76,11 @@ class CachedInput {
     for (const auto& folder : source_.folders) {
       if (folder.info) {
         ++survey.directories;
-        survey.known &= visit(fact::staged_directory(name_of(folder.destination)));
+        survey.known &= visit(fact::staged_directory(places_.name_of(folder.destination)));
       }
       for (const auto& entry : folder.entries) {
-        survey.known &= visit(fact::cached(name_of(folder.destination_of(entry)), entry.info));
+        survey.known &=
+            visit(fact::cached(places_.name_of(folder.destination_of(entry)), entry.info));
       }
     }
     return survey;
@@ -124,7 +121,7 @@ class CachedInput {
     Totals reused;
     for (auto& folder : wanted.folders) {
       std::erase_if(folder.entries, [&](const Entry& entry) {
-        const std::string name(name_of(folder.destination_of(entry)));
+        const std::string name(places_.name_of(folder.destination_of(entry)));
         const std::string old = join_path(last.path_of(kTree), name);
         const auto info = info_of(old, Links::keep);
         const bool same = info && info->is_regular() &&
@@ -170,9 +167,10 @@ class CachedInput {
     const Totals reused = last != nullptr && !unpacks_ ? reuse(*last, *known, wanted) : Totals{};
     TRY(make_room(job_, room_for(wanted), "the cached input takes"));
     std::vector<Route> routes = routes_;
-    for (auto& route : routes) route.destination = join_path(building_, name_of(route.destination));
+    for (auto& route : routes)
+      route.destination = join_path(building_, places_.name_of(route.destination));
     for (auto& folder : wanted.folders)
-      folder.destination = join_path(building_, name_of(folder.destination));
+      folder.destination = join_path(building_, places_.name_of(folder.destination));
     if (unpacks_)
       return unpack_inputs(job_, wanted, building_, {.denied = 0222}).map([](Totals) {
         return Totals{};
@@ -214,7 +212,7 @@ class CachedInput {
   Result<> show(const std::string& tree) const {
     Manifest manifest(job_.workspace.directory());
     for (const auto& route : routes_) {
-      const std::string_view name = name_of(route.destination);
+      const std::string_view name = places_.name_of(route.destination);
       TRY(show_name(tree, std::string(unpacks_ ? parent_path(name) : name), manifest));
     }
     return manifest.flush();
@@ -270,10 +268,10 @@ Result<Staged> stage_cached(const Job& job, const Spec& spec, const std::vector<
   key.add("source", normal_path(join_path(places.origin, wanted.pattern)))
       .add_all("exclude", job.context().plan.excludes);
   key.add("place", wanted.source.is_literal() && !routes[0].known
-                       ? std::string(path_below(places.scratch, routes[0].destination).value_or(""))
+                       ? std::string(places.name_of(routes[0].destination))
                        : wanted.destination.value_or(
                              leaves_directory(wanted.pattern) ? "" : wanted.pattern));
-  return CachedInput(job, routes, places, spec.has_flag("unpack")).stage(digest(key.encode()));
+  return CachedInput(job, spec, routes, places).stage(digest(key.encode()));
 }
 
 }  // namespace stagehand

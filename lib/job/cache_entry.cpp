@@ -1,6 +1,5 @@
 #include "job/cache_entry.hpp"
 
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "job/run.hpp"
@@ -8,12 +7,13 @@
 
 namespace stagehand {
 
-Result<Fd> lock_cache_entry(const Dir& entry, bool wait) {
-  Fd lock = TRY(entry.open_file(".", O_RDONLY | O_DIRECTORY));
-  if (TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_EX | (wait ? 0 : LOCK_NB))) != 0) {
-    return cannot("lock", entry.path());
-  }
-  return lock;
+std::string own_cache(const std::string& store) {
+  return join_path(store, text("{}/{}", kCacheName, geteuid()));
+}
+
+Result<Fd> lock_cache_entry(const Dir& entry, Waiting waiting) {
+  Fd directory = TRY(entry.open_file(".", O_RDONLY | O_DIRECTORY));
+  return take_lock(std::move(directory), entry.path(), waiting);
 }
 
 Strings pinned_versions(const std::string& store, const Dir& entry) {

@@ -8,7 +8,7 @@
 // A version never changes, so a refresh cannot disturb a job that is running.
 #pragma once
 
-#include "sys/dir.hpp"
+#include "sys/lock.hpp"
 
 namespace stagehand {
 
@@ -17,8 +17,11 @@ inline constexpr const char* kCacheSizeName = "size";
 inline constexpr std::string_view kPinPrefix = "pin.";
 inline constexpr char kPinSeparator = '@';
 
+// The directory of the caller's entries.
+std::string own_cache(const std::string& store);
+
 // A lock on the directory itself, so that root need open nothing that the user made in it.
-Result<Fd> lock_cache_entry(const Dir& entry, bool wait);
+Result<Fd> lock_cache_entry(const Dir& entry, Waiting waiting);
 
 // The versions that live runs of the entry's owner use.
 Strings pinned_versions(const std::string& store, const Dir& entry);

@@ -4,6 +4,7 @@
 #include "job/delivery.hpp"
 #include "job/resume.hpp"
 #include "sys/messages.hpp"
+#include "sys/pause.hpp"
 
 namespace stagehand {
 
@@ -16,16 +17,14 @@ void CheckpointSaver::run(const std::stop_token& stop) {
   const Workspace& workspace = job_.workspace;
   const Milliseconds every = job_.context().plan.checkpoint_interval();
   const Milliseconds again = std::clamp<Milliseconds>(every / 20, 100ms, 10s);
-  std::mutex mutex;
-  std::condition_variable_any never;
-  std::unique_lock lock(mutex);
+
   for (bool busy = false;;) {
     // The time is the run's, not this task's, so that a row of short steps saves too.
     const int64_t last = to_integer(workspace.read(Mark::saved)).value_or(job_.context().started);
     const auto due =
         every - std::chrono::ceil<Milliseconds>(std::chrono::nanoseconds(wall_clock() - last));
-    never.wait_for(lock, stop, busy ? again : std::min(due, every), [] { return false; });
-    if (stop.stop_requested() || supervisor_.ending().began != 0) return;
+    if (!pause_for(stop, busy ? again : std::min(due, every)) || supervisor_.ending().began != 0)
+      return;
     if (!busy && due > 0ms) continue;
     if (!busy) best_effort(workspace.set(Mark::saved, std::to_string(wall_clock())));
     busy = save();

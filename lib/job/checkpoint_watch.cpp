@@ -20,7 +20,8 @@ constexpr int64_t kSurvival = 50'000'000;
 
 }  // namespace
 
-bool is_whole(const Sighting& file, const Ending& ending, bool exited, int64_t now) {
+bool is_whole(const Sighting& file, const Ending& ending, Task task, int64_t now) {
+  const bool exited = task == Task::exited;
   if (file.renamed) return true;
   if (ending.began == 0) return exited || (file.closed != 0 && now - file.closed >= kSettle);
   if (file.closed != 0 && file.closed < ending.began) return true;
@@ -38,7 +39,7 @@ void CheckpointWatch::start() {
   events_ = Fd(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   wake_ = Fd(eventfd(0, EFD_CLOEXEC));
   if (!events_ || !wake_) return;  // then only a job that ends by itself has whole checkpoints
-  watch_tree("", false);
+  watch_tree("", Files::were_there);
   thread_ = std::jthread([this](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       std::array<pollfd, 2> watched{{{events_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
@@ -47,7 +48,7 @@ void CheckpointWatch::start() {
       std::erase_if(undecided_, [&](const auto& waiting) {
         if (wall_clock() - waiting.second < kSettle) return false;
         const auto info = info_of(join_path(scratch_, waiting.first), Links::keep);
-        if (info) enter_if_whole(waiting.first, *info, false);
+        if (info) enter_if_whole(waiting.first, *info, Task::running_or_killed);
         return true;
       });
       best_effort(manifest_.flush());
@@ -63,9 +64,9 @@ void CheckpointWatch::stop() {
 }
 
 // Files may have been written in a new directory before it is watched.
-void CheckpointWatch::watch_tree(const std::string& below, bool arrived) {
+void CheckpointWatch::watch_tree(const std::string& below, Files files) {
   const auto visit = [&](const std::string& name, const FileInfo& /*info*/) {
-    if (!arrived || is_being_written(join_path(scratch_, name))) return;
+    if (files == Files::were_there || is_being_written(join_path(scratch_, name))) return;
     undecided_[name] = sightings_[name].closed = wall_clock();
   };
   checkpoints_.for_each(below, visit, [&](const std::string& name) {
@@ -83,11 +84,11 @@ void CheckpointWatch::read_events() {
   for (ssize_t at = 0; at < filled;) {
     const auto* event = reinterpret_cast<const inotify_event*>(&block[at]);
     at += static_cast<ssize_t>(sizeof(inotify_event) + event->len);
-    if ((event->mask & IN_Q_OVERFLOW) != 0) watch_tree("", true);
+    if ((event->mask & IN_Q_OVERFLOW) != 0) watch_tree("", Files::are_new);
     if (event->len == 0 || !directories_.contains(event->wd)) continue;
     const std::string name = join_path(directories_[event->wd], event->name);
     if ((event->mask & IN_ISDIR) != 0) {
-      if ((event->mask & IN_OPEN) == 0) watch_tree(name, true);
+      if ((event->mask & IN_OPEN) == 0) watch_tree(name, Files::are_new);
     } else if (checkpoints_.cover(name)) {
       Sighting& sighting = sightings_[name];
       if ((event->mask & IN_OPEN) != 0) sighting.opened = now;
@@ -98,12 +99,12 @@ void CheckpointWatch::read_events() {
   }
 }
 
-void CheckpointWatch::enter_if_whole(const std::string& name, const FileInfo& info, bool exited) {
+void CheckpointWatch::enter_if_whole(const std::string& name, const FileInfo& info, Task task) {
   Sighting sighting = sightings_[name];
   sighting.modified = info.modified;
   if (info.modified > sighting.closed)
     sighting = {.opened = sighting.opened, .modified = info.modified};
-  if (is_whole(sighting, supervisor_.ending(), exited, wall_clock()) &&
+  if (is_whole(sighting, supervisor_.ending(), task, wall_clock()) &&
       !is_being_written(join_path(scratch_, name))) {
     manifest_.add(fact::whole(name, info));
   }
@@ -116,7 +117,7 @@ void CheckpointWatch::settle(int status) {
   for (int reads = 0; reads < 100 && poll(&waiting, 1, 0) > 0; ++reads) read_events();
   const bool exited = WIFEXITED(status) && WEXITSTATUS(status) < 128;
   checkpoints_.for_each("", [&](const std::string& name, const FileInfo& info) {
-    enter_if_whole(name, info, exited);
+    enter_if_whole(name, info, exited ? Task::exited : Task::running_or_killed);
   });
   best_effort(manifest_.flush());
 }

@@ -22,8 +22,10 @@ struct Sighting {
   bool renamed = false;  // it came to its name by a rename
 };
 
-// `exited` says that the task ended by its own choice, and not with a shell's code for a signal.
-bool is_whole(const Sighting& file, const Ending& ending, bool exited, int64_t now);
+// `exited` is by its own choice, and not with a shell's code for a signal.
+enum class Task : uint8_t { running_or_killed, exited };
+
+bool is_whole(const Sighting& file, const Ending& ending, Task task, int64_t now);
 
 class CheckpointWatch {
  public:
@@ -39,10 +41,12 @@ class CheckpointWatch {
   void settle(int status);
 
  private:
+  enum class Files : uint8_t { were_there, are_new };
+
   void stop();
-  void watch_tree(const std::string& below, bool arrived);
+  void watch_tree(const std::string& below, Files files);
   void read_events();
-  void enter_if_whole(const std::string& name, const FileInfo& info, bool exited);
+  void enter_if_whole(const std::string& name, const FileInfo& info, Task task);
 
   std::string scratch_;
   Checkpoints checkpoints_;

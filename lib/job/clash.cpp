@@ -59,7 +59,7 @@ Result<std::string> ClashSettler::settle(const Arrival& arrival, ClashRules rule
       !is_ours(arrival, arrival.name, *there)) {
     return through_link(arrival, rules);
   }
-  return settle_at(arrival, rules, false);
+  return settle_at(arrival, rules);
 }
 
 // Unstaged, the job would have written to the file that the link names.
@@ -86,23 +86,22 @@ Result<std::string> ClashSettler::through_link(const Arrival& arrival, ClashRule
   best_effort(directory->remove_file(temporary));
   const FileInfo written = TRY(
       copier.write(TRY(Dir::open(folder.source)), folder, entry, *directory, temporary, Sync::now));
-  auto landed =
-      settle_at({*directory, temporary, *directory, name, folder, entry, written}, rules, true);
+  rules.behind_link = true;
+  auto landed = settle_at({*directory, temporary, *directory, name, folder, entry, written}, rules);
   best_effort(directory->remove_file(temporary));
   if (!landed) return landed;
   TRY(directory->sync());
   return "";
 }
 
-Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules rules,
-                                            bool behind_link) {
+Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules rules) {
   const Context& context = workspace_.context;
   const std::string path = normal_path(arrival.directory.path_of(arrival.name));
   // Comparing may take long, so it comes before the lock.
   const FileInfo compared = arrival.directory.fresh_info(arrival.name).value_or(FileInfo{});
   const bool known =
       is_ours(arrival, arrival.name, compared) || manifest_.knows(fact::read(path, compared));
-  const bool was_equal = (!known || behind_link) && holds_the_same(arrival, arrival.name);
+  const bool was_equal = (!known || rules.behind_link) && holds_the_same(arrival, arrival.name);
   std::optional<NameLock> lock(std::in_place, arrival.directory, arrival.name, workspace_.token());
   const auto there = arrival.directory.fresh_info(arrival.name);
   if (!there && there.error().code == ENOENT) {
@@ -122,7 +121,7 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
                           .seen = manifest_.knows(fact::read(path, *there)),
                           .newer = there->changed >= started - kClockTick &&
                                    !manifest_.knows(fact::older(path, *there)),
-                          .behind_link = behind_link,
+                          .behind_link = rules.behind_link,
                           .may_replace = rules.may_replace};
   Resolution resolution = resolve(occupant);
   const bool same_version = there->same_file(compared) && there->changed == compared.changed;

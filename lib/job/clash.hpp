@@ -25,6 +25,7 @@ Resolution resolve(const Occupant& occupant);
 
 struct ClashRules {
   bool may_replace = false;
+  bool behind_link = false;
 };
 
 class ClashSettler {
@@ -40,7 +41,7 @@ class ClashSettler {
   [[nodiscard]] Strings notes() const;
 
  private:
-  Result<std::string> settle_at(const Arrival& arrival, ClashRules rules, bool behind_link);
+  Result<std::string> settle_at(const Arrival& arrival, ClashRules rules);
   Result<std::string> through_link(const Arrival& arrival, ClashRules rules);
   Result<std::string> land_beside(const Arrival& arrival, std::string_view reason);
   Result<> move_older_away(const Arrival& arrival);

@@ -25,6 +25,20 @@ int64_t boot_time() {
   return wall_clock() - up.tv_sec * kNanosecondsASecond - up.tv_nsec;
 }
 
+enum class Chore : uint8_t { leave, finish, expire };
+
+// `active` is empty if the controller could not be asked.
+Chore chore_for(const Run& run, const std::optional<ActiveJobs>& active, Seconds keep_held) {
+  const bool is_active = active && active->contains(run.job);
+  if (run.held_since != 0) {
+    // A requeued job is writing the same names now. Its results should be the ones that get them.
+    if (is_active) return Chore::leave;
+    return run.was_held_for(keep_held) ? Chore::expire : Chore::finish;
+  }
+  if (active) return is_active ? Chore::leave : Chore::finish;
+  return !run.is_indexed() && run.created < boot_time() ? Chore::finish : Chore::leave;
+}
+
 Result<> expire(const Run& run, const Config& config) {
   const std::string message =
       text("the results held on {} were removed after scratch.keep_held ({})", run.node,
@@ -51,9 +65,9 @@ void remove_index(const Run& run) {
 
 Result<std::string> do_chore(Run& run, Chore chore, const Config& config) {
   if (chore == Chore::leave) return run.held_since == 0 ? "running" : "held";
-  const auto deadline = Clock::now() + config.transfer.epilog_limit;
   const bool was_indexed = run.is_indexed();
-  const Fate fate = TRY(finish_run(run, config, deadline, std::nullopt));
+  const Fate fate =
+      TRY(finish_run(run, config, {config.transfer.epilog_limit}, Clock::now(), std::nullopt));
   if (was_indexed) remove_index(run);
   if (fate == Fate::removed) return "delivered";
   if (chore != Chore::expire) return "held";
@@ -67,19 +81,6 @@ Result<std::string> do_chore(Run& run, Chore chore, const Config& config) {
 }
 
 }  // namespace
-
-Chore chore_for(const Run& run, bool indexed, const std::optional<ActiveJobs>& active,
-                int64_t booted, int64_t now, Seconds keep_held) {
-  const bool is_active = active && active->contains(run.job);
-  if (run.held_since != 0) {
-    // A requeued job is writing the same names now. Its results should be the ones that get them.
-    if (is_active) return Chore::leave;
-    return now - run.held_since > keep_held.count() * kNanosecondsASecond ? Chore::expire
-                                                                          : Chore::finish;
-  }
-  if (active) return is_active ? Chore::leave : Chore::finish;
-  return !indexed && run.created < booted ? Chore::finish : Chore::leave;
-}
 
 std::vector<Collected> collect(const Config& config, const std::string& node,
                                const std::function<std::optional<ActiveJobs>()>& ask_active) {
@@ -104,8 +105,7 @@ std::vector<Collected> collect(const Config& config, const std::string& node,
   for (const auto& listed : runs) {
     auto run = Run::load(listed.path);  // its epilog may have ended meanwhile
     if (!run) continue;
-    const Chore chore = chore_for(*run, run->is_indexed(), active, boot_time(), wall_clock(),
-                                  config.scratch.keep_held);
+    const Chore chore = chore_for(*run, active, config.scratch.keep_held);
     const auto outcome = do_chore(*run, chore, config);
     report.push_back({*run, outcome.value_or("failed"), outcome ? "" : outcome.error().message});
   }

@@ -11,12 +11,6 @@ namespace stagehand {
 // Those that are running, suspended or completing, on any node.
 using ActiveJobs = std::set<uint32_t>;
 
-enum class Chore : uint8_t { leave, finish, expire };
-
-// `active` is empty if the controller could not be asked.
-Chore chore_for(const Run& run, bool indexed, const std::optional<ActiveJobs>& active,
-                int64_t booted, int64_t now, Seconds keep_held);
-
 struct Collected {
   Run run;
   std::string outcome;  // "delivered", "held", "expired", "running" or "failed"

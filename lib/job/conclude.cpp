@@ -38,7 +38,10 @@ void report_problem(const Context& context, const std::string& message) {
   complain(message);
 }
 
-void report(const Context& context, const Delivery& delivery, bool first) {
+enum class Look : uint8_t { first, later };
+
+void report(const Context& context, const Delivery& delivery, Look look) {
+  const bool first = look == Look::first;
   for (const auto& note : delivery.notes) say(note);
   if ((first && context.asked) || delivery.returned.files > 0) say(closing_line(context, delivery));
   for (const auto& pattern : first ? delivery.missing : Strings{}) {
@@ -120,8 +123,7 @@ Conclusion conclude(const Job& job) {
   const bool failed_before = workspace.has(Mark::undelivered);
   Order order = final_order(context);
   if (!workspace.has_scratch()) {
-    const bool loses =
-        (first || failed_before) && (order.everything || !order.specs.empty() || order.checkpoints);
+    const bool loses = (first || failed_before) && !order.empty();
     if (loses)
       report_problem(context,
                      text("{} was removed before its results could be returned", context.scratch));
@@ -135,7 +137,7 @@ Conclusion conclude(const Job& job) {
   const bool unmatched = !delivery.matched_anything && delivery.left_behind.files > 0;
   // Without the mark, as on a full disk, the next look must count again.
   const bool marked = !unmatched || workspace.set(Mark::unmatched);
-  report(context, delivery, first);
+  report(context, delivery, first ? Look::first : Look::later);
 
   bool undelivered = delivery.problems.count > 0;
   if (undelivered && !failed_before) {
@@ -168,7 +170,7 @@ bool recover(const Job& job, const std::string& directory) {
     order.count_left_behind = false;
     order.elsewhere = directory;
     const Delivery delivery = deliver(job, order);
-    report(job.context(), delivery, false);
+    report(job.context(), delivery, Look::later);
     for (const auto& error : delivery.problems.first) complain(error.message);
     if (delivery.problems.count > 0) return false;
     if (delivery.returned.files == 0) say("all had been returned already");

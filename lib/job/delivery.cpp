@@ -1,14 +1,14 @@
 #include "job/delivery.hpp"
 
 #include <algorithm>
-#include <set>
 
+#include "job/checkpoint_choice.hpp"
 #include "job/checkpoints.hpp"
 #include "job/clash.hpp"
 #include "job/links.hpp"
 #include "job/name_lock.hpp"
-#include "job/object_store.hpp"
 #include "job/pack_results.hpp"
+#include "job/result_routes.hpp"
 #include "job/resume.hpp"
 #include "job/stage_in.hpp"
 #include "sys/path.hpp"
@@ -17,11 +17,6 @@ namespace stagehand {
 namespace {
 
 constexpr int kListers = 4;  // scratch is local
-
-// The tag of a route is a set of these.
-enum Trait : uint8_t { kRenamed = 1, kReplaces = 2, kInDoubt = 4 };
-// A program may write a checkpoint in several goes, closing it between them.
-constexpr int64_t kQuietFor = kNanosecondsASecond;
 
 class Deliverer {
  public:
@@ -42,7 +37,7 @@ class Deliverer {
 
  private:
   Result<> deliver() {
-    if (!order_.everything && order_.specs.empty() && !order_.checkpoints) return {};
+    if (order_.empty()) return {};
     if (!job_.workspace.has_scratch()) return cannot("open", places_.scratch, ENOENT);
     chmod(places_.scratch.c_str(), 0700);
     TRY(Dir::open(places_.scratch));
@@ -51,10 +46,10 @@ class Deliverer {
     checkpoints_ = TRY(Checkpoints::of(job_.workspace));
     superseded_ = !job_.context().plan.checkpoints.empty() && order_.elsewhere.empty() &&
                   is_superseded(job_.context());
-    find_routes();
-    carry(routes_);
+    routes_ = result_routes(order_, job_.context().plan, places_, excludes_, delivery_);
+    carry(routes_.copied);
     carry(std::exchange(in_doubt_, {}));
-    for (const auto& [archive, routes] : packs_) pack(archive, routes);
+    for (const auto& [archive, routes] : routes_.archives) pack(archive, routes);
     delivery_.earlier = earlier_;
     delivery_.busy = busy_;
     if (!order_.elsewhere.empty()) delivery_.places = {order_.elsewhere};
@@ -98,7 +93,7 @@ class Deliverer {
 
   void redirect(Listing& listing) const {
     for (auto& folder : listing.folders) {
-      folder.destination = join_path(order_.elsewhere, name_of(folder.source));
+      folder.destination = join_path(order_.elsewhere, places_.name_of(folder.source));
       if ((folder.tag & kInDoubt) == 0) folder.new_name.clear();
     }
   }
@@ -108,78 +103,18 @@ class Deliverer {
     return order_.elsewhere.empty() ? std::string_view(destination) : "";
   }
 
-  [[nodiscard]] std::string_view name_of(const std::string& path) const {
-    return path_below(places_.scratch, path).value_or("");
-  }
-
-  void find_routes() {
-    if (order_.everything) {
-      routes_.push_back({places_.scratch, places_.origin});
-      add_once(delivery_.places, places_.origin);
-    }
-    for (const auto& spec :
-         order_.checkpoints ? checkpoint_specs(job_.context().plan) : std::vector<Spec>{}) {
-      // They do not count as a match for --stage-out, whose patterns may all be mistaken.
-      auto routes = routes_for(spec, Direction::out, places_, 0);
-      if (!routes) {
-        // The walk of all scratch finds them anyway.
-        if (order_.everything) continue;
-        delivery_.problems.add(
-            within("checkpoint " + excerpt(spec.source), routes.error()).value());
-        continue;
-      }
-      for (auto& route : *routes) {
-        if (excludes_.cover(name_of(route.source))) continue;
-        add_once(delivery_.places, places_.origin);
-        named_.insert(route.source);
-        if (!order_.everything) routes_.push_back(std::move(route));
-      }
-    }
-    for (const auto& spec : order_.specs) {
-      const int tag =
-          (spec.destination.empty() ? 0 : kRenamed) | (spec.has_flag("replace") ? kReplaces : 0);
-      auto routes = routes_for(spec, Direction::out, places_, tag);
-      if (!routes) {
-        delivery_.problems.add(within("result " + excerpt(spec.source), routes.error()).value());
-        continue;
-      }
-      std::erase_if(*routes,
-                    [&](const Route& route) { return excludes_.cover(name_of(route.source)); });
-      if (routes->empty()) {
-        (spec.has_flag("required") ? delivery_.missing : delivery_.unmatched)
-            .push_back(spec.source);
-      }
-      for (auto& route : *routes) {
-        delivery_.matched_anything = true;
-        const bool at_home = path_below(places_.origin, normal_path(route.destination)).has_value();
-        add_once(delivery_.places, at_home && spec.destination.empty()
-                                       ? places_.origin
-                                       : shown_path(parent_path(route.destination)));
-        named_.insert(route.source);
-        if (spec.has_flag("pack")) {
-          std::vector<Route>& members = packs_[route.destination];
-          route.destination = join_path("/", name_of(route.source));
-          packed_.insert(route.source);
-          members.push_back(std::move(route));
-        } else {
-          routes_.push_back(std::move(route));
-        }
-      }
-    }
-  }
-
   [[nodiscard]] bool is_left_out(const Found& found) const {
-    const std::string_view name = name_of(found.source);
+    const std::string_view name = places_.name_of(found.source);
     const bool temporary = name == kTmpName && job_.context().plan.starts_in_scratch();
-    return (temporary && !named_.contains(found.source)) || excludes_.match(name) ||
+    return (temporary && !routes_.named.contains(found.source)) || excludes_.match(name) ||
            excludes_.match(join_path(places_.stage_dir, name));
   }
 
   Choice choose(const Found& found) {
     if (is_left_out(found) ||
-        (found.tag == 0 && packed_.contains(found.source) && order_.everything))
+        (found.tag == 0 && routes_.packed.contains(found.source) && order_.everything))
       return Choice::leave;
-    const std::string_view name = name_of(found.source);
+    const std::string_view name = places_.name_of(found.source);
     // An untouched input returns only if it is sent to a place of its own.
     const bool inputs_too = (found.tag & kRenamed) != 0;
     if (found.info.is_directory()) {
@@ -201,41 +136,30 @@ class Deliverer {
   }
 
   Choice choose_checkpoint(const Found& found, std::string_view name) {
-    if (order_.job_is_running) {
-      const auto last = info_of(found.destination);
-      const bool quiet = wall_clock() - found.info.changed >= kQuietFor;
-      const bool grown_up = last ? found.info.size >= last->size
-                                 : manifest_.knows(fact::whole(name, found.info)) ||
-                                       wall_clock() - job_.context().started > 2 * interval();
-      if (is_being_written(found.source) || (order_.periodic && !quiet && !grown_up)) {
-        busy_ = true;
-        return Choice::leave;
-      }
+    const Saving saving = saving_of(found, name, order_, job_.context(), manifest_);
+    if (saving == Saving::later) {
+      busy_ = true;
+      return Choice::leave;
     }
-    const bool whole = order_.job_is_running || manifest_.knows(fact::whole(name, found.info)) ||
-                       manifest_.knows(fact::staged(name, found.info));
-    if (whole && !superseded_) return Choice::take;
+    if (saving == Saving::now && !superseded_) return Choice::take;
     const std::lock_guard lock(mutex_);
     in_doubt_.push_back({found.source, found.destination + job_.context().suffix(), Links::keep,
                          found.tag | kInDoubt});
     return Choice::leave;
   }
 
-  [[nodiscard]] int64_t interval() const {
-    return job_.context().plan.checkpoint_interval().count() * kNanosecondsASecond;
-  }
-
   void copy(Listing& listing) {
     ClashSettler settler(job_.workspace, manifest_);
-    const Relinker relinker(routes_);
+    const Relinker relinker(routes_.copied);
     const std::vector<Route> elsewhere{{places_.scratch, order_.elsewhere}};
-    CopyOptions options{.threads = job_.threads(order_.elsewhere.empty() ? routes_ : elsewhere),
-                        .source_root = places_.scratch,
-                        .access = Access::force,
-                        .suffix = job_.context().suffix()};
+    CopyOptions options{
+        .threads = job_.threads(order_.elsewhere.empty() ? routes_.copied : elsewhere),
+        .source_root = places_.scratch,
+        .access = Access::force,
+        .suffix = job_.context().suffix()};
     if (order_.job_is_running) {
       options.must_be_still = [this](const Folder& folder, const Entry& entry) {
-        return checkpoints_.cover(name_of(folder.source_of(entry)));
+        return checkpoints_.cover(places_.name_of(folder.source_of(entry)));
       };
     }
     options.on_clash = [&](const Arrival& arrival) {
@@ -247,7 +171,8 @@ class Deliverer {
     };
     options.on_directory = [this](const Folder* folder, const std::string& /*path*/) {
       if (folder == nullptr || !folder->info) return;
-      manifest_.add(fact::delivered_directory(name_of(folder->source), goal(folder->destination)));
+      manifest_.add(
+          fact::delivered_directory(places_.name_of(folder->source), goal(folder->destination)));
     };
     options.relink = [&](const Folder& folder, const std::string& target) {
       if (!order_.elsewhere.empty()) {
@@ -269,7 +194,7 @@ class Deliverer {
 
   void enter(const Copied& copied) {
     const std::string source = copied.folder.source_of(copied.entry);
-    const std::string_view name = name_of(source);
+    const std::string_view name = places_.name_of(source);
     manifest_.add(
         fact::delivered(name, copied.entry.info, goal(copied.folder.destination_of(copied.entry))));
     const std::string landed = copied.name.empty()
@@ -290,9 +215,9 @@ class Deliverer {
 
   void count_left_behind() {
     const auto count = [&](const Found& found) {
-      if (named_.contains(found.source) || is_left_out(found)) return Choice::leave;
+      if (routes_.named.contains(found.source) || is_left_out(found)) return Choice::leave;
       if (found.info.is_directory()) return Choice::look_inside;
-      const std::string_view name = name_of(found.source);
+      const std::string_view name = places_.name_of(found.source);
       if (!manifest_.knows(fact::staged(name, found.info)) &&
           !manifest_.knows(fact::delivered(name, found.info, found.destination)) &&
           (found.info.is_regular() || found.info.is_link())) {
@@ -315,10 +240,7 @@ class Deliverer {
   std::mutex mutex_;
   std::vector<Route> in_doubt_;
   std::atomic<bool> busy_ = false;
-  std::vector<Route> routes_;
-  std::map<std::string, std::vector<Route>> packs_;  // by archive
-  std::set<std::string> packed_;
-  std::set<std::string> named_;
+  ResultRoutes routes_;
   std::atomic<bool> earlier_ = false;
   Delivery delivery_;
 };

@@ -15,6 +15,8 @@ struct Order {
   bool periodic = false;  // the job did not ask, so it may be in the middle of a checkpoint
   bool count_left_behind = false;
   std::string elsewhere{};  // a directory that takes all of it, under the names it has in scratch
+
+  [[nodiscard]] bool empty() const { return !everything && specs.empty() && !checkpoints; }
 };
 
 // What the plan returns when the job ends.

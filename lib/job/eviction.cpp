@@ -51,7 +51,7 @@ std::vector<Candidate> oldest_first(const Dir& cache) {
 Result<> evict(const std::string& store, const Dir& cache, const Candidate& candidate) {
   const Dir own = TRY(cache.child(candidate.user));
   const Dir entry = TRY(own.child(candidate.key));
-  const Fd lock = TRY(lock_cache_entry(entry, false));
+  const Fd lock = TRY(lock_cache_entry(entry, Waiting::give_up));
   if (!pinned_versions(store, entry).empty()) return fail("it is in use");
   return throw_away(store, own, candidate.key);
 }
@@ -78,7 +78,7 @@ void free_bytes(const std::string& store, uint64_t needed) {
 Result<> serve(const Run& run) {
   const Dir directory = TRY(Dir::open(run.path));
   const Dir work = TRY(directory.child(kWorkName));
-  const Fd lock = TRY(lock_file(directory, kEvictorName, Waiting::wait, Sharing::exclusive, 0644));
+  const Fd lock = TRY(lock_file(directory, kEvictorName, Waiting::wait, 0644));
   close(kDetachedReadyFd);
   for (const auto until = Clock::now() + 12h;
        Clock::now() < until && run.is_indexed() && !has_started_work(run);) {

@@ -66,11 +66,13 @@ Result<std::string> rescue_rest(const Job& job) {
 }
 
 // The worker that should have said so is dead or stuck, perhaps on the output file itself.
-void announce_cut_short(const Run& run, const Config& config, const Error& error) {
-  const std::string what = error.code == ETIMEDOUT
-                               ? text("delivery did not finish within transfer.epilog_limit ({})",
-                                      format_time(config.transfer.epilog_limit))
-                               : error.message;
+void announce_cut_short(const Run& run, const Config& config, Seconds limit, const Error& error) {
+  const std::string_view bound = limit == config.transfer.epilog_limit
+                                     ? "transfer.epilog_limit"
+                                     : "the time that Slurm gives an epilog";
+  const std::string what = error.code == ETIMEDOUT ? text("delivery did not finish within {} ({})",
+                                                          bound, format_time(limit))
+                                                   : error.message;
   tell_syslog(Urgency::problem, text("job {} on {}: {}; its results are held in {}", run.job,
                                      run.node, what, run.path));
   run_detached(
@@ -110,9 +112,11 @@ Result<std::string> as_user(const Run& run, const Config& config, Milliseconds l
       limit);
 }
 
-Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline,
-                        std::optional<int64_t> restarts) {
-  const auto left = [&] { return std::chrono::ceil<Milliseconds>(deadline - Clock::now()); };
+Result<Fate> finish_run(Run& run, const Config& config, const EpilogTime& time,
+                        Clock::time_point start, std::optional<int64_t> restarts) {
+  const auto left = [&] {
+    return std::chrono::ceil<Milliseconds>(start + time.to_deliver - Clock::now());
+  };
   const Milliseconds for_rescue = config.scratch.rescue_dir.empty() ? 0ms : left() / 4;
   const auto try_delivery = [&] {
     return as_user(run, config, left() - for_rescue,
@@ -130,22 +134,24 @@ Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadli
   const bool newly = run.held_since == 0;
   if (run.scratch.empty()) {
     const auto moved = as_user(
-        run, config, std::max<Milliseconds>(left() + 30s, 100ms),
+        run, config, std::max<Milliseconds>(left() + time.to_hold, 100ms),
         [](const Job& job) { return hold_own_scratch(job).map([] { return std::string(); }); });
     if (!moved) tell_syslog(Urgency::problem, text("job {}: {}", run.job, moved.error().message));
   }
   TRY(hold_run(run));
-  if (!verdict && newly) announce_cut_short(run, config, verdict.error());
+  if (!verdict && newly) announce_cut_short(run, config, time.to_deliver, verdict.error());
   return Fate::held;
 }
 
 Result<> finish_job(const JobOnNode& job) {
   // A file that was broken while the job ran must not cost its results.
   const Config config = load_config(job.config_path).value_or(Config{});
-  const auto deadline = Clock::now() + config.transfer.epilog_limit;
+  const auto start = Clock::now();
+  const auto time = EpilogTime::within(config.transfer.epilog_limit,
+                                       epilog_timeout(read_slurm_conf(job.slurm_conf)));
   Result<> outcome;
   for (auto& run : indexed_runs(job)) {
-    if (const auto fate = finish_run(run, config, deadline, job.restarts); !fate)
+    if (const auto fate = finish_run(run, config, time, start, job.restarts); !fate)
       outcome = Failure(fate.error());
     trim_cache(std::string(parent_path(run.path)), config.cache_size);
   }

@@ -1,6 +1,7 @@
 // Root's guarantee: whatever ended the job, its results are delivered or held.
 #pragma once
 
+#include "job/epilog_time.hpp"
 #include "job/run.hpp"
 #include "job/step.hpp"
 #include "job/transfer.hpp"
@@ -18,8 +19,8 @@ enum class Fate : uint8_t { removed, held };
 
 // Delivers what is left, as the user, and then removes or holds the scratch.
 // The epilog gives the job's restart count, which shows whether it has been requeued.
-Result<Fate> finish_run(Run& run, const Config& config, Clock::time_point deadline,
-                        std::optional<int64_t> restarts);
+Result<Fate> finish_run(Run& run, const Config& config, const EpilogTime& time,
+                        Clock::time_point start, std::optional<int64_t> restarts);
 
 // The epilog: every run of the job on this node.
 Result<> finish_job(const JobOnNode& job);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/private_directories.hpp"
 #include "job/cache_entry.hpp"
 #include "job/eviction.hpp"
 #include "job/retire.hpp"
@@ -60,7 +61,7 @@ Result<bool> free_name(const Dir& root, const std::string& name, const Run& want
   }
   // What someone else made is neither used nor deleted.
   if (root.contains(name) && !root.remove_empty(name)) {
-    TRY(root.rename(name, root, text("{}.found-{}", name, random_token())));
+    TRY(root.rename(name, root, found_name(name)));
   }
   return true;
 }
@@ -92,8 +93,7 @@ Result<> furnish(const Dir& store, const Identity& user) {
 Result<Run> make_run(const Dir& store, const Dir* root, Run run) {
   const Fd lock = TRY(lock_file(store, kLockName));
   TRY(furnish(store, run.identity));
-  const std::string name = text("{}.{}.{}", run.job, run.node, random_token());
-  const Dir directory = TRY(open_private(store, name, 0711));
+  const Dir directory = TRY(open_private(store, run.new_name(), 0711));
   run.path = directory.path();
   const auto fill = [&]() -> Result<> {
     TRY(make_for_user(directory, kWorkName, run.identity));
@@ -107,10 +107,12 @@ Result<Run> make_run(const Dir& store, const Dir* root, Run run) {
   return run;
 }
 
-Result<Run> make_run_in(const std::string& root_name, const Config& config, const Run& run) {
+Result<Run> make_run_in(const std::string& root_name, const Config& config,
+                        const PrivateDirectories& hidden, const Run& run) {
+  const std::string store = store_of(root_name, config, run.node);
+  if (hidden.hold(store)) return fail("{} is in a directory that Slurm hides from jobs", store);
   if (root_name == kTmpdirRoot) {
-    return make_run(TRY(open_private(for_node(config.scratch.state_dir, run.node), kStoreMode)),
-                    nullptr, run);
+    return make_run(TRY(open_private(store, kStoreMode)), nullptr, run);
   }
   const Dir root = TRY(Dir::open(TRY(real_path(for_node(root_name, run.node)))));
   // Without the sticky bit, users could rename each other's scratch, and root's records.
@@ -134,9 +136,10 @@ Result<Run> make_first_usable(const JobOnNode& job, const Config& config, const 
                    .index = index.path_of(link),
                    .restarts = job.is_batch ? kUnknownRestarts : job.restarts,
                    .created = wall_clock()};
+  const PrivateDirectories hidden(job.slurm_conf, job.node);
   Strings reasons;
   for (const auto& root : config.scratch.roots) {
-    auto run = make_run_in(root, config, wanted);
+    auto run = make_run_in(root, config, hidden, wanted);
     if (run) {
       TRY(index.make_link(link, run->path));
       stand_by_to_evict(*run);

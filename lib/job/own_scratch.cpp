@@ -70,8 +70,7 @@ Result<> throw_out(const Workspace& workspace, const Dir& parent) {
 
 }  // namespace
 
-std::string temporary_root(const Environment& environment) {
-  const std::string named = environment.get("TMPDIR");
+std::string temporary_root(const std::string& named) {
   // Slurm itself makes a missing $TMPDIR, but only after this.
   if (named.starts_with('/')) mkdir(named.c_str(), 0700);
   const auto root = named.starts_with('/') ? real_path(named).and_then(Dir::open) : fail("unset");

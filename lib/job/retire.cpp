@@ -27,7 +27,7 @@ Result<> take_scratch(const Run& run) {
   if (!is_ours(root.info(name))) return {};
   TRY(root.rename(name, directory, kHeldName));
   if (is_ours(directory.info(kHeldName))) return {};
-  return directory.rename(kHeldName, root, text("{}.found-{}", name, random_token()));
+  return directory.rename(kHeldName, root, found_name(name));
 }
 
 void unlist(const Run& run) {
@@ -76,8 +76,7 @@ Result<> throw_away(const std::string& store, const Dir& parent, const std::stri
 }
 
 bool has_trash(const std::string& store) {
-  const auto trash = Dir::open(join_path(store, kTrashName));
-  return trash && !trash->names().value_or(Strings{}).empty();
+  return !names_in(join_path(store, kTrashName)).value_or(Strings{}).empty();
 }
 
 Result<> empty_trash(const std::string& store) {

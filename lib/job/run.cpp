@@ -65,6 +65,14 @@ bool Run::is_indexed() const {
   return directory && directory->read_link(std::string(base_name(index))).value_or("") == path;
 }
 
+std::string Run::new_name() const { return text("{}.{}.{}", job, node, random_token()); }
+
+bool Run::was_held_for(Seconds time) const {
+  return wall_clock() - held_since > time.count() * kNanosecondsASecond;
+}
+
+std::string found_name(std::string_view name) { return text("{}.found-{}", name, random_token()); }
+
 Result<Dir> open_private(const Dir& parent, const std::string& name, mode_t mode) {
   for (int tries = 0; tries < 4; ++tries) {
     const auto made = parent.make_child(name, mode);
@@ -76,7 +84,7 @@ Result<Dir> open_private(const Dir& parent, const std::string& name, mode_t mode
       return directory;
     }
     if (made) break;  // root is squashed here
-    TRY(parent.rename(name, parent, text("{}.found-{}", name, random_token())));
+    TRY(parent.rename(name, parent, found_name(name)));
   }
   return fail("cannot make {} private to root", parent.path_of(name));
 }
@@ -90,10 +98,15 @@ Result<Dir> open_private(const std::string& path, mode_t mode) {
   return open_private(parent, name, mode);
 }
 
+std::string store_of(const std::string& root, const Config& config, const std::string& node) {
+  return root == kTmpdirRoot ? for_node(config.scratch.state_dir, node)
+                             : join_path(for_node(root, node), kStoreName);
+}
+
 Strings stores_of(const Config& config, const std::string& node) {
   Strings stores;
   for (const auto& root : config.scratch.roots) {
-    if (root != kTmpdirRoot) add_once(stores, join_path(for_node(root, node), kStoreName));
+    add_once(stores, store_of(root, config, node));
   }
   add_once(stores, for_node(config.scratch.state_dir, node));
   return stores;
@@ -101,7 +114,7 @@ Strings stores_of(const Config& config, const std::string& node) {
 
 std::vector<Run> runs_in(const std::string& store, std::optional<uint32_t> job) {
   std::vector<Run> runs;
-  const auto names = Dir::open(store).and_then([](const Dir& d) { return d.names(); });
+  const auto names = names_in(store);
   for (const auto& name : names.value_or(Strings{})) {
     if (job && !name.starts_with(text("{}.", *job))) continue;
     if (auto run = Run::load(join_path(store, name))) runs.push_back(std::move(*run));

@@ -38,13 +38,21 @@ struct Run {
   [[nodiscard]] Result<> save() const;
   // Whether its job is still on the node, as far as the node knows.
   [[nodiscard]] bool is_indexed() const;
+  // For its directory in a store.
+  [[nodiscard]] std::string new_name() const;
+  [[nodiscard]] bool was_held_for(Seconds time) const;
 };
+
+// The name that something gets when it was in our way, and is not ours to delete.
+std::string found_name(std::string_view name);
 
 // Opens a directory that only its owner, who must be the caller, can write in. It is made if it is
 // missing. Anything else of that name was planted, and is moved aside.
 Result<Dir> open_private(const Dir& parent, const std::string& name, mode_t mode);
 Result<Dir> open_private(const std::string& path, mode_t mode);
 
+// The store of one of scratch.roots on a node.
+std::string store_of(const std::string& root, const Config& config, const std::string& node);
 // The stores that the configuration names on this node, whether or not they exist.
 Strings stores_of(const Config& config, const std::string& node);
 // The runs of one job, or with no job, of all. Those that cannot be read are left out.

@@ -14,8 +14,7 @@ Section read_section(const std::string& path, std::string_view wanted) {
   Section section;
   bool inside = false;
   for (const auto& raw : split(read_file(path).value_or(""), "\r\n")) {
-    const std::string_view line =
-        trim(raw.starts_with("\xef\xbb\xbf") ? std::string_view(raw).substr(3) : raw);
+    const std::string_view line = trim(without_byte_order_mark(raw));
     const size_t equals = line.find('=');
     if (line.starts_with('[')) {
       inside = line == text("[{}]", wanted);

@@ -5,6 +5,7 @@
 #include "plan/glob.hpp"
 #include "plan/spec.hpp"
 #include "sys/environment.hpp"
+#include "sys/path.hpp"
 
 namespace stagehand {
 
@@ -16,6 +17,11 @@ struct Places {
   std::string scratch;    // where it is now
   std::string stage_dir;  // what the job knows it as
   const Environment& environment;
+
+  // Relative to scratch. Empty for scratch itself, and for a path outside it.
+  [[nodiscard]] std::string_view name_of(std::string_view path) const {
+    return path_below(scratch, path).value_or("");
+  }
 };
 
 // A spec with its placeholders filled in. Its end in scratch is relative to it.

@@ -1,14 +1,13 @@
 #include "job/slots.hpp"
 
 #include <poll.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "config/units.hpp"
-#include "sys/dir.hpp"
+#include "sys/lock.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
 
@@ -57,8 +56,8 @@ class Queue {
     for (;; waited_ = true) {
       for (const auto& name : names) {
         Fd file = TRY(open_lock(directory_, name));
-        if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
-        if (errno != EWOULDBLOCK) return cannot("lock", directory_.path_of(name));
+        auto lock = take_lock(std::move(file), directory_.path_of(name), Waiting::give_up);
+        if (lock || lock.error().code != EWOULDBLOCK) return lock;
       }
       best_effort(write_all(STDIN_FILENO, {&kWaiting, 1}, ""));
       pause(kPoll);

@@ -80,18 +80,16 @@ Result<std::vector<Route>> input_routes(const std::vector<Spec>& specs, const Pl
 Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, const Places& places,
                            int threads) {
   const Excludes excludes = TRY(Excludes::compile(context.plan.excludes, places.environment));
-  const auto in_scratch = [&](const std::string& path) {
-    return path_below(places.scratch, path).value_or("");
-  };
   Inputs inputs{std::move(routes), {}};
   std::erase_if(inputs.routes, [&](const Route& route) {
-    return excludes.cover(in_scratch(route.destination)) ||
+    return excludes.cover(places.name_of(route.destination)) ||
            excludes.cover(path_below(places.origin, route.source).value_or(""));
   });
   const auto choose = [&](const Found& found) {
     const bool left_out =
         found.source == places.scratch || base_name(found.source) == resume_list_name(context) ||
-        has(context.slurm_files, found.source) || excludes.match(in_scratch(found.destination)) ||
+        has(context.slurm_files, found.source) ||
+        excludes.match(places.name_of(found.destination)) ||
         excludes.match(path_below(places.origin, found.source).value_or(found.source));
     return left_out ? Choice::leave : Choice::take;
   };
@@ -128,18 +126,15 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
 
   Manifest manifest(job.workspace.directory());
   const Relinker relinker(inputs.routes);
-  const auto in_scratch = [&](const std::string& path) {
-    return path_below(places.scratch, path).value_or("");
-  };
   CopyOptions options{
       .safety = safety, .threads = job.threads(inputs.routes), .stop_at_failure = true};
   options.on_copied = [&](const Copied& copied) {
     const std::string destination = copied.folder.destination_of(copied.entry);
-    manifest.add(fact::staged(in_scratch(destination), copied.written));
+    manifest.add(fact::staged(places.name_of(destination), copied.written));
     manifest.add(fact::read(normal_path(copied.folder.source_of(copied.entry)), copied.entry.info));
   };
   options.on_directory = [&](const Folder* /*folder*/, const std::string& path) {
-    manifest.add(fact::staged_directory(in_scratch(path)));
+    manifest.add(fact::staged_directory(places.name_of(path)));
   };
   options.relink = [&](const Folder& folder, const std::string& target) {
     return relinker.inward(folder, target);
@@ -156,14 +151,13 @@ Result<Staged> stage_archives(const Job& job, const std::vector<Route>& routes,
   TRY(make_room(job, room_for(archives), "the archives alone take"));
   Manifest manifest(job.workspace.directory());
   for (const auto& folder : archives.folders) {
-    for (auto name = path_below(places.scratch, folder.destination).value_or(""); !name.empty();
-         name = parent_path(name)) {
+    for (auto name = places.name_of(folder.destination); !name.empty(); name = parent_path(name)) {
       manifest.add(fact::staged_directory(name));
     }
   }
   UnpackOptions options{.replace = safety != Safety::direct};
   options.on_unpacked = [&](const std::string& path, const FileInfo& info) {
-    const std::string_view name = path_below(places.scratch, path).value_or("");
+    const std::string_view name = places.name_of(path);
     manifest.add(info.is_directory() ? fact::staged_directory(name) : fact::staged(name, info));
   };
   const auto unpacked = unpack_inputs(job, archives, places.scratch, options);

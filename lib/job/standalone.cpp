@@ -18,7 +18,6 @@
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
-#include "sys/replace_file.hpp"
 
 namespace stagehand {
 namespace {
@@ -48,7 +47,7 @@ Result<std::string> make_scratch(const Config& config, const Context& context,
     const auto path = real_path(for_node(root, context.node));
     if (auto scratch = path ? make_own_scratch(*path, context) : path) return scratch;
   }
-  return make_own_scratch(temporary_root(environment), context);
+  return make_own_scratch(temporary_root(environment.get("TMPDIR")), context);
 }
 
 // There is no gc for these, so each new run clears up after the old ones.
@@ -62,9 +61,7 @@ void clear_up(const std::string& store, const Config& config) {
       best_effort(hold_run(run));
       best_effort(write_held_note(*workspace, config.scratch.keep_held));
     }
-    if (has_results &&
-        wall_clock() - run.held_since < config.scratch.keep_held.count() * kNanosecondsASecond)
-      continue;
+    if (has_results && !run.was_held_for(config.scratch.keep_held)) continue;
     if (workspace) remove_held_note(*workspace);
     if (workspace) best_effort(remove_own_scratch(*workspace));
     best_effort(discard_run(run));
@@ -109,8 +106,8 @@ class Standalone {
             .identity = {geteuid(), getegid()},
             .asked = true,
             .created = wall_clock()};
-    run_.path = store.path_of(text("{}.{}.{}", run_.job, run_.node, random_token()));
-    TRY(Dir::make(store.path_of(text("{}/{}", kCacheName, geteuid())), 0700));
+    run_.path = store.path_of(run_.new_name());
+    TRY(Dir::make(own_cache(store.path()), 0700));
     workspace_ = TRY(Workspace::open(TRY(Dir::make(join_path(run_.path, kWorkName), 0700)).path()));
     alive_ = TRY(lock_file(TRY(Dir::open(run_.path)), kAliveName));
     return run_.save();

@@ -32,21 +32,22 @@ Fields JobOnNode::fields() const {
   all.add("config", config_path).add("run_dir", run_dir).add("node", node).add_number("job", job);
   all.add("owner", owner).add_number("restarts", restarts);
   all.add_number("asked", asked ? 1 : 0).add_number("batch", is_batch ? 1 : 0);
+  all.add("slurm_conf", slurm_conf);
   add_identity(all, identity);
   return all;
 }
 
 JobOnNode JobOnNode::from(const Fields& fields) {
-  constexpr uid_t nobody = 65534;
   return {.config_path = fields.get("config"),
           .run_dir = fields.get("run_dir"),
           .node = fields.get("node"),
           .job = static_cast<uint32_t>(fields.number("job")),
-          .identity = identity_in(fields).value_or(Identity{nobody, nobody}),
+          .identity = identity_in(fields).value_or(Identity{}),
           .owner = fields.get("owner"),
           .restarts = fields.number("restarts"),
           .asked = fields.number("asked") != 0,
-          .is_batch = fields.number("batch") != 0};
+          .is_batch = fields.number("batch") != 0,
+          .slurm_conf = fields.get("slurm_conf")};
 }
 
 Fields TaskRequest::fields() const {

@@ -19,13 +19,11 @@ inline constexpr const char* kOwner = "SLURM_STAGEHAND_OWNER";         // whose 
 inline constexpr const char* kOrigin = "SLURM_STAGEHAND_ORIGIN";
 inline constexpr const char* kScratch = "SLURM_STAGEHAND_SCRATCH";      // on the caller's node
 inline constexpr const char* kDirectory = "SLURM_STAGEHAND_DIRECTORY";  // where srun was called
+inline constexpr const char* kTmpdir = "SLURM_STAGEHAND_TMPDIR";        // the job's, before ours
 inline constexpr const char* kOutput = "SLURM_STAGEHAND_OUTPUT";        // the job's error file
 inline constexpr const char* kWorkspace = "SLURM_STAGEHAND_WORKSPACE";  // for get and put
 inline constexpr const char* kGpuSaid = "SLURM_STAGEHAND_GPU_SAID";     // warnings given already
 }  // namespace variable
-
-// Where a node lists its live runs, unless plugstack.conf says run_dir=.
-inline constexpr const char* kRunDir = "/run/stagehand";
 
 // The owner of a scratch that lasts as long as the job. Any other is a step's number.
 inline constexpr std::string_view kWholeJob = "job";
@@ -49,6 +47,7 @@ struct JobOnNode {
   int64_t restarts = 0;  // in the epilog, it counts a requeue that has just been made
   bool asked = false;    // by options, not by scratch.always
   bool is_batch = false;
+  std::string slurm_conf{};
 
   // The directory that lists the job's live runs on this node.
   [[nodiscard]] std::string index_path() const;

@@ -31,10 +31,6 @@ sigset_t all_signals() {
   return all;
 }
 
-bool ends_job(int number) {
-  return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
-}
-
 [[noreturn]] void die_of(int number) {
   const rlimit none{0, 0};  // the core worth having is the task's
   setrlimit(RLIMIT_CORE, &none);
@@ -137,7 +133,7 @@ void Supervisor::prepare(const std::function<void()>& work, const std::function<
   });
   while (!finished) {
     for (const int number : wait_for_signals(done->read.get(), 1h)) {
-      if (!ends_job(number)) {
+      if (std::ranges::count(kEndingSignals, number) == 0) {
         kept_.push_back(number);
         continue;
       }

@@ -1,7 +1,10 @@
 #include "job/task_start.hpp"
 
+#include "config/private_directories.hpp"
+#include "config/slurm_files.hpp"
 #include "gpu/job_check.hpp"
 #include "job/context.hpp"
+#include "job/delivery.hpp"
 #include "job/own_scratch.hpp"
 #include "job/stage_in.hpp"
 #include "sys/messages.hpp"
@@ -48,6 +51,7 @@ class Starter {
     TRY(choose_directory(workspace));
     TRY(bring_command(workspace));
     add_variables(told_, job_variables(workspace));
+    told_.set(variable::kTmpdir, given_tmpdir());
     told_.set(variable::kOwner, request_.owner);
     told_.set("STAGEHAND_CONFIG", request_.config_path);
     if (workspace.context.asked) told_.set(variable::kPlan, TRY(encode_plan(merged(workspace))));
@@ -115,7 +119,7 @@ class Starter {
     Context& context = workspace.context =
         gather_context(plan_, request_.job, request_.node, origin(), environment_);
     if (scratch.empty()) scratch = run.scratch;
-    if (scratch.empty()) scratch = TRY(make_own_scratch(temporary_root(environment_), context));
+    if (scratch.empty()) scratch = TRY(make_own_scratch(own_root(workspace), context));
     context.scratch = scratch;
     context.scratch_identity = identity_of_directory(scratch);
     context.started = run.created;
@@ -126,6 +130,22 @@ class Starter {
     TRY(workspace.save());
     TRY(prepare_scratch({workspace, config_}, environment, command_as_input(context)));
     return workspace.set(Mark::staged);
+  }
+
+  // A step inherits a $TMPDIR in its caller's scratch, which may be on another node.
+  [[nodiscard]] std::string given_tmpdir() const {
+    const std::string scratch = environment_.get(variable::kScratch);
+    const bool is_ours = !scratch.empty() && path_below(scratch, environment_.get("TMPDIR"));
+    return environment_.get(is_ours ? variable::kTmpdir : "TMPDIR");
+  }
+
+  // Slurm empties a job's private /tmp before the epilog could return anything from it.
+  [[nodiscard]] std::string own_root(const Workspace& workspace) const {
+    const std::string root = temporary_root(given_tmpdir());
+    const bool at_risk =
+        !final_order(workspace.context).empty() &&
+        PrivateDirectories(slurm_conf_path(environment_), request_.node).hold(root);
+    return at_risk ? workspace.directory().path() : root;
   }
 
   // Through "srun --jobid", a step can come with options that its srun could not compare.

@@ -3,11 +3,11 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <clocale>
 #include <set>
 
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
+#include "sys/utf8_names.hpp"
 
 namespace stagehand {
 namespace {
@@ -24,12 +24,8 @@ bool name_matches(const std::string& pattern, const std::string& name, Dots dots
   if (fnmatch(pattern.c_str(), name.c_str(), flags) == 0) return true;
   if (std::ranges::all_of(name, [](unsigned char byte) { return byte < 0x80; })) return false;
   // A "?" stands for one letter, however many bytes it takes.
-  static locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  if (utf8 == nullptr) return false;
-  locale_t previous = uselocale(utf8);
-  const bool matched = fnmatch(pattern.c_str(), name.c_str(), flags) == 0;
-  uselocale(previous);
-  return matched;
+  const Utf8Names utf8;
+  return fnmatch(pattern.c_str(), name.c_str(), flags) == 0;
 }
 
 // Tracks every place in the pattern that the path so far can reach, so no pattern is slow.
@@ -109,7 +105,7 @@ class Search {
   }
 
   Result<Strings> list(const std::string& path) {
-    auto names = Dir::open(join_path(base_, path)).and_then([](const Dir& d) { return d.names(); });
+    auto names = names_in(join_path(base_, path));
     if (!names) TRY(tolerate(names.error()));
     return std::move(names).value_or(Strings{});
   }

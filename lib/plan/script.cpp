@@ -32,10 +32,8 @@ void add_words(std::string_view line, Strings& words) {
 
 Strings script_directives(std::string_view script) {
   constexpr std::string_view marker = "#SBATCH";
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (script.starts_with(byte_order_mark)) script.remove_prefix(byte_order_mark.size());
   Strings words;
-  for (const auto& line : split(script, "\r\n")) {
+  for (const auto& line : split(without_byte_order_mark(script), "\r\n")) {
     if (line.starts_with(marker)) add_words(std::string_view(line).substr(marker.size()), words);
     if (!trim(line).empty() && !trim(line).starts_with('#')) break;
   }

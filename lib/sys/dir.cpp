@@ -74,6 +74,8 @@ Result<std::string> working_directory() {
   return owned_path(getcwd(nullptr, 0), "the working directory");
 }
 
+Result<Strings> names_in(const std::string& directory) { return TRY(Dir::open(directory)).names(); }
+
 Result<Dir> Dir::open(const std::string& path) {
   Fd reached;
   std::string_view rest = path.empty() ? std::string_view(".") : path;

@@ -41,6 +41,7 @@ bool is_regular_file(const std::string& path);
 // With every link resolved.
 Result<std::string> real_path(const std::string& path);
 Result<std::string> working_directory();
+Result<Strings> names_in(const std::string& directory);
 
 class Dir {
  public:

@@ -1,9 +1,15 @@
 #include "sys/file_system.hpp"
 
+#include <linux/magic.h>
+#include <mntent.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
 #include <array>
+#include <memory>
+
+#include "sys/path.hpp"
 
 namespace stagehand {
 
@@ -29,7 +35,24 @@ Result<FileSystem> file_system_of(const Dir& directory) {
   const auto block = static_cast<uint64_t>(found.f_bsize);
   return FileSystem{.remote = std::ranges::count(remote, static_cast<uint32_t>(found.f_type)) > 0,
                     .free = found.f_bavail * block,
-                    .capacity = found.f_blocks * block};
+                    .capacity = found.f_blocks * block,
+                    .in_memory = found.f_type == TMPFS_MAGIC,
+                    .read_only = (static_cast<uint64_t>(found.f_flags) & ST_RDONLY) != 0};
+}
+
+std::optional<std::string> local_lock_option(const std::string& path, const char* mounts) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(setmntent(mounts, "r"), endmntent);
+  Strings options;
+  // A later mount covers an earlier one.
+  while (const mntent* mount = table ? getmntent(table.get()) : nullptr) {
+    if (path_below(mount->mnt_dir, path)) options = split(mount->mnt_opts, ",");
+  }
+  // Those of NFS, then Lustre's, then SMB's.
+  for (const char* option :
+       {"nolock", "local_lock=all", "local_lock=flock", "localflock", "nobrl"}) {
+    if (has(options, option)) return option;
+  }
+  return std::nullopt;
 }
 
 }  // namespace stagehand

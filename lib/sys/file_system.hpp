@@ -11,8 +11,14 @@ struct FileSystem {
   bool remote = false;  // NFS, Lustre, GPFS and the like; FUSE counts too
   uint64_t free = 0;    // bytes that a user may still take
   uint64_t capacity = 0;
+  bool in_memory = false;
+  bool read_only = false;
 };
 
 Result<FileSystem> file_system_of(const Dir& directory);
+
+// The option by which the mount that holds a real path keeps flock(2) to one node, if it has one.
+std::optional<std::string> local_lock_option(const std::string& path,
+                                             const char* mounts = "/proc/self/mounts");
 
 }  // namespace stagehand

@@ -10,9 +10,10 @@
 
 namespace stagehand {
 
+// One that was never filled in is nobody, and not root.
 struct Identity {
-  uid_t user = 0;
-  gid_t group = 0;
+  uid_t user = 65534;
+  gid_t group = 65534;
   std::vector<gid_t> groups{};
 };
 

@@ -5,11 +5,12 @@
 
 namespace stagehand {
 
-enum class Sharing : uint8_t { exclusive, shared };
 enum class Waiting : uint8_t { wait, give_up };
 
 // Holds the lock while the descriptor is open. Giving up fails with EWOULDBLOCK.
 Result<Fd> lock_file(const Dir& directory, const std::string& name, Waiting waiting = Waiting::wait,
-                     Sharing sharing = Sharing::exclusive, mode_t mode = 0600);
+                     mode_t mode = 0600);
+// The same, for a file or directory that is open already. `name` is for the message.
+Result<Fd> take_lock(Fd file, std::string_view name, Waiting waiting);
 
 }  // namespace stagehand

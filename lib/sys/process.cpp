@@ -84,7 +84,7 @@ std::optional<std::string> find_program(const std::string& name, std::string_vie
 
 void close_from(int first) {
   if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-  const auto open = Dir::open("/proc/self/fd").and_then([](const Dir& d) { return d.names(); });
+  const auto open = names_in("/proc/self/fd");
   for (const auto& name : open.value_or(Strings{})) {
     if (const int64_t number = to_integer(name).value_or(-1); number >= first) {
       close(static_cast<int>(number));

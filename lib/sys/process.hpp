@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <csignal>
 #include <functional>
 #include <optional>
@@ -21,6 +22,9 @@ std::optional<std::string> find_program(const std::string& name, std::string_vie
 // Closes every descriptor from `first` up.
 void close_from(int first);
 void silence(int descriptor);
+// Those by which a person or a scheduler ends a job.
+inline constexpr std::array kEndingSignals{SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+
 // Blocks every signal, and gives the mask from before.
 sigset_t block_signals();
 

@@ -19,7 +19,7 @@ int64_t stat_field(pid_t process, size_t field) {
 
 std::vector<pid_t> descendants_of(pid_t ancestor) {
   std::multimap<int64_t, pid_t> children;
-  const auto names = Dir::open("/proc").and_then([](const Dir& d) { return d.names(); });
+  const auto names = names_in("/proc");
   for (const auto& name : names.value_or(Strings{})) {
     const auto process = static_cast<pid_t>(to_integer(name).value_or(0));
     if (process > 0) children.emplace(stat_field(process, 4), process);

@@ -49,6 +49,11 @@ std::string_view trim(std::string_view value) {
   return value.substr(first, value.find_last_not_of(blanks) - first + 1);
 }
 
+std::string_view without_byte_order_mark(std::string_view contents) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  return contents.substr(contents.starts_with(mark) ? mark.size() : 0);
+}
+
 std::string lower(std::string_view value) {
   std::string result(value);
   for (char& letter : result) {

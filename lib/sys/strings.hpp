@@ -12,6 +12,7 @@ namespace stagehand {
 using Strings = std::vector<std::string>;
 
 std::string_view trim(std::string_view value);
+std::string_view without_byte_order_mark(std::string_view contents);
 std::string lower(std::string_view value);
 // The non-empty pieces between any of the separators.
 Strings split(std::string_view value, std::string_view separators);

@@ -29,6 +29,9 @@ use_config() {
   cat >"$CLUSTER/stagehand.yaml" && test_when_finished default_config
 }
 
+# add_config LINE: adds to stagehand.yaml until the current test ends.
+add_config() { use_config <<<"$(cat "$CLUSTER/stagehand.yaml")"$'\n'"$1"; }
+
 # cluster_start [SLURM_CONF_LINE...]: see t/tools/minicluster. Files already in $CLUSTER are kept.
 cluster_start() {
   local node
@@ -53,3 +56,6 @@ no_node_is_drained() {
   echo "drained: $drained" >&2
   return 1
 }
+
+# slurm_is_older_than RELEASE
+slurm_is_older_than() { [[ $(slurmd -V | cut -d' ' -f2) < $1 ]]; }

@@ -78,10 +78,24 @@ scratch_is_removed() {
   PATIENCE=20 wait_until scratch_is_empty
 }
 
-# requeue_onto NODE: requeues the running job, and lets it start again there.
+# update_job SCONTROL_ARGUMENT...: as the user. Without slurmdbd, Slurm 24.11 and later often drop a
+# change of partition, and answer with a stale errno.
+update_job() {
+  local said status tries
+  for ((tries = 0; tries < 500; tries++)); do
+    said=$(as_user scontrol update JobId="$JOB" "$@" 2>&1) && return
+    status=$?
+    [[ $said == "Resource temporarily unavailable"* ]] || break
+  done
+  echo "$said" >&2
+  return "$status"
+}
+
+# requeue_onto NODE: requeues the running job, and lets it start again there. slurmd refuses a run
+# that starts in the second in which the last one ended.
 requeue_onto() {
   scontrol requeuehold "$JOB" &&
     wait_until eval "[[ \$(squeue -h -j $JOB -o %T) == PENDING ]]" &&
-    scontrol update JobId="$JOB" ReqNodeList="$1" StartTime=now &&
+    scontrol update JobId="$JOB" ReqNodeList="$1" StartTime=now+2 &&
     scontrol release "$JOB"
 }

@@ -1,6 +1,6 @@
 #include "config/config.hpp"
 
-#include "config/locate.hpp"
+#include "config/plugstack.hpp"
 #include "harness.hpp"
 
 using namespace stagehand;

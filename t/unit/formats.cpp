@@ -1,6 +1,7 @@
 // What releases have stored. These bytes never change: each later release must still read them.
 #include "harness.hpp"
 #include "job/manifest.hpp"
+#include "job/step.hpp"
 #include "job/workspace.hpp"
 #include "sys/fields.hpp"
 
@@ -44,6 +45,12 @@ TEST(the_records_of_version_1_open) {
   EXPECT(context.origin == "/home/a b" && context.umask == 077 && context.restarts == 1);
   EXPECT(context.plan.starts_in_scratch() && context.environment.get("HOME") == "/home");
   EXPECT(context.at_exit == std::vector<Spec>{{"x", "y/"}} && workspace.has(Mark::staged));
+}
+
+// The epilog of a job that started before an upgrade finds its runs by this name.
+TEST(the_index_of_version_1_is_found) {
+  EXPECT_EQ((JobOnNode{"/etc/slurm/stagehand.yaml", "/run/stagehand", "n1", 7}.index_path()),
+            "/run/stagehand/7.n1.d4ae51fc70495ac5");
 }
 
 // A run's manifest and a cache entry's have one format.

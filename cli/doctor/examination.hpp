@@ -1,0 +1,68 @@
+// What the doctor's checks look at, and what they report.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cluster/cluster.hpp"
+#include "config/config.hpp"
+
+namespace stagehand::cli {
+
+struct Site {
+  Environment environment;
+  Config config;
+  SlurmSettings slurm;  // the controller's, or else those in slurm.conf
+  std::optional<Cluster> cluster;
+  Strings nodes_here;  // empty on a host that runs no jobs
+};
+
+struct Diagnosis {
+  enum class Weight : uint8_t { finding, note };
+
+  Weight weight;
+  std::string message;
+  std::string fix;
+};
+
+class Report {
+ public:
+  // Jobs fail, lose results or are not governed as the settings say.
+  void finding(std::string message, std::string fix) {
+    add({Diagnosis::Weight::finding, std::move(message), std::move(fix)});
+  }
+  // It may well be meant, or could not be checked.
+  void note(std::string message, std::string fix) {
+    add({Diagnosis::Weight::note, std::move(message), std::move(fix)});
+  }
+  [[nodiscard]] const std::vector<Diagnosis>& all() const { return all_; }
+
+ private:
+  void add(Diagnosis diagnosis) {
+    if (has(said_, diagnosis.message)) return;  // as of each node that a host runs
+    said_.push_back(diagnosis.message);
+    all_.push_back(std::move(diagnosis));
+  }
+
+  Strings said_;
+  std::vector<Diagnosis> all_;
+};
+
+void check_plugin(const Site& site, Report& report);
+void check_scratch(const Site& site, Report& report);
+void check_epilog(const Site& site, Report& report);
+void check_slots(const Site& site, Report& report);
+void check_policy(const Site& site, Report& report);
+void check_gpus(const Site& site, Report& report);
+
+// "a, b, c and 7 more".
+inline std::string some_of(Strings names) {
+  constexpr size_t most = 4;
+  const size_t count = names.size();
+  if (count <= most) return join(names, ", ");
+  names.resize(most - 1);
+  return text("{} and {} more", join(names, ", "), count - names.size());
+}
+
+}  // namespace stagehand::cli

@@ -1,0 +1,135 @@
+// Whether Slurm loads the plugin, and the plugin finds a program that root can trust.
+#include <algorithm>
+#include <cstring>
+
+#include "cli/doctor/examination.hpp"
+#include "cluster/slurm_command.hpp"
+#include "config/plugstack.hpp"
+#include "config/release.hpp"
+#include "gpu/elf.hpp"
+#include "sys/dir.hpp"
+#include "sys/identity.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand::cli {
+namespace {
+
+// It is read and not loaded, since it needs symbols that only Slurm's programs have.
+Result<Release> release_of(const std::string& path) {
+  const Fd file = TRY(open_file(path, O_RDONLY | O_NONBLOCK));
+  ReadBudget budget;
+  const Extent whole(file.get(), TRY(info_of(file.get(), path)).size, budget);
+  const std::string bytes = TRY(TRY(ElfFile::open(file.get(), whole)).constant("plugin_version"));
+  uint32_t number = 0;
+  memcpy(&number, bytes.data(), std::min(bytes.size(), sizeof number));
+  return Release::of_number(number);
+}
+
+std::optional<std::string> find_plugin(const std::string& named, const Site& site) {
+  for (const auto& directory : split(site.slurm.get("PluginDir") + ":/", ":")) {
+    std::string path = join_path(directory, named);
+    if (is_regular_file(path)) return path;
+  }
+  return std::nullopt;
+}
+
+void check_release(const std::string& path, Report& report) {
+  const auto built = release_of(path);
+  if (!built) {
+    return report.finding(text("{} is not a plugin of Slurm's: {}", path, built.error().message),
+                          "install slurm-stagehand again");
+  }
+  // This host's Slurm is the one that loads it, and may be older than the controller's.
+  const auto running = ask_release();
+  if (!running || *running == *built) return;
+  report.finding(
+      text("{} is built for Slurm {}, and this host's release is {}, which does not load it", path,
+           built->name(), running->name()),
+      text(
+          "rebuild slurm-stagehand against the headers of Slurm {}, install it, and restart slurmd",
+          running->name()));
+}
+
+// Slurm's own user can run code as root already, through slurm.conf.
+void check_trust(const std::string& path, const Site& site, Report& report) {
+  const auto info = info_of(path);
+  if (!info) return;
+  const std::string slurm_user = site.slurm.get("SlurmUser");
+  const std::string owner = account_of(info->owner)
+                                .map([](const Account& a) { return a.name; })
+                                .value_or(std::to_string(info->owner));
+  const bool trusted = info->owner == 0 || owner == slurm_user.substr(0, slurm_user.find('('));
+  if (trusted && (info->mode & S_IWOTH) == 0) return;
+  report.finding(text("root acts on {}, and {} can change it", path, trusted ? "anyone" : owner),
+                 text("chown root {0} && chmod go-w {0}", path));
+}
+
+void check_arguments(const Strings& arguments, const std::string& file, Report& report) {
+  for (const auto& argument : arguments) {
+    const std::string key = lower(argument.substr(0, argument.find('=')));
+    if (has(PluginSettings::keys(), key)) continue;
+    report.finding(text("the plugin ignores the argument {} in {}", excerpt(argument), file),
+                   text("remove it, or write {}=", nearest(key, PluginSettings::keys())));
+  }
+}
+
+void check_files(const PluginSettings& settings, const Site& site, Report& report) {
+  const FileInfo program = info_of(settings.program).value_or(FileInfo{});
+  if (!program.is_regular() || (program.mode & S_IXOTH) == 0) {
+    report.finding(text("the plugin needs {}, which is {}", settings.program,
+                        program.is_regular() ? "not executable by all" : "missing"),
+                   "install it with mode 755, or name it with program= on the plugin's line");
+  }
+  const auto config = info_of(settings.config_path);
+  if (!config) {
+    report.note(text("there is no {}, so jobs get the default settings", settings.config_path),
+                "to change them, make that file; see stagehand.yaml(5)");
+  } else if (!config->same_file(info_of(site.config.path).value_or(FileInfo{}))) {
+    report.note(
+        text("the plugin reads {}, and {} was checked", settings.config_path, site.config.path),
+        "leave out --config and $STAGEHAND_CONFIG to check the one that jobs get");
+  }
+}
+
+// slurmstepd reads the file for each step, but slurmd looks for an epilog only as it starts.
+void check_restart(const std::string& file, const Site& site, Report& report) {
+  for (const auto& node : site.nodes_here) {
+    const auto started = info_of(for_node(site.slurm.get("SlurmdPidFile"), node));
+    if (!started || started->modified >= info_of(file).value_or(FileInfo{}).modified) continue;
+    report.note(
+        text("{} has changed since slurmd started", file),
+        "if the plugin's line is new, restart slurmd, which calls no epilog for it until then");
+  }
+}
+
+}  // namespace
+
+void check_plugin(const Site& site, Report& report) {
+  const std::string file = plugstack_path(site.environment);
+  const auto lines = plugstack_lines(site.environment);
+  if (lines.empty()) {
+    return report.finding(
+        text("the plugin is missing from {}, so jobs have no --stage-* options", file),
+        text("add the line 'required {}/stagehand.so config={}', and restart slurmd", PLUGINDIR,
+             site.config.path));
+  }
+  if (lines.size() > 1) {
+    report.finding(text("{} and what it includes load the plugin {} times", file, lines.size()),
+                   "keep one of those lines");
+  }
+  const auto plugin = find_plugin(lines[0][1], site);
+  if (!plugin) {
+    return report.finding(text("{} names {}, which is missing", file, lines[0][1]),
+                          "install slurm-stagehand on this host, or correct that path");
+  }
+  const Strings arguments(lines[0].begin() + 2, lines[0].end());
+  const auto settings = PluginSettings::of(*plugin, arguments, site.environment);
+  check_release(*plugin, report);
+  check_arguments(arguments, file, report);
+  check_files(settings, site, report);
+  check_restart(file, site, report);
+  for (const auto& path : {*plugin, settings.program, settings.config_path})
+    check_trust(path, site, report);
+}
+
+}  // namespace stagehand::cli

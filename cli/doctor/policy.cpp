@@ -1,0 +1,67 @@
+// Whether slurmctld runs the script that "policy install" would write now.
+#include "cli/doctor/examination.hpp"
+#include "cli/policy/script.hpp"
+#include "config/installed_policy.hpp"
+#include "sys/dir.hpp"
+
+namespace stagehand::cli {
+namespace {
+
+constexpr const char* kInstall = "run 'stagehand policy install' on the controller";
+
+std::string change_of_nodes(std::string_view script, const Cluster& cluster) {
+  Strings added;
+  for (const auto& node : cluster.nodes) {
+    if (!knows_node(script, node.first)) added.push_back(node.first);
+  }
+  return added.empty() ? "the node list, the partitions or gpu.types"
+                       : text("the node list (it lacks {})", some_of(added));
+}
+
+void check_drift(const std::string& path, std::string_view script, const Site& site,
+                 Report& report) {
+  auto wanted = policy_site(site.config, site.slurm, path);
+  if (!wanted) return report.finding(wanted.error().message, "correct policy.site_script");
+  wanted->cluster = site.cluster;
+  Strings changes;
+  for (const auto& part : parts_that_differ(script, policy_script(*wanted))) {
+    if (part == "cluster" || part == "gres_prefix") {
+      if (!site.cluster) continue;
+      add_once(changes, part == "cluster" ? change_of_nodes(script, *site.cluster)
+                                          : "this release of Slurm");
+    } else if (part == "code") {
+      add_once(changes, "this stagehand, or has been edited");
+    } else {
+      add_once(changes, part == "site_script" ? "policy.site_script" : site.config.path);
+    }
+  }
+  for (const auto& change : changes)
+    report.finding(text("the policy in {} is older than {}", path, change), kInstall);
+}
+
+}  // namespace
+
+void check_policy(const Site& site, Report& report) {
+  const std::string path = policy_path(site.environment);
+  const auto script = read_file(path);
+  const bool is_ours = script && is_policy_script(*script);
+  if (script && !is_ours) {
+    report.finding(
+        text("the policy is off: {} is not stagehand's", path),
+        text("to keep its rules, name a copy of it in policy.site_script; then {}", kInstall));
+  }
+  if (!runs_lua(site.slurm)) {
+    report.finding(
+        "the policy is off: JobSubmitPlugins lacks lua, so no array is throttled, and --gpu-arch "
+        "steers no job",
+        text("{}add lua to JobSubmitPlugins in slurm.conf, and restart slurmctld; to go without "
+             "it, give --skip=policy",
+             script ? "" : text("{}, ", kInstall)));
+  } else if (!script) {
+    report.note("the policy was not checked: " + script.error().message,
+                "run this on the controller too");
+  }
+  if (is_ours) check_drift(path, *script, site, report);
+}
+
+}  // namespace stagehand::cli

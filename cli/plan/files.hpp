@@ -1,0 +1,26 @@
+// The files that a plan would move, found without writing anything.
+#pragma once
+
+#include "cli/plan/remarks.hpp"
+#include "job/selection.hpp"
+#include "plan/plan.hpp"
+
+namespace stagehand::cli {
+
+struct Move {
+  std::string source;
+  std::string destination;
+  Strings flags{};
+  std::optional<Totals> totals{};  // none if only the job can tell
+};
+
+struct PlannedFiles {
+  std::vector<Move> inputs;
+  Totals totals;  // of the inputs
+  std::vector<Move> results;
+  std::vector<Move> restored;  // the checkpoints that exist already
+};
+
+PlannedFiles planned_files(const Plan& plan, const Places& places, Remarks& remarks);
+
+}  // namespace stagehand::cli

@@ -1,0 +1,117 @@
+#include "cli/plan/traps.hpp"
+
+#include <algorithm>
+
+#include "gpu/shell_commands.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand::cli {
+namespace {
+
+constexpr std::string_view kMarker = "#SBATCH";
+
+bool holds(std::string_view value, std::string_view part) {
+  return value.find(part) != std::string_view::npos;
+}
+
+bool holds_any(std::string_view value, const Strings& parts) {
+  return std::ranges::any_of(parts, [&](const std::string& part) { return holds(value, part); });
+}
+
+void check_saving(std::string_view script, std::vector<Remark>& traps) {
+  if (without_byte_order_mark(script).size() < script.size()) {
+    traps.push_back({"byte-order-mark",
+                     "the script starts with a byte-order mark, so sbatch refuses it; run "
+                     "dos2unix on it, or save it as UTF-8 without one"});
+  }
+  if (holds(script, "\r\n")) {
+    traps.push_back({"crlf",
+                     "the script has Windows (CRLF) line ends, so sbatch refuses it; run dos2unix "
+                     "on it"});
+  } else if (holds(script, "\r") && !holds(script, "\n")) {
+    traps.push_back({"crlf",
+                     "the script's lines end in a carriage return alone, so it reads as one line; "
+                     "run mac2unix on it"});
+  }
+  if (!plain_script(script).starts_with("#!")) {
+    traps.push_back(
+        {"no-interpreter", "the first line is not like #!/bin/bash, so sbatch refuses the script"});
+  }
+}
+
+void check_directive(std::string_view line, size_t number, bool is_late,
+                     std::vector<Remark>& traps) {
+  const std::string_view given = line.substr(0, line.find('#', line.find('#') + 1));
+  const bool is_ours = holds_any(given, {"--stage-", "--gpu-arch", "--gpu-mem", "--gpu-check"});
+  const auto add = [&](const char* kind, std::string_view problem) {
+    traps.push_back({kind, text("line {}: {}", number, problem)});
+  };
+  if (is_late) {
+    if (is_ours) {
+      add("ignored-directive",
+          "sbatch ignores an #SBATCH line after the first command; move it up");
+    }
+  } else if (!line.starts_with(kMarker)) {
+    if (is_ours) {
+      add("ignored-directive",
+          "sbatch reads only #SBATCH in capitals at the very start of a line; correct it");
+    }
+  } else if (holds_any(given, {"\u00a0", " \u2013", " \u2014", "\u2018", "\u201c"})) {
+    add("typography",
+        "it has a word processor's dash, quote or no-break space, which sbatch takes for a "
+        "letter; type it again");
+  } else if (is_ours && !holds_any(given, {"\"", "'"}) && holds_any(trim(given), {", ", " ="})) {
+    add("stray-space", "a space ends an option's value, so sbatch refuses the rest; take it out");
+  }
+}
+
+void check_directives(std::string_view rest, std::vector<Remark>& traps) {
+  bool is_late = false;
+  for (size_t number = 1; !rest.empty(); ++number) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    const std::string_view bare = trim(line);
+    if (lower(bare).starts_with(lower(kMarker))) check_directive(line, number, is_late, traps);
+    if (bare.empty() || bare.starts_with('#')) continue;
+    is_late = true;
+    // A here-document may be the script of another job.
+    if (holds(bare, "<<")) return;
+  }
+}
+
+// A script that goes back to scratch afterwards knows what it is doing.
+void check_cd(std::string_view script, const std::string& origin, std::vector<Remark>& traps) {
+  std::string leaving;
+  int subshells = 0;
+  for (const auto& command : shell_commands(script)) {
+    const Strings& words = command.words;
+    if (words == Strings{"("}) ++subshells;
+    if (words == Strings{")"}) --subshells;
+    if (subshells > 0 || words.empty() || !has({"cd", "pushd", "popd"}, words[0])) continue;
+    const std::string target = join(split(words.back(), "\"'"), "");
+    if (holds_any(target, {"SLURM_SUBMIT_DIR", "PBS_O_WORKDIR"}) ||
+        (target.starts_with('/') && path_below(origin, tidy_path(target)))) {
+      leaving = join(words, " ");
+    } else if (holds_any(target, {"STAGE_DIR", "TMPDIR"}) || target == "-" || target == "popd") {
+      leaving.clear();
+    }
+  }
+  if (leaving.empty()) return;
+  traps.push_back({"leaves-scratch", text("{} leaves scratch, so the job would work on the file "
+                                          "server and not on its staged inputs; remove it",
+                                          excerpt(leaving))});
+}
+
+}  // namespace
+
+std::vector<Remark> script_traps(std::string_view script, const Plan& plan,
+                                 const std::string& origin) {
+  std::vector<Remark> traps;
+  check_saving(script, traps);
+  const std::string plain = plain_script(script);
+  check_directives(plain, traps);
+  if (plan.starts_in_scratch()) check_cd(plain, origin, traps);
+  return traps;
+}
+
+}  // namespace stagehand::cli

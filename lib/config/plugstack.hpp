@@ -1,0 +1,30 @@
+// Our line in plugstack.conf, and the files that it leads to.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sys/environment.hpp"
+
+namespace stagehand {
+
+std::string plugstack_path(const Environment& environment);
+
+// The words of each line that loads our plugin. There should be one.
+std::vector<Strings> plugstack_lines(const Environment& environment);
+
+struct PluginSettings {
+  std::string config_path;
+  std::string run_dir;  // where a node lists its live runs
+  std::string program;
+
+  // The keys of the arguments.
+  static Strings keys() { return {"config", "program", "run_dir"}; }
+  static PluginSettings of(const std::string& plugin_path, const Strings& arguments,
+                           const Environment& environment);
+};
+
+// For the program: $STAGEHAND_CONFIG, else the file that the plugin reads.
+std::string config_path(const Environment& environment);
+
+}  // namespace stagehand

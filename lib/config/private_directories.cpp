@@ -1,0 +1,93 @@
+#include "config/private_directories.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "config/hostlist.hpp"
+#include "config/release.hpp"
+#include "config/yaml.hpp"
+#include "sys/dir.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+// What is set for one node overrides what is set for all.
+struct Options {
+  std::string base_path;
+  Strings directories{"/tmp", "/dev/shm"};
+};
+
+Options read_container_conf(const std::string& path, const std::string& node) {
+  std::vector<Strings> lines = read_slurm_file(path);
+  std::ranges::stable_partition(lines,
+                                [](const Strings& line) { return !value_in(line, "NodeName"); });
+  Options options;
+  for (const auto& words : lines) {
+    const auto nodes = value_in(words, "NodeName");
+    if (nodes && !has(expand_hostlist(*nodes), node)) continue;
+    options.base_path = value_in(words, "BasePath").value_or(options.base_path);
+    if (const auto list = value_in(words, "Dirs")) options.directories = split(*list, ",");
+  }
+  return options;
+}
+
+const YamlNode& entry(const YamlNode& map, std::string_view key) {
+  static const YamlNode none;
+  const auto found = std::ranges::find(map.children, key, &YamlNode::key);
+  return found == map.children.end() ? none : *found;
+}
+
+void apply(const YamlNode& map, Options& options) {
+  if (const auto path = entry(map, "base_path").scalar()) options.base_path = *path;
+  if (const auto list = entry(map, "dirs").scalar()) options.directories = split(*list, ",");
+  Strings paths;
+  for (const auto& mount : entry(map, "dir_confs").children)
+    paths.push_back(entry(mount, "path").value);
+  if (!paths.empty()) options.directories = paths;
+}
+
+Options read_namespace_yaml(const std::string& path, const std::string& node) {
+  const YamlNode top = parse_yaml(read_file(path).value_or(""), path).value_or(YamlNode{});
+  Options options;
+  apply(entry(top, "defaults"), options);
+  for (const auto& group : entry(top, "node_confs").children) {
+    const std::string nodes = join(entry(group, "nodes").strings().value_or(Strings{}), ",");
+    if (has(expand_hostlist(nodes), node)) apply(entry(group, "options"), options);
+  }
+  return options;
+}
+
+// Such as /scratch/%u.
+std::string pattern_for(std::string path) {
+  for (size_t at = 0; (at = path.find('%', at)) != std::string::npos;) {
+    path[at] = '*';
+    path.erase(at + 1, 1);
+  }
+  return real_path(path).value_or(tidy_path(path));
+}
+
+}  // namespace
+
+PrivateDirectories::PrivateDirectories(const std::string& slurm_conf, const std::string& node) {
+  const std::string for_tmpfs = join_path(parent_path(slurm_conf), "job_container.conf");
+  const std::string for_linux = join_path(parent_path(slurm_conf), "namespace.yaml");
+  // This spares most sites the reading of slurm.conf at each job's start.
+  if (!is_regular_file(for_tmpfs) && !is_regular_file(for_linux)) return;
+  const JobContainer plugin = job_container(read_slurm_conf(slurm_conf));
+  if (plugin == JobContainer::none) return;
+  const Options options = plugin == JobContainer::tmpfs ? read_container_conf(for_tmpfs, node)
+                                                        : read_namespace_yaml(for_linux, node);
+  if (has({"", "none"}, lower(options.base_path))) return;
+  for (const auto& directory : options.directories) patterns_.push_back(pattern_for(directory));
+}
+
+bool PrivateDirectories::hold(const std::string& path) const {
+  return std::ranges::any_of(patterns_, [&](const std::string& pattern) {
+    const std::string real = real_path(path).value_or(path);
+    return fnmatch(pattern.c_str(), real.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+  });
+}
+
+}  // namespace stagehand

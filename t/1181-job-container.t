@@ -1,0 +1,103 @@
+#!/bin/bash
+test_description='Staging under PrologFlags=Contain, and beside job_container/tmpfs'
+. "$(dirname "$0")/sharness.d/setup.bash"
+
+cat >"$CLUSTER/job_container.conf" <<EOF
+AutoBasePath=true
+NodeName=n1 BasePath=$CLUSTER/private/n1
+NodeName=n2 BasePath=$CLUSTER/private/n2
+EOF
+# The sandbox's own, so that the root that is made there goes with it.
+mkdir "$SANDBOX/shm" && mount --bind "$SANDBOX/shm" /dev/shm
+cluster_start PrologFlags=Contain JobContainerType=job_container/tmpfs
+
+use_roots() { use_config <<<"scratch: {roots: [$1], state_dir: \"$CLUSTER/state-dir/%n\"}"; }
+# Nothing but the epilog is left to return its results.
+kill_outright() { wait_for_line ^ready && scancel --signal=KILL --full "$JOB" && wait_job; }
+MARK=/tmp/${SANDBOX##*/}.mark
+
+test_expect_success 'a job has both a private /tmp and a scratch' '
+	new_workdir && make_files input &&
+	run_job --stage-in=input --wrap "touch $MARK && cp input result && pwd >where" &&
+	job_ended COMPLETED 0:0 &&
+	test ! -e "$MARK" &&
+	came_from_scratch where &&
+	file_is result input
+'
+
+test_expect_success 'results return from a job that is killed, on each of its nodes' '
+	new_workdir &&
+	submit_script -N2 --stage-chdir=yes <<-\EOF &&
+		srun sh -c "pwd >\$SLURMD_NODENAME"
+		echo ready; sleep infinity
+	EOF
+	kill_outright &&
+	came_from_scratch n1 && came_from_scratch n2
+'
+
+test_expect_success 'a node that ran no step of a job has nothing of it' '
+	new_workdir &&
+	run_job -N2 --stage-chdir=yes --wrap "find $CLUSTER/scr/*/\$SLURM_JOB_ID -maxdepth 0 >found" &&
+	file_is found "$CLUSTER/scr/n1/$JOB"
+'
+
+test_expect_success 'results are kept out of a /tmp that Slurm empties before the epilog' '
+	new_workdir &&
+	use_roots \$TMPDIR &&
+	submit_script -N2 --stage-chdir=yes <<-\EOF &&
+		srun sh -c "pwd >\$SLURMD_NODENAME"
+		echo ready; sleep infinity
+	EOF
+	kill_outright &&
+	has_line "^$CLUSTER/state-dir/n1/" n1 && has_line "^$CLUSTER/state-dir/n2/" n2 &&
+	wait_until test ! -e "$(cat n1)"
+'
+
+test_expect_success 'and can be held there' '
+	new_workdir &&
+	use_roots \$TMPDIR &&
+	run_job -w n1 --stage-chdir=yes --stage-out=mistaken --wrap "echo kept >result" &&
+	has_line "held on n1" "$OUT" &&
+	as_user stagehand recover "$JOB" &&
+	file_is result kept
+'
+
+test_expect_success 'a scratch from which nothing returns does go in that /tmp' '
+	new_workdir &&
+	use_roots \$TMPDIR &&
+	run_job --stage-scratch --wrap "touch \$STAGE_DIR/junk && echo \$STAGE_DIR >where" &&
+	job_ended COMPLETED 0:0 &&
+	file_is where "/tmp/$JOB" &&
+	has_no_line error "$OUT"
+'
+
+test_expect_success 'and put --at-exit warns of that' '
+	new_workdir &&
+	use_roots \$TMPDIR &&
+	run_job --stage-scratch --wrap "stagehand put --at-exit result" &&
+	has_line "warning: Slurm empties /tmp/$JOB before the epilog" "$OUT"
+'
+
+test_expect_success 'a root that jobs cannot see is passed over' '
+	new_workdir &&
+	use_roots "/dev/shm, \"$CLUSTER/scr/%n\"" &&
+	run_job --stage-chdir=yes --wrap "pwd >where" &&
+	came_from_scratch where
+'
+
+test_expect_success 'if there is no other, the job is told why, and so is the admin' '
+	new_workdir &&
+	use_roots /dev/shm &&
+	run_job --stage-scratch --wrap true &&
+	job_ended FAILED 66:0 &&
+	has_line "/dev/shm.* Slurm hides from jobs" "$OUT" &&
+	test_expect_code 1 stagehand doctor --skip policy >found &&
+	has_line "/dev/shm is not usable: .*job_container/tmpfs" found
+'
+
+test_expect_success 'no scratch is left and no node is drained' '
+	scratch_is_removed &&
+	no_node_is_drained
+'
+
+test_done

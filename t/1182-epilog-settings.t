@@ -1,0 +1,38 @@
+#!/bin/bash
+test_description='Staging under PrologEpilogTimeout and PrologFlags=RunInJob'
+. "$(dirname "$0")/sharness.d/setup.bash"
+nfs_start_or_skip
+cluster_start PrologEpilogTimeout=8
+
+gc_on() { SLURMD_NODENAME=$1 stagehand gc; }
+
+test_expect_success 'an epilog holds the results before Slurm would kill it and drain the node' '
+	new_nfs_workdir && results=$PWD && new_workdir &&
+	submit -w n1 --stage-out="result:$ON_NFS/" --wrap "echo kept >\$STAGE_DIR/result; echo ready; sleep infinity" &&
+	wait_for_line ^ready &&
+	test_when_finished end_faults && fault hang &&
+	scancel --signal=KILL --full "$JOB" && wait_job &&
+	no_node_is_drained &&
+	wait_for_line "within the time that Slurm gives an epilog \(4s\).* held on n1" &&
+	end_faults && gc_on n1 &&
+	file_is "$results/result" kept
+'
+
+if ! slurm_is_older_than 24.05; then
+	test_set_prereq RUN_IN_JOB
+	cluster_stop
+	cluster_start PrologFlags=RunInJob
+fi
+
+test_expect_success RUN_IN_JOB 'under RunInJob, which doctor reports, gc does the work of the epilog' '
+	new_workdir &&
+	test_expect_code 1 stagehand doctor --skip policy >found && has_line "PrologFlags=RunInJob" found &&
+	submit -w n1 --stage-chdir=yes --wrap "pwd >where; echo ready; sleep infinity" &&
+	wait_for_line ^ready &&
+	scancel --signal=KILL --full "$JOB" && wait_job &&
+	gc_on n1 &&
+	came_from_scratch where &&
+	scratch_is_removed && no_node_is_drained
+'
+
+test_done

@@ -1,0 +1,33 @@
+#!/bin/bash
+test_description='Configless Slurm, where a node fetches slurm.conf and plugstack.conf from the controller'
+. "$(dirname "$0")/sharness.d/setup.bash"
+cluster_start SlurmctldParameters=enable_configless NodeName=n1
+
+test_expect_success 'a slurmd starts with no files of its own' '
+	slurmd=$(cat "$CLUSTER/run/slurmd-n1.pid") && kill "$slurmd" && wait_until test ! -e "/proc/$slurmd" &&
+	mkdir /run/munge && ln -s "$CLUSTER/run/munge.socket" /run/munge/munge.socket.2 &&
+	env -u SLURM_CONF slurmd -N n1 --conf-server=login &&
+	wait_until test -e /run/slurm/conf/plugstack.conf
+'
+
+unset SLURM_CONF
+
+test_expect_success 'a job is staged as the file that config= names says' '
+	new_workdir && make_files input &&
+	run_job --stage-in=input --wrap "cp input result; pwd >where" &&
+	job_ended COMPLETED 0:0 &&
+	came_from_scratch where &&
+	file_is result input
+'
+
+test_expect_success 'the program finds that file too' '
+	use_config <<<"scratch: {rots: /scr}" &&
+	test_expect_code 1 stagehand gc 2>said &&
+	has_line "$CLUSTER/stagehand.yaml:1" said
+'
+
+test_expect_success 'and all else that doctor checks on a node' '
+	stagehand doctor --skip policy
+'
+
+test_done
