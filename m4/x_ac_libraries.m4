@@ -1,12 +1,10 @@
-# X_AC_LIBRARIES: find the libraries, and name all that are missing at once.
-AC_DEFUN([X_AC_MISSING], [x_ac_missing="$x_ac_missing
-  $1 (Debian: $2, Rocky: $3)"])
-
+# X_AC_LIBRARIES: find the libraries.
 AC_DEFUN([X_AC_HEADER_LIBRARY], [
   AC_PREPROC_IFELSE([AC_LANG_SOURCE([[@%:@include <$1>]])], [], [X_AC_MISSING([$1], [$2], [$3])])
 ])
 
 AC_DEFUN([X_AC_LIBRARIES], [
+  AS_IF([test -z "$PKG_CONFIG"], [X_AC_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
   PKG_CHECK_MODULES([YAML], [yaml-0.1], [], [X_AC_MISSING([libyaml], [libyaml-dev], [libyaml-devel])])
   PKG_CHECK_MODULES([BINARY], [libelf libzstd zlib], [], [X_AC_MISSING([libelf, libzstd and zlib],
     [libelf-dev libzstd-dev zlib1g-dev], [elfutils-libelf-devel libzstd-devel zlib-devel])])
@@ -15,7 +13,6 @@ AC_DEFUN([X_AC_LIBRARIES], [
   X_AC_HEADER_LIBRARY([tl/expected.hpp], [libexpected-dev], [expected-devel])
   X_AC_HEADER_LIBRARY([CLI/CLI.hpp], [libcli11-dev], [cli11-devel])
   X_AC_HEADER_LIBRARY([nlohmann/json.hpp], [nlohmann-json3-dev], [json-devel])
-  AS_IF([test -n "$x_ac_missing"], [AC_MSG_ERROR([these libraries are missing:$x_ac_missing])])
 
   PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
     [AC_MSG_WARN([Check is missing (Debian: check, Rocky: check-devel), so make check has no unit tests])])

@@ -1,0 +1,91 @@
+#!/bin/bash
+test_description='The packages, the tarball and a clone, as an admin installs them; ./dev dist runs this'
+. "$(dirname "$0")/sharness.d/setup.bash"
+
+DIST=${STAGEHAND_DIST:?run ./dev dist}
+RELEASE=$(slurmd -V | grep -oP ' \K[0-9]+\.[0-9]+')
+# What is installed goes with the sandbox.
+for dir in /usr /var/lib /var/log /var/cache /etc/slurm /etc/systemd; do
+	mkdir -p "$SANDBOX"/{upper,work}$dir &&
+		mount -t overlay -o "lowerdir=$dir,upperdir=$SANDBOX/upper$dir,workdir=$SANDBOX/work$dir" overlay $dir ||
+		bail_out "cannot put an overlay on $dir"
+done
+touch "$CLUSTER/plugstack.conf"
+cluster_start
+rm -r "$CLUSTER"/{bin/stagehand,lib}
+
+changes_nothing() {
+	test_must_fail sbatch --stage-scratch --wrap true && run_job --wrap true && job_ended COMPLETED &&
+		files_are "$SANDBOX/upper/etc"
+}
+
+# use_line EXAMPLE: the line of an example plugstack.conf, or none.
+use_line() {
+	cluster_stop && sed "s| config=.*||" "$1" >"$CLUSTER/plugstack.conf" && cluster_start "FirstJobId=$((JOB + 1))" &&
+		rm -r "$CLUSTER"/{bin/stagehand,lib} && hash -r
+}
+
+# stages_a_job EXAMPLE: and leaves $HELD, the result of another, held on the node.
+stages_a_job() {
+	use_line "$1" && new_workdir && make_files input &&
+		run_job --stage-in=input --wrap "cp input result; pwd >where" &&
+		came_from_scratch where && file_is result input &&
+		run_job -w n1 --stage-chdir=yes --stage-out=mistaken --wrap "echo kept >new" &&
+		HELD=$(echo "$CLUSTER/scr/n1/.stagehand/$JOB".*/held/new) && file_is "$HELD" kept
+}
+
+test_expect_success 'lintian accepts the Debian package' '
+	lintian --allow-root --fail-on error,warning "$DIST"/slurm-stagehand_*.deb
+'
+
+test_expect_success 'it is tied to this release of Slurm' '
+	dpkg-deb --field "$DIST"/slurm-stagehand_*.deb >fields &&
+	has_line "^Version: .*slurm$RELEASE" fields &&
+	has_line "^Depends: .*plugins \(>= $RELEASE~\), [a-z-]+ \(<< ${RELEASE%.*}\." fields
+'
+
+test_expect_success 'installing it changes nothing in a running cluster' '
+	dpkg --install "$DIST"/slurm-stagehand_*.deb && changes_nothing
+'
+
+test_expect_success 'with its line, it stages a job' '
+	stages_a_job /usr/share/doc/slurm-stagehand/examples/plugstack.conf &&
+	stagehand doctor --skip policy && man -w stagehand-spank
+'
+
+test_expect_success 'purging it warns of a line that is left, and leaves held results' '
+	cp "$CLUSTER/plugstack.conf" /etc/slurm && use_line /dev/null &&
+	dpkg --purge slurm-stagehand 2>said && rm /etc/slurm/plugstack.conf &&
+	has_line "still names stagehand.so" said &&
+	test ! -e /usr/bin/stagehand && file_is "$HELD" kept
+'
+
+test_expect_success 'the RPM is tied to this release of Slurm' '
+	rpm -qp --requires "$DIST"/slurm-stagehand-[0-9]*.rpm >needs &&
+	has_line "^slurm >= $RELEASE$" needs && has_line "^slurm < ${RELEASE%.*}\." needs
+'
+
+test_expect_success 'it changes nothing until its line is added, stages a job, and leaves held results' '
+	rpm --install --nodeps "$DIST"/slurm-stagehand-[0-9]*.rpm && changes_nothing &&
+	stages_a_job /usr/share/doc/slurm-stagehand/examples/plugstack.conf &&
+	use_line /dev/null && rpm --erase slurm-stagehand &&
+	test ! -e /usr/bin/stagehand && file_is "$HELD" kept
+'
+
+# installs_from SOURCE PREFIX: and then does without the source.
+installs_from() {
+	(cd "$1" && ./configure --quiet --prefix="$2" CXX="ccache g++" CXXFLAGS=-O0 && make --silent -j"$(nproc)" install) &&
+		rm -rf "$1" && stages_a_job "$2/share/doc/slurm-stagehand/examples/plugstack.conf"
+}
+
+test_expect_success 'the tarball builds without autotools, and stages a job' '
+	tar -xzf "$DIST"/slurm-stagehand-*.tar.gz &&
+	ACLOCAL=false AUTOMAKE=false AUTOCONF=false AUTOHEADER=false installs_from slurm-stagehand-*/ "$SANDBOX/opt/tarball"
+'
+
+test_expect_success 'so does a clone' '
+	git -c safe.directory="*" clone --quiet "file://$SOURCE_DIR" clone && clone/autogen.sh &&
+	installs_from clone "$SANDBOX/opt/clone"
+'
+
+test_done
