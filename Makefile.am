@@ -19,6 +19,7 @@ include spank/Makemodule.am
 include policy/Makemodule.am
 include etc/Makemodule.am
 include man/Makemodule.am
+include docs/Makemodule.am
 include packaging/Makemodule.am
 include t/Makemodule.am
 include t/unit/Makemodule.am
