@@ -49,6 +49,8 @@ Invocation guess_invocation() {
     words = script_directives(read_file(*script).value_or(""));
     words.insert(words.end(), &command_line()[1], script);
   }
+  invocation.starts_no_shell =
+      !words.empty() && base_name(words[0]) == "salloc" && has(words, "--no-shell");
   const std::string named = join_path(here, option_value(words, "chdir", 'D').value_or(""));
   invocation.directory = is_directory(named) ? named : here;
   return invocation;

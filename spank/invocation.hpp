@@ -10,6 +10,7 @@ namespace stagehand::spank {
 struct Invocation {
   std::string script_path;  // of sbatch's script, if it is a file
   std::string directory;    // the job's working directory
+  bool starts_no_shell = false;
 };
 
 Invocation guess_invocation();

@@ -72,13 +72,18 @@ void check_submission(const Plan& plan) {
         "the GPU "
         "that the job gets; choose one with --gres=gpu:TYPE:1 or --constraint");
   }
+  const Invocation invocation = guess_invocation();
+  if (plan.scratch && invocation.starts_no_shell) {
+    warn(
+        "with --no-shell nothing carries the --stage-* options to the job's steps; give them to "
+        "each srun");
+  }
   // A heterogeneous job comes here once for each component.
   static std::vector<Spec> checked;
   std::vector<Spec> inputs = plan.inputs;
   std::erase_if(inputs, [](const Spec& spec) { return std::ranges::count(checked, spec) > 0; });
   checked = plan.inputs;
   if (inputs.empty()) return;
-  const Invocation invocation = guess_invocation();
   best_effort(run_forked(
       [&]() -> Result<std::string> {
         for (const auto& spec : inputs) warn_if_absent(spec, invocation.directory);

@@ -1,6 +1,6 @@
 #include "cli/doctor/wiping.hpp"
 
-#include "gpu/shell_commands.hpp"
+#include "shell/commands.hpp"
 #include "sys/fd.hpp"
 #include "sys/format.hpp"
 #include "sys/path.hpp"

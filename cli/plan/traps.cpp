@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gpu/shell_commands.hpp"
+#include "shell/commands.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand::cli {

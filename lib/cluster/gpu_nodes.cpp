@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cluster/slurm_command.hpp"
+#include "config/hostlist.hpp"
 
 namespace stagehand {
 namespace {
@@ -56,14 +57,9 @@ std::vector<size_t> gpu_indexes(std::string_view gres) {
     const size_t start = item.find(label);
     if (start == std::string_view::npos) continue;
     if (!item.starts_with("gpu:") && !item.starts_with("gpu(")) continue;
-    for (const auto& range : split(item.substr(start + label.size()), ",)")) {
-      const size_t dash = range.find('-');
-      const auto first = to_integer(range.substr(0, dash));
-      const auto last = dash == std::string::npos ? first : to_integer(range.substr(dash + 1));
-      if (!first || !last || *last >= kMostGpus) continue;
-      for (int64_t index = *first; index <= *last && indexes.size() < kMostGpus; ++index) {
-        indexes.push_back(index);
-      }
+    const std::string_view ranges = item.substr(start + label.size());
+    for (const auto& number : expand_hostlist(text("[{}]", ranges.substr(0, ranges.find(')'))))) {
+      if (indexes.size() < kMostGpus) indexes.push_back(to_integer(number).value_or(0));
     }
   }
   return indexes;

@@ -33,28 +33,21 @@ Options read_container_conf(const std::string& path, const std::string& node) {
   return options;
 }
 
-const YamlNode& entry(const YamlNode& map, std::string_view key) {
-  static const YamlNode none;
-  const auto found = std::ranges::find(map.children, key, &YamlNode::key);
-  return found == map.children.end() ? none : *found;
-}
-
 void apply(const YamlNode& map, Options& options) {
-  if (const auto path = entry(map, "base_path").scalar()) options.base_path = *path;
-  if (const auto list = entry(map, "dirs").scalar()) options.directories = split(*list, ",");
+  if (const auto path = map["base_path"].scalar()) options.base_path = *path;
+  if (const auto list = map["dirs"].scalar()) options.directories = split(*list, ",");
   Strings paths;
-  for (const auto& mount : entry(map, "dir_confs").children)
-    paths.push_back(entry(mount, "path").value);
+  for (const auto& mount : map["dir_confs"].children) paths.push_back(mount["path"].value);
   if (!paths.empty()) options.directories = paths;
 }
 
 Options read_namespace_yaml(const std::string& path, const std::string& node) {
-  const YamlNode top = parse_yaml(read_file(path).value_or(""), path).value_or(YamlNode{});
+  const YamlNode top = read_yaml(path);
   Options options;
-  apply(entry(top, "defaults"), options);
-  for (const auto& group : entry(top, "node_confs").children) {
-    const std::string nodes = join(entry(group, "nodes").strings().value_or(Strings{}), ",");
-    if (has(expand_hostlist(nodes), node)) apply(entry(group, "options"), options);
+  apply(top["defaults"], options);
+  for (const auto& group : top["node_confs"].children) {
+    const std::string nodes = join(group["nodes"].strings().value_or(Strings{}), ",");
+    if (has(expand_hostlist(nodes), node)) apply(group["options"], options);
   }
   return options;
 }

@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include "sys/fd.hpp"
+
 namespace stagehand {
 namespace {
 
@@ -148,6 +150,12 @@ Failure YamlNode::error(std::string_view problem) const {
   return fail("{}: {}{}{}", place, name, name.empty() ? "" : ": ", problem);
 }
 
+const YamlNode& YamlNode::operator[](std::string_view wanted) const {
+  static const YamlNode none;
+  const auto found = std::ranges::find(children, wanted, &YamlNode::key);
+  return found == children.end() ? none : *found;
+}
+
 Result<std::string> YamlNode::scalar() const {
   if (kind != Kind::scalar) return error("expected a single value");
   return value;
@@ -192,6 +200,10 @@ Result<> YamlNode::read_keys(const std::vector<Key>& keys) const {
 
 Result<YamlNode> parse_yaml(std::string_view contents, const std::string& file) {
   return Parser(contents, file).document();
+}
+
+YamlNode read_yaml(const std::string& path) {
+  return parse_yaml(read_file(path).value_or(""), path).value_or(YamlNode{});
 }
 
 }  // namespace stagehand

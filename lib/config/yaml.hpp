@@ -22,6 +22,9 @@ struct YamlNode {
 
   // "FILE:LINE: NAME: PROBLEM".
   [[nodiscard]] Failure error(std::string_view problem) const;
+  // For other programs' files: a map's entry, or else an empty node.
+  [[nodiscard]] const YamlNode& operator[](std::string_view wanted) const;
+
   [[nodiscard]] Result<std::string> scalar() const;
   // A list's items. A single value counts as a list of one.
   [[nodiscard]] Result<Strings> strings() const;
@@ -57,5 +60,7 @@ YamlNode::Reader into(Field& field, Result<T> (*parse)(std::string_view)) {
 }
 
 Result<YamlNode> parse_yaml(std::string_view contents, const std::string& file);
+// Empty if the file cannot be read or parsed.
+YamlNode read_yaml(const std::string& path);
 
 }  // namespace stagehand

@@ -1,7 +1,7 @@
 #include "gpu/activation.hpp"
 
-#include "gpu/python.hpp"
-#include "gpu/shell_expansion.hpp"
+#include "gpu/python_environment.hpp"
+#include "shell/expansion.hpp"
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
 

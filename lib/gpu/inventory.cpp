@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "gpu/modules.hpp"
-#include "gpu/python.hpp"
-#include "gpu/shell_expansion.hpp"
+#include "gpu/python_environment.hpp"
+#include "gpu/python_packages.hpp"
+#include "shell/expansion.hpp"
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "gpu/shell_commands.hpp"
+#include "shell/commands.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -72,7 +72,7 @@ void append(Strings& list, const Strings& more) {
 
 Strings entries_starting(const std::string& directory, std::string_view start) {
   Strings paths;
-  for (const auto& name : Dir::open(directory).and_then(&Dir::names).value_or(Strings{})) {
+  for (const auto& name : names_in(directory).value_or(Strings{})) {
     if (name.starts_with(start)) paths.push_back(join_path(directory, name));
   }
   std::ranges::sort(paths);

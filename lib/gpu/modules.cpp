@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "gpu/shell_commands.hpp"
-#include "gpu/shell_expansion.hpp"
 #include "gpu/toolkits.hpp"
+#include "shell/commands.hpp"
+#include "shell/expansion.hpp"
 #include "sys/fd.hpp"
 #include "sys/path.hpp"
 

@@ -37,7 +37,7 @@ struct Build {
 };
 
 // The strongest comes first.
-enum class Evidence : uint8_t { program, environment, module, declared };
+enum class Evidence : uint8_t { program, environment, module };
 
 // A program, or a Python package: all of its builds have to run.
 struct Use {

@@ -23,14 +23,14 @@ constexpr Support kSupport[] = {
     {121, "12.9"},
 };
 
-struct Release {
+struct Toolkit {
   int cuda;
   int isa;
   int driver;
 };
 
 // 12.7 was a driver with no toolkit.
-constexpr Release kReleases[] = {
+constexpr Toolkit kReleases[] = {
     {8000, 50, 367},  {9000, 60, 384},  {9010, 61, 390},  {9020, 62, 396},  {10000, 63, 410},
     {10010, 64, 418}, {10020, 65, 440}, {11000, 70, 450}, {11010, 71, 455}, {11020, 72, 460},
     {11030, 73, 465}, {11040, 74, 470}, {11050, 75, 495}, {11060, 76, 510}, {11070, 77, 515},

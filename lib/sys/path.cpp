@@ -45,6 +45,11 @@ std::string_view parent_path(std::string_view path) {
   return path.substr(0, slash == 0 ? 1 : slash);
 }
 
+std::string path_above(std::string_view path, int levels) {
+  for (int i = 0; i < levels; ++i) path = parent_path(path);
+  return std::string(path);
+}
+
 std::optional<std::string_view> path_below(std::string_view base, std::string_view path) {
   if (!path.starts_with(base)) return std::nullopt;
   path.remove_prefix(base.size());

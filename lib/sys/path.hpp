@@ -16,6 +16,8 @@ std::string normal_path(std::string_view path);
 std::string_view base_name(std::string_view path);
 // Empty for a bare name.
 std::string_view parent_path(std::string_view path);
+std::string path_above(std::string_view path, int levels);
+
 // PATH relative to BASE (empty if they are the same), if it lies there. Both must be tidy.
 std::optional<std::string_view> path_below(std::string_view base, std::string_view path);
 // Whether a path is absolute, or climbs out of the directory that it starts in.

@@ -143,6 +143,41 @@ TEST(an_environment_is_found_by_name_with_no_conda_active) {
   at.expect("conda/envs/old", {"conda activate old"});
 }
 
+TEST(or_in_a_directory_that_condarc_names) {
+  Home at;
+  for (const char* list : {"\r\n  - ~/conda/envs # ours\r\n", " [/absent, \"$HOME/conda/envs\"]"}) {
+    at.home.write(".condarc", text("channels: [main]\nenvs_dirs:{}", list));
+    at.expect("conda/envs/old", {"conda activate old"});
+  }
+}
+
+TEST(tensorflow_and_jax_are_known_by_their_libraries) {
+  Home at;
+  at.conda("tf", "");
+  at.binary(Home::site("tf", "tensorflow/libtensorflow_cc.so.2"), "sm_70");
+  at.expect("tf", {"tf/bin/python -c 'import tensorflow'"});
+  at.home.write(Home::site("tf", "tensorflow/python/platform/build_info.py"),
+                "[('is_cuda_build', False)]");
+  at.expect("", {"tf/bin/python -c 'import tensorflow'"});
+  at.conda("jax", "");
+  at.binary(Home::site("jax", "jax_plugins/xla_cuda12/xla_cuda_plugin.so"), "sm_70");
+  at.expect("jax", {"jax/bin/python -c 'import jax'"});
+}
+
+TEST(openmm_needs_a_driver_as_new_as_its_nvrtc_unless_the_job_brings_one) {
+  Home at;
+  at.conda("md", "");
+  at.inherit("md");
+  at.home.write("md/lib/plugins/libOpenMMCUDA.so", "");
+  at.home.write("md/lib/libnvrtc-builtins.so.12.4", "");
+  const auto with_driver_for = [&](int cuda) {
+    return assess(at.survey("python -c 'import openmm'"), {{.number = 80}, cuda}).verdict;
+  };
+  EXPECT(with_driver_for(12040) == Verdict::ok && with_driver_for(12020) == Verdict::mismatch);
+  at.home.write("md/cuda-compat/libcuda.so.1", "");
+  EXPECT(with_driver_for(12020) == Verdict::ok);
+}
+
 TEST(a_venv_sees_its_base_only_if_it_says_so_and_the_users_site_outranks_conda) {
   Home at;
   const std::string settings = "home = " + at.home.path("conda/bin") + "\n";

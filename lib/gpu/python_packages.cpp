@@ -1,11 +1,11 @@
-#include "gpu/python.hpp"
+#include "gpu/python_packages.hpp"
 
 #include <algorithm>
-#include <set>
 
-#include "gpu/shell_commands.hpp"
-#include "gpu/shell_expansion.hpp"
+#include "gpu/python_environment.hpp"
 #include "gpu/toolkits.hpp"
+#include "shell/commands.hpp"
+#include "shell/expansion.hpp"
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
 
@@ -15,99 +15,6 @@ namespace {
 using Kind = Build::Kind;
 
 constexpr size_t kLargestAssembler = 128U << 20U;
-
-Strings lines_of(const std::string& path) {
-  return split(plain_script(read_file(path).value_or("")), "\n");
-}
-
-// From a line "NAME = VALUE" or "NAME: TYPE = VALUE", without quotes.
-std::string setting(const Strings& lines, std::string_view name) {
-  for (const auto& line : lines) {
-    const size_t equals = line.find('=');
-    if (equals == std::string::npos || trim(line.substr(0, line.find_first_of(":="))) != name)
-      continue;
-    return join(split(trim(std::string_view(line).substr(equals + 1)), "'\""), "");
-  }
-  return "";
-}
-
-std::string above(std::string_view path, int levels) {
-  for (int i = 0; i < levels; ++i) path = parent_path(path);
-  return std::string(path);
-}
-
-Strings conda_roots(const Environment& variables) {
-  Strings roots;
-  for (const char* name : {"CONDA_EXE", "MAMBA_EXE"})
-    roots.push_back(above(variables.get(name), 2));
-  roots.push_back(variables.get("MAMBA_ROOT_PREFIX"));
-  const std::string active = variables.get("CONDA_PREFIX");
-  roots.push_back(base_name(parent_path(active)) == "envs" ? above(active, 2) : active);
-  for (const auto& directory : split(variables.get("PATH"), ":")) {
-    if (is_regular_file(join_path(directory, "conda"))) roots.push_back(above(directory, 1));
-  }
-  std::erase_if(roots, [](const auto& root) { return !root.starts_with('/') || !is_told(root); });
-  return roots;
-}
-
-Strings configured_directories(const Environment& variables) {
-  Strings directories =
-      split(variables.get("CONDA_ENVS_PATH") + ":" + variables.get("CONDA_ENVS_DIRS"), ":");
-  bool in_list = false;
-  for (const auto& line : lines_of(join_path(variables.get("HOME"), ".condarc"))) {
-    const std::string_view item = trim(line);
-    if (!item.starts_with('-') && !item.starts_with('#')) in_list = item == "envs_dirs:";
-    if (in_list && item.starts_with('-')) {
-      directories.push_back(expand_value(trim(item.substr(1)), variables));
-    }
-  }
-  return directories;
-}
-
-// Where nothing says which conda the job has: those that the user has made, and the usual homes.
-Strings likely_prefixes(const std::string& name, const std::string& home) {
-  Strings prefixes = lines_of(join_path(home, ".conda/environments.txt"));
-  std::erase_if(prefixes, [&](const auto& prefix) { return !prefix.ends_with("/envs/" + name); });
-  for (const char* root : {".conda", "miniconda3", "anaconda3", "miniforge3", "mambaforge",
-                           "micromamba", ".local/share/mamba"}) {
-    prefixes.push_back(text("{}/{}/envs/{}", home, root, name));
-  }
-  return prefixes;
-}
-
-Strings own_sites(const std::string& prefix) {
-  Strings sites;
-  for (const auto& python : entries_starting(join_path(prefix, "lib"), "python")) {
-    const auto site = real_path(join_path(python, "site-packages"));
-    if (site) add_once(sites, *site);
-  }
-  return sites;
-}
-
-// In the order of sys.path.
-Strings site_directories(const std::string& prefix, const Environment& variables) {
-  Strings sites;
-  for (const auto& entry : split(variables.get("PYTHONPATH"), ":")) {
-    if (is_told(entry)) sites.push_back(full_path(entry, variables));
-  }
-  const Strings venv = prefix.empty() ? Strings{} : lines_of(join_path(prefix, "pyvenv.cfg"));
-  const Strings own = prefix.empty() ? Strings{} : own_sites(prefix);
-  if (venv.empty() && variables.get("PYTHONNOUSERSITE").empty()) {
-    for (const auto& site : own) {
-      sites.push_back(text("{}/.local/lib/{}/site-packages", variables.get("HOME"),
-                           base_name(parent_path(site))));
-    }
-  }
-  sites.insert(sites.end(), own.begin(), own.end());
-  Strings shared = split(variables.get("EBPYTHONPREFIXES"), ":");
-  if (setting(venv, "include-system-site-packages") == "true") {
-    shared.push_back(above(setting(venv, "home"), 1));
-  }
-  for (const auto& other : shared) {
-    for (auto& site : own_sites(other)) sites.push_back(std::move(site));
-  }
-  return sites;
-}
 
 class Finder {
  public:
@@ -129,20 +36,22 @@ class Finder {
     const std::string place = place_of("torch");
     const std::string version_file = join_path(place, "version.py");
     const Strings version = place.empty() ? Strings{} : lines_of(version_file);
-    const auto lacks = [&](const char* name) { return has({"", "None"}, setting(version, name)); };
+    const auto lacks = [&](const char* name) {
+      return has({"", "None"}, python_setting(version, name));
+    };
     Strings files;
     for (const char* name : {"libtorch_cuda_cu.so", "libtorch_cuda.so", "libtorch_hip.so"}) {
       if (!place.empty()) files.push_back(text("{}/lib/{}", place, name));
     }
-    if (setting(version, "cuda") == "None" && lacks("hip") && lacks("xpu") &&
+    if (python_setting(version, "cuda") == "None" && lacks("hip") && lacks("xpu") &&
         std::ranges::none_of(files, is_regular_file)) {
       return Build{Kind::cpu_only, real_path(version_file).value_or(version_file)};
     }
     // conda-forge keeps the library in a package of its own.
-    const std::string root = place.empty() ? prefix_ : above(place, 4);
+    const std::string root = place.empty() ? prefix_ : path_above(place, 4);
     if (!root.empty()) files.push_back(join_path(root, "lib/libtorch_cuda.so"));
     auto build = first_build(place, files);
-    const int cuda = parse_cuda(setting(version, "cuda"));
+    const int cuda = parse_cuda(python_setting(version, "cuda"));
     if (build && cuda != 0) build->cuda = cuda;
     return build;
   }
@@ -171,7 +80,7 @@ class Finder {
     const std::string place = place_of("cupy");
     if (place.empty()) return std::nullopt;
     constexpr std::string_view wheel = "cupy_cuda";
-    const Strings records = entries_starting(above(place, 1), wheel);
+    const Strings records = entries_starting(path_above(place, 1), wheel);
     const std::string_view major =
         records.empty() ? "" : base_name(records[0]).substr(wheel.size(), 2);
     return compiler_of(place, parse_cuda(major) / 1000);
@@ -229,39 +138,6 @@ class Finder {
 };
 
 }  // namespace
-
-bool is_python_environment(const std::string& prefix) {
-  return is_directory(join_path(prefix, "conda-meta")) ||
-         is_regular_file(join_path(prefix, "pyvenv.cfg"));
-}
-
-std::string active_environment(const Environment& variables) {
-  std::string venv = variables.get("VIRTUAL_ENV");
-  std::string conda = variables.get("CONDA_PREFIX");
-  for (const auto& directory : split(variables.get("PATH"), ":")) {
-    if (!venv.empty() && directory == join_path(venv, "bin")) return venv;
-    if (!conda.empty() && directory == join_path(conda, "bin")) return conda;
-  }
-  return venv.empty() ? conda : venv;
-}
-
-std::string find_conda_environment(const std::string& name, const Environment& variables) {
-  if (!is_told(name)) return "";
-  if (name.find('/') != std::string::npos)
-    return real_path(full_path(name, variables)).value_or("");
-  const Strings roots = conda_roots(variables);
-  if (name == "base") return roots.empty() ? "" : roots[0];
-  Strings directories = configured_directories(variables);
-  for (const auto& root : roots) directories.push_back(join_path(root, "envs"));
-  for (const auto& directory : directories) {
-    if (const auto prefix = real_path(join_path(directory, name))) return *prefix;
-  }
-  std::set<std::string> found;
-  for (const auto& likely : likely_prefixes(name, variables.get("HOME"))) {
-    if (const auto prefix = real_path(likely)) found.insert(*prefix);
-  }
-  return found.size() == 1 ? *found.begin() : "";
-}
 
 Strings imported_names(std::string_view source) {
   Strings names;

@@ -1,4 +1,4 @@
-#include "gpu/shell_commands.hpp"
+#include "shell/commands.hpp"
 
 #include <algorithm>
 #include <utility>

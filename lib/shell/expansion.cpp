@@ -1,9 +1,9 @@
-#include "gpu/shell_expansion.hpp"
+#include "shell/expansion.hpp"
 
 #include <algorithm>
 #include <cctype>
 
-#include "gpu/shell_commands.hpp"
+#include "shell/commands.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

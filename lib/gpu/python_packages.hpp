@@ -1,16 +1,10 @@
-// Conda environments and venvs: where they are, and which GPU packages they hold.
+// Which Python packages use a GPU, and what each is built for.
 #pragma once
 
 #include "gpu/libraries.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand {
-
-bool is_python_environment(const std::string& prefix);
-// Empty if there is none.
-std::string active_environment(const Environment& variables);
-// For a name or a path, as "conda activate" takes it. Empty unless exactly one fits.
-std::string find_conda_environment(const std::string& name, const Environment& variables);
 
 // The top-level names that Python source imports.
 Strings imported_names(std::string_view source);

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "gpu/shell_commands.hpp"
-#include "gpu/shell_expansion.hpp"
 #include "harness.hpp"
+#include "shell/commands.hpp"
+#include "shell/expansion.hpp"
 
 namespace stagehand {
 namespace {
