@@ -12,17 +12,11 @@
 namespace stagehand::cli {
 namespace {
 
-// With the links resolved in as much of it as exists.
-std::string resolved(const std::string& path) {
-  if (auto real = real_path(path)) return *real;
-  return join_path(resolved(std::string(parent_path(path))), base_name(path));
-}
-
 Result<Route> route_for(const std::string& source, const std::string& destination) {
   if (source.empty() || destination.empty()) return fail("a path is empty");
   const std::string here = TRY(working_directory());
   const bool is_tree = TRY(info_of(source)).is_directory();
-  Route route{TRY(real_path(source)), resolved(tidy_path(join_path(here, destination)))};
+  Route route{TRY(real_path(source)), resolved_path(tidy_path(join_path(here, destination)))};
   if (!is_tree && (destination.ends_with('/') || is_directory(route.destination))) {
     route.destination = join_path(route.destination, base_name(source));
   }

@@ -5,7 +5,9 @@
 #include "cli/doctor/examination.hpp"
 #include "cli/json.hpp"
 #include "cli/this_node.hpp"
+#include "sys/dir.hpp"
 #include "sys/fields.hpp"
+#include "sys/path.hpp"
 #include "sys/process.hpp"
 
 namespace stagehand::cli {
@@ -52,11 +54,12 @@ Report run_apart(const Check& check, const Site& site) {
 }
 
 Site examine(const Result<Config>& config, const Result<Cluster>& cluster, const Call& call) {
-  Site site{Environment::of_process(), config.value_or(Config{}), {}, std::nullopt, {}};
-  site.config.path = call.config_path();
+  Site site{Environment::of_process(), config.value_or(Config{}), {}, std::nullopt, false, {}};
+  site.config.path = join_path(working_directory().value_or(""), call.config_path());
   if (cluster) site.slurm = ask_controller_settings().value_or(SlurmSettings{});
   if (site.slurm.empty()) site.slurm = read_slurm_conf(slurm_conf_path(site.environment));
   if (cluster) site.cluster = *cluster;
+  site.is_controller = is_controller(site.slurm);
   site.nodes_here = cluster ? nodes_served_here(*cluster, site.slurm) : names_of_this_node();
   return site;
 }

@@ -18,17 +18,21 @@ Strings names_of_this_node() {
 
 Strings nodes_served_here(const Cluster& cluster, const SlurmSettings& slurm) {
   Strings nodes = names_of_this_node();
-  const std::string host = nodes[0];
   std::erase_if(nodes, [&](const std::string& name) { return !cluster.nodes.contains(name); });
   if (Environment::of_process().find("SLURMD_NODENAME")) return nodes;
   const std::string pid_file = slurm.get("SlurmdPidFile");
-  if (pid_file.find("%n") == std::string::npos) {
-    return nodes.empty() && is_regular_file(pid_file) ? Strings{host} : nodes;
-  }
+  if (pid_file.find("%n") == std::string::npos) return nodes;
   for (const auto& node : cluster.nodes) {
     if (is_regular_file(for_node(pid_file, node.first))) add_once(nodes, node.first);
   }
   return nodes;
+}
+
+bool is_controller(const SlurmSettings& slurm) {
+  for (const auto& host : slurm.all("SlurmctldHost")) {
+    if (has({node_name({}), "localhost"}, host.substr(0, host.find_first_of("(.")))) return true;
+  }
+  return is_regular_file(slurm.get("SlurmctldPidFile"));
 }
 
 }  // namespace stagehand::cli

@@ -11,4 +11,6 @@ Strings names_of_this_node();
 // Those of them that the cluster has, and any other whose slurmd has its pid file here.
 Strings nodes_served_here(const Cluster& cluster, const SlurmSettings& slurm);
 
+bool is_controller(const SlurmSettings& slurm);
+
 }  // namespace stagehand::cli

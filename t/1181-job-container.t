@@ -9,7 +9,8 @@ NodeName=n2 BasePath=$CLUSTER/private/n2
 EOF
 # The sandbox's own, so that the root that is made there goes with it.
 mkdir "$SANDBOX/shm" && mount --bind "$SANDBOX/shm" /dev/shm
-cluster_start PrologFlags=Contain JobContainerType=job_container/tmpfs
+start() { cluster_start PrologFlags=Contain JobContainerType=job_container/tmpfs "$@"; }
+start
 
 use_roots() { use_config <<<"scratch: {roots: [$1], state_dir: \"$CLUSTER/state-dir/%n\"}"; }
 # Nothing but the epilog is left to return its results.
@@ -80,7 +81,8 @@ test_expect_success 'and put --at-exit warns of that' '
 
 test_expect_success 'a root that jobs cannot see is passed over' '
 	new_workdir &&
-	use_roots "/dev/shm, \"$CLUSTER/scr/%n\"" &&
+	ln -s /dev/shm link &&
+	use_roots "$PWD/link, /dev/shm, \"$CLUSTER/scr/%n\"" &&
 	run_job --stage-chdir=yes --wrap "pwd >where" &&
 	came_from_scratch where
 '
@@ -93,6 +95,18 @@ test_expect_success 'if there is no other, the job is told why, and so is the ad
 	has_line "/dev/shm.* Slurm hides from jobs" "$OUT" &&
 	test_expect_code 1 stagehand doctor --skip policy >found &&
 	has_line "/dev/shm is not usable: .*job_container/tmpfs" found
+'
+
+test_expect_success "a job is not moved onto the disk of slurmd's spool: it is warned, or fails where nothing could return" '
+	new_workdir &&
+	use_roots \$TMPDIR &&
+	cluster_stop && sed -i s/private/disk/ "$CLUSTER/job_container.conf" &&
+	mkdir "$CLUSTER/disk" && mount -t tmpfs -o mode=755 tmpfs "$CLUSTER/disk" && start FirstJobId=100 &&
+	run_job -N2 --stage-chdir=yes --wrap "pwd >where; srun -N1 -w n2 touch lost; echo \$? >status" &&
+	file_is where "/tmp/$JOB" && file_is status 66 &&
+	has_line "warning: Slurm empties /tmp on n1 .* if it is killed outright" "$OUT" &&
+	has_line "error: Slurm empties /tmp on n2 .* no result could return" "$OUT" &&
+	test_expect_code 1 stagehand doctor --skip policy >found && has_line "^PROBLEM .* the disk of slurmd.s spool" found
 '
 
 test_expect_success 'no scratch is left and no node is drained' '

@@ -30,4 +30,10 @@ test_expect_success 'and all else that doctor checks on a node' '
 	stagehand doctor --skip policy
 '
 
+test_expect_success 'a host with no slurmd has no plugstack.conf to check' '
+	rm /run/slurm/conf && mount -t tmpfs tmpfs /etc/slurm &&
+	SLURM_CONF_SERVER=login stagehand --config "$CLUSTER/stagehand.yaml" doctor --skip policy >out &&
+	has_line "^note .*fetches plugstack.conf from the controller" out
+'
+
 test_done

@@ -84,7 +84,15 @@ test_expect_success 'a misspelt argument, or a missing program' '
 
 test_expect_success 'a file that root acts on, and that a user can change' '
 	keeping "$CLUSTER/stagehand.yaml" && chown bob "$CLUSTER/stagehand.yaml" &&
-	finds plugin "stagehand.yaml, and bob can change it" "chown root"
+	finds plugin "stagehand.yaml, and bob can change it" "chown root" &&
+	chown root:lab "$CLUSTER/stagehand.yaml" && chmod 664 "$CLUSTER/stagehand.yaml" &&
+	finds plugin "the group lab can change it" "chmod go-w"
+'
+
+test_expect_success 'a file that users need, and cannot reach' '
+	keeping "$PLUGIN" && chmod 700 "$PLUGIN" && finds plugin "$PLUGIN, and cannot read it" "chmod o\+r" &&
+	chmod 750 "$CLUSTER/bin" && test_when_finished "chmod 755 $CLUSTER/bin" &&
+	finds plugin "cannot enter $CLUSTER/bin" "chmod o\+x"
 '
 
 test_expect_success 'a missing root is only noted, if a later one serves' '
@@ -110,10 +118,31 @@ test_expect_success 'a $TMPDIR root needs a rescue_dir' '
 
 test_expect_success "so does one that the site's epilog empties" '
 	keeping "$EPILOG" &&
-	for line in "rm -rf $CLUSTER/scr/n1/*" "SCR=\"$CLUSTER/scr\"; find \$SCR -user \$SLURM_JOB_USER -delete"; do
-		echo "$line" >"$EPILOG" && finds scratch "the Epilog $EPILOG may wipe" "scratch.rescue_dir" || return
-	done &&
-	printf "%s\n" "rm -rf $CLUSTER/scr/n1/\$SLURM_JOB_ID /tmp/*" "# rm -rf $CLUSTER/scr" >"$EPILOG" && stagehand doctor
+	while read -r line; do
+		echo "SCR=\"$CLUSTER/scr\"; $line" >"$EPILOG" && finds scratch "the Epilog $EPILOG may wipe" "scratch.rescue_dir" || return
+	done <<-\EOF
+		rm -rf $SCR/n1/*
+		/usr/bin/find $SCR -user $SLURM_JOB_USER -delete
+		cd $SCR && find . -mindepth 1 | xargs rm -rf
+		for dir in $SCR/*; do rm -rf "$dir"; done
+	EOF
+'
+
+test_expect_success "but not one from which it removes only the job's directory" '
+	keeping "$EPILOG" &&
+	cat >"$EPILOG" <<-EOF && stagehand doctor
+		SCR=$CLUSTER/scr/n1
+		rm -rf \$SCR/\$SLURM_JOB_ID \$SCR/\${SLURM_JOB_ID}.* /tmp/*
+		cd \$SCR && rm -rf \$SLURM_JOB_USER
+		df \$SCR; rm -f /run/flag # rm -rf \$SCR
+		find \$SCR -mindepth 1 -maxdepth 1 ! -name .stagehand -exec rm -rf {} +
+	EOF
+'
+
+test_expect_success 'a root that is /tmp needs one too, by any name, and one in /tmp is noted' '
+	ln -s /tmp link && with_scratch "roots: [$PWD/link]" && finds scratch "clean-up may wipe" rescue_dir &&
+	inside=$(mktemp -d /tmp/stagehand.XXXXXX) && test_when_finished "rmdir $inside" && chmod 755 "$inside" &&
+	with_scratch "roots: [$inside]" && notes "$inside is in /tmp"
 '
 
 test_expect_success 'a rescue_dir that users cannot make' '
@@ -164,7 +193,13 @@ test_expect_success "or than the site's script, or this program" '
 	finds policy "older than this stagehand" install
 '
 
-test_expect_success 'or than the node list' '
+test_expect_success 'a script is missed on the controller, and not judged elsewhere' '
+	keeping "$SCRIPT" && rm "$SCRIPT" && finds policy "$SCRIPT: No such file" install &&
+	echo "-- an old copy" >"$SCRIPT" && keeping "$CLUSTER/run/slurmctld.pid" && rm "$CLUSTER/run/slurmctld.pid" &&
+	unshare --uts sh -c "hostname n1 && stagehand doctor" >out && has_line "^note .*not the controller" out
+'
+
+test_expect_success 'a policy that is older than the node list' '
 	cluster_stop && rm "$CLUSTER/gres.conf" &&
 	cluster_start NodeName=n{1,2} "NodeName=new[1-2]" &&
 	finds policy "older than the node list \(it lacks new1, new2\)" install &&

@@ -44,6 +44,12 @@ test_expect_success 'it is tied to this release of Slurm' '
 	has_line "^Depends: .*plugins \(>= $RELEASE~\), [a-z-]+ \(<< ${RELEASE%.*}\." fields
 '
 
+test_expect_success 'it neither starts the timers, nor stops them for an upgrade' '
+	dpkg-deb --control "$DIST"/slurm-stagehand_*.deb control &&
+	cat control/*inst >scripts &&
+	has_no_line deb-systemd-invoke scripts
+'
+
 test_expect_success 'installing it changes nothing in a running cluster' '
 	dpkg --install "$DIST"/slurm-stagehand_*.deb && changes_nothing
 '

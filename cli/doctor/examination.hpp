@@ -15,6 +15,7 @@ struct Site {
   Config config;
   SlurmSettings slurm;  // the controller's, or else those in slurm.conf
   std::optional<Cluster> cluster;
+  bool is_controller = false;
   Strings nodes_here;  // empty on a host that runs no jobs
 };
 
@@ -56,13 +57,10 @@ void check_slots(const Site& site, Report& report);
 void check_policy(const Site& site, Report& report);
 void check_gpus(const Site& site, Report& report);
 
+// A directory on the way to a path, itself included, that not all users can enter.
+std::optional<std::string> closed_directory(const std::string& path);
+
 // "a, b, c and 7 more".
-inline std::string some_of(Strings names) {
-  constexpr size_t most = 4;
-  const size_t count = names.size();
-  if (count <= most) return join(names, ", ");
-  names.resize(most - 1);
-  return text("{} and {} more", join(names, ", "), count - names.size());
-}
+std::string some_of(Strings names);
 
 }  // namespace stagehand::cli

@@ -1,4 +1,6 @@
 // Whether Slurm loads the plugin, and the plugin finds a program that root can trust.
+#include <grp.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -52,16 +54,34 @@ void check_release(const std::string& path, Report& report) {
 
 // Slurm's own user can run code as root already, through slurm.conf.
 void check_trust(const std::string& path, const Site& site, Report& report) {
+  struct stat info{};
+  if (stat(path.c_str(), &info) != 0) return;
+  const std::string setting = site.slurm.get("SlurmUser");
+  const std::string slurm_user = setting.substr(0, setting.find('('));
+  const std::string owner =
+      account_of(info.st_uid).value_or(Account{std::to_string(info.st_uid), ""}).name;
+  const group* members = getgrgid(info.st_gid);
+  const std::string group_name =
+      members == nullptr ? std::to_string(info.st_gid) : members->gr_name;
+  std::string who;
+  if (info.st_uid != 0 && owner != slurm_user) who = owner;
+  if ((info.st_mode & S_IWGRP) != 0 && info.st_gid != 0 && group_name != slurm_user)
+    who = "the group " + group_name;
+  if ((info.st_mode & S_IWOTH) != 0) who = "anyone";
+  if (who.empty()) return;
+  report.finding(text("root acts on {}, and {} can change it", path, who),
+                 text("chown root {0} && chmod go-w {0}", path));
+}
+
+void check_open_to_all(const std::string& path, Report& report) {
   const auto info = info_of(path);
   if (!info) return;
-  const std::string slurm_user = site.slurm.get("SlurmUser");
-  const std::string owner = account_of(info->owner)
-                                .map([](const Account& a) { return a.name; })
-                                .value_or(std::to_string(info->owner));
-  const bool trusted = info->owner == 0 || owner == slurm_user.substr(0, slurm_user.find('('));
-  if (trusted && (info->mode & S_IWOTH) == 0) return;
-  report.finding(text("root acts on {}, and {} can change it", path, trusted ? "anyone" : owner),
-                 text("chown root {0} && chmod go-w {0}", path));
+  if ((info->mode & S_IROTH) == 0)
+    report.finding(text("users' commands need {}, and cannot read it", path), "chmod o+r " + path);
+  if (const auto closed = closed_directory(path)) {
+    report.finding(text("users' commands need {}, and cannot enter {}", path, *closed),
+                   "chmod o+x " + *closed);
+  }
 }
 
 void check_arguments(const Strings& arguments, const std::string& file, Report& report) {
@@ -107,6 +127,11 @@ void check_restart(const std::string& file, const Site& site, Report& report) {
 void check_plugin(const Site& site, Report& report) {
   const std::string file = plugstack_path(site.environment);
   const auto lines = plugstack_lines(site.environment);
+  if (lines.empty() && site.cluster && !info_of(slurm_conf_path(site.environment))) {
+    return report.note(
+        "this host fetches plugstack.conf from the controller, so the plugin was not checked",
+        "see that 'sbatch --help' here lists --stage-in");
+  }
   if (lines.empty()) {
     return report.finding(
         text("the plugin is missing from {}, so jobs have no --stage-* options", file),
@@ -128,8 +153,10 @@ void check_plugin(const Site& site, Report& report) {
   check_arguments(arguments, file, report);
   check_files(settings, site, report);
   check_restart(file, site, report);
-  for (const auto& path : {*plugin, settings.program, settings.config_path})
+  for (const auto& path : {*plugin, settings.program, settings.config_path}) {
     check_trust(path, site, report);
+    check_open_to_all(path, report);
+  }
 }
 
 }  // namespace stagehand::cli

@@ -21,6 +21,9 @@ std::string change_of_nodes(std::string_view script, const Cluster& cluster) {
 void check_drift(const std::string& path, std::string_view script, const Site& site,
                  Report& report) {
   auto wanted = policy_site(site.config, site.slurm, path);
+  if (!wanted && wanted.error().code == EACCES) {
+    return report.note("the policy was not checked: " + wanted.error().message, "run this as root");
+  }
   if (!wanted) return report.finding(wanted.error().message, "correct policy.site_script");
   wanted->cluster = site.cluster;
   Strings changes;
@@ -44,12 +47,6 @@ void check_drift(const std::string& path, std::string_view script, const Site& s
 void check_policy(const Site& site, Report& report) {
   const std::string path = policy_path(site.environment);
   const auto script = read_file(path);
-  const bool is_ours = script && is_policy_script(*script);
-  if (script && !is_ours) {
-    report.finding(
-        text("the policy is off: {} is not stagehand's", path),
-        text("to keep its rules, name a copy of it in policy.site_script; then {}", kInstall));
-  }
   if (!runs_lua(site.slurm)) {
     report.finding(
         "the policy is off: JobSubmitPlugins lacks lua, so no array is throttled, and --gpu-arch "
@@ -57,11 +54,20 @@ void check_policy(const Site& site, Report& report) {
         text("{}add lua to JobSubmitPlugins in slurm.conf, and restart slurmctld; to go without "
              "it, give --skip=policy",
              script ? "" : text("{}, ", kInstall)));
-  } else if (!script) {
-    report.note("the policy was not checked: " + script.error().message,
-                "run this on the controller too");
   }
-  if (is_ours) check_drift(path, *script, site, report);
+  if (!site.is_controller) {
+    // A script here may be an old copy, which nothing runs.
+    report.note("this host is not the controller, so the policy's script was not checked",
+                "run this there too");
+  } else if (!script) {
+    if (runs_lua(site.slurm)) report.finding(script.error().message, kInstall);
+  } else if (is_policy_script(*script)) {
+    check_drift(path, *script, site, report);
+  } else {
+    report.finding(
+        text("the policy is off: {} is not stagehand's", path),
+        text("to keep its rules, name a copy of it in policy.site_script; then {}", kInstall));
+  }
 }
 
 }  // namespace stagehand::cli

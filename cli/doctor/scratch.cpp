@@ -11,12 +11,6 @@
 namespace stagehand::cli {
 namespace {
 
-// `path` need not exist.
-std::string nearest_existing(std::string path) {
-  while (path.size() > 1 && !info_of(path)) path = std::string(parent_path(path));
-  return real_path(path).value_or(path);
-}
-
 class Roots {
  public:
   Roots(const Site& site, const std::string& node, Report& report)
@@ -70,12 +64,9 @@ class Roots {
     if (file_system_of(*directory).value_or(FileSystem{}).read_only) {
       return unusable("its file system is read-only", "mount it for writing, or name another");
     }
-    for (std::string above = existing; above.size() > 1; above = std::string(parent_path(above))) {
-      if ((info_of(above).value_or(FileInfo{}).mode & S_IXOTH) != 0) continue;
-      // Root still chooses it, and the job then fails.
-      unusable(text("users cannot enter {}", above), text("chmod o+x {}", above));
-      break;
-    }
+    // Root chooses it all the same, and the job then fails.
+    if (const auto closed = closed_directory(place))
+      unusable("users cannot enter " + *closed, "chmod o+x " + *closed);
     return true;
   }
 
@@ -96,14 +87,25 @@ class Roots {
                         place),
                    "use a disk, if the node has one");
     }
-    if (root == kTmpdirRoot && hidden_.hold("/tmp")) {
-      report_.note(
-          text("Slurm empties a job's private /tmp before the epilog, so jobs that return results "
-               "get their scratch in {}",
-               place),
-          "give it room, or put a directory on the node's large disk first in scratch.roots");
-    }
+    if (root == kTmpdirRoot && hidden_.hold("/tmp")) check_stand_in(place);
     if (site_.config.scratch.rescue_dir.empty()) check_wiping(root, place);
+  }
+
+  void check_stand_in(const std::string& state_dir) {
+    const std::string cause = "Slurm empties a job's private /tmp before the epilog";
+    const std::string fix =
+        "put a directory on the node's large disk, outside the private ones, first in "
+        "scratch.roots";
+    if (hidden_.can_give_way_to(state_dir)) {
+      report_.note(
+          text("{}, so jobs that return results get their scratch in {}", cause, state_dir),
+          "give it room, or " + fix);
+    } else {
+      report_.finding(text("{}, and {} is on the disk of slurmd's spool, so a job that is killed "
+                           "loses its results",
+                           cause, state_dir),
+                      fix);
+    }
   }
 
   void check_wiping(const std::string& root, const std::string& place) {
@@ -120,6 +122,11 @@ class Roots {
                "results that cannot be delivered are lost unless they fit in {}",
                place),
           fix + "; or put a directory that is not wiped first in scratch.roots");
+    } else if (path_below("/tmp", resolved_path(place))) {
+      report_.note(text("{} is in /tmp, which many systems empty when they boot, with the results "
+                        "that are held there",
+                        place),
+                   fix);
     }
   }
 

@@ -1,42 +1,68 @@
 #include "cli/doctor/wiping.hpp"
 
+#include <algorithm>
+
 #include "shell/commands.hpp"
-#include "sys/fd.hpp"
-#include "sys/format.hpp"
+#include "shell/expansion.hpp"
+#include "sys/dir.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand::cli {
 namespace {
 
-// The directory, all that is in it, or the same of one above it. Not ROOT/$SLURM_JOB_ID, from where
-// held results have been moved by then.
-bool covers(std::string_view word, const std::string& directory) {
-  std::string path = tidy_path(join(split(word.substr(word.find('=') + 1), "\"'"), ""));
-  if (base_name(path).find('*') != std::string::npos) path = std::string(parent_path(path));
-  return path.size() > 1 && path.starts_with('/') && path_below(path, directory);
+bool removes(const Strings& words) {
+  return std::ranges::any_of(words, [](const std::string& word) {
+    return has({"rm", "-delete", "tmpwatch", "tmpreaper"}, base_name(word));
+  });
 }
 
-// The two need not be in one command, since the path is often in a variable.
+// Held results have left ROOT/JOBID by then, for ROOT/.stagehand.
+bool spares_held_results(const Strings& words) {
+  const std::string command = join(words, " ");
+  return std::ranges::any_of(
+      Strings{"JOB_ID", "JOBID", ".stagehand"},
+      [&](const std::string& part) { return command.find(part) != std::string::npos; });
+}
+
+// The directory, all that is in it, or the same of one above it.
+bool covers(std::string path, const std::string& directory) {
+  if (!is_told(path)) return false;
+  if (base_name(path).find('*') != std::string::npos) path = std::string(parent_path(path));
+  return path.size() > 1 && path_below(resolved_path(path), directory);
+}
+
 bool wipes(std::string_view script, const std::string& directory) {
-  bool removes = false;
-  bool names_it = false;
-  for (const auto& command : shell_commands(script)) {
-    for (const auto& word : command.words) {
-      removes = removes || has({"rm", "-delete", "tmpwatch", "tmpreaper"}, base_name(word));
-      names_it = names_it || covers(word, directory);
+  Environment variables;
+  const std::vector<ShellCommand> commands = shell_commands(script);
+  for (auto command = commands.begin(); command != commands.end(); ++command) {
+    for (const auto& word : command->words) {
+      const std::string name = assigned_name(word);
+      if (!name.empty())
+        variables.set(name, expand_value(word.substr(word.find('=') + 1), variables));
+    }
+    const Strings words = expand_words(command->words, variables);
+    if (words.size() < 2) continue;
+    if (words[0] == "cd") variables.set("PWD", full_path(words.back(), variables));
+    if (words[0] == "for") variables.set(words[1], words.back());
+    const bool feeds_next = base_name(words[0]) == "find" && command + 1 != commands.end() &&
+                            command[1].words[0] == "xargs" && removes(command[1].words);
+    if ((!removes(words) && !feeds_next) || spares_held_results(command->words)) continue;
+    for (const auto& word : words) {
+      if (covers(full_path(word, variables), directory)) return true;
     }
   }
-  return removes && names_it;
+  return false;
 }
 
 }  // namespace
 
 std::optional<std::string> wiper_of(const std::string& directory, const SlurmSettings& slurm) {
-  if (has({"/tmp", "/var/tmp", "/dev/shm"}, directory)) return "the system's clean-up";
+  const std::string real = resolved_path(directory);
+  if (has({"/tmp", "/var/tmp", "/dev/shm"}, real)) return "the system's clean-up";
   for (const char* key : {"Epilog", "Prolog"}) {
     for (const auto& pattern : slurm.all(key)) {
       for (const auto& script : matching_files(pattern)) {
-        if (wipes(read_file(script).value_or(""), directory)) return text("the {} {}", key, script);
+        if (wipes(read_file(script).value_or(""), real)) return text("the {} {}", key, script);
       }
     }
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/config.hpp"
 #include "config/hostlist.hpp"
 #include "config/release.hpp"
 #include "config/yaml.hpp"
@@ -68,19 +69,30 @@ PrivateDirectories::PrivateDirectories(const std::string& slurm_conf, const std:
   const std::string for_linux = join_path(parent_path(slurm_conf), "namespace.yaml");
   // This spares most sites the reading of slurm.conf at each job's start.
   if (!is_regular_file(for_tmpfs) && !is_regular_file(for_linux)) return;
-  const JobContainer plugin = job_container(read_slurm_conf(slurm_conf));
+  const SlurmSettings slurm = read_slurm_conf(slurm_conf);
+  const JobContainer plugin = job_container(slurm);
   if (plugin == JobContainer::none) return;
   const Options options = plugin == JobContainer::tmpfs ? read_container_conf(for_tmpfs, node)
                                                         : read_namespace_yaml(for_linux, node);
   if (has({"", "none"}, lower(options.base_path))) return;
   for (const auto& directory : options.directories) patterns_.push_back(pattern_for(directory));
+  base_path_ = for_node(options.base_path, node);
+  spool_ = for_node(slurm.get("SlurmdSpoolDir"), node);
+  if (spool_.empty()) spool_ = "/var/spool/slurmd";
 }
 
 bool PrivateDirectories::hold(const std::string& path) const {
   return std::ranges::any_of(patterns_, [&](const std::string& pattern) {
-    const std::string real = real_path(path).value_or(path);
-    return fnmatch(pattern.c_str(), real.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+    return fnmatch(pattern.c_str(), resolved_path(path).c_str(), FNM_PATHNAME | FNM_LEADING_DIR) ==
+           0;
   });
+}
+
+bool PrivateDirectories::can_give_way_to(const std::string& directory) const {
+  const auto disk_of = [](const std::string& path) {
+    return info_of(nearest_existing(path)).value_or(FileInfo{}).device;
+  };
+  return disk_of(directory) != disk_of(spool_) || disk_of(base_path_) == disk_of(spool_);
 }
 
 }  // namespace stagehand

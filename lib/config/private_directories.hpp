@@ -16,8 +16,14 @@ class PrivateDirectories {
   // Whether an absolute path is one of them, or lies in one.
   [[nodiscard]] bool hold(const std::string& path) const;
 
+  // Whether a job's files may go in this directory in their place. A job that fills the disk of
+  // slurmd's spool drains the node, which the site may have set these up to prevent.
+  [[nodiscard]] bool can_give_way_to(const std::string& directory) const;
+
  private:
   Strings patterns_;
+  std::string base_path_;
+  std::string spool_;
 };
 
 }  // namespace stagehand

@@ -119,7 +119,7 @@ class Starter {
     Context& context = workspace.context =
         gather_context(plan_, request_.job, request_.node, origin(), environment_);
     if (scratch.empty()) scratch = run.scratch;
-    if (scratch.empty()) scratch = TRY(make_own_scratch(own_root(workspace), context));
+    if (scratch.empty()) scratch = TRY(make_own_scratch(TRY(own_root(workspace)), context));
     context.scratch = scratch;
     context.scratch_identity = identity_of_directory(scratch);
     context.started = run.created;
@@ -140,12 +140,17 @@ class Starter {
   }
 
   // Slurm empties a job's private /tmp before the epilog could return anything from it.
-  [[nodiscard]] std::string own_root(const Workspace& workspace) const {
-    const std::string root = temporary_root(given_tmpdir());
-    const bool at_risk =
-        !final_order(workspace.context).empty() &&
-        PrivateDirectories(slurm_conf_path(environment_), request_.node).hold(root);
-    return at_risk ? workspace.directory().path() : root;
+  [[nodiscard]] Result<std::string> own_root(const Workspace& workspace) const {
+    std::string root = temporary_root(given_tmpdir());
+    if (final_order(workspace.context).empty()) return root;
+    const PrivateDirectories emptied(slurm_conf_path(environment_), request_.node);
+    if (!emptied.hold(root)) return root;
+    if (emptied.can_give_way_to(workspace.store())) return workspace.directory().path();
+    const std::string cause = text("Slurm empties {} on {} before the epilog", root, request_.node);
+    constexpr std::string_view fix = "ask an admin to name another directory in scratch.roots";
+    if (!request_.owns) return fail("{}, so no result could return from there; {}", cause, fix);
+    warn(text("{}, so this job's results are lost if it is killed outright; {}", cause, fix));
+    return root;
   }
 
   // Through "srun --jobid", a step can come with options that its srun could not compare.

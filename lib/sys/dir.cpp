@@ -70,6 +70,16 @@ Result<std::string> real_path(const std::string& path) {
   return owned_path(realpath(path.c_str(), nullptr), path);
 }
 
+std::string nearest_existing(std::string path) {
+  while (path.size() > 1 && !info_of(path)) path = std::string(parent_path(path));
+  return real_path(path).value_or(path);
+}
+
+std::string resolved_path(const std::string& path) {
+  if (auto real = real_path(path); real || path.size() <= 1) return real.value_or(path);
+  return join_path(resolved_path(std::string(parent_path(path))), base_name(path));
+}
+
 Result<std::string> working_directory() {
   return owned_path(getcwd(nullptr, 0), "the working directory");
 }

@@ -40,6 +40,10 @@ bool is_directory(const std::string& path);
 bool is_regular_file(const std::string& path);
 // With every link resolved.
 Result<std::string> real_path(const std::string& path);
+// For an absolute path that need not exist: the longest start of it that does, with links resolved.
+std::string nearest_existing(std::string path);
+// The same, with the rest after it.
+std::string resolved_path(const std::string& path);
 Result<std::string> working_directory();
 Result<Strings> names_in(const std::string& directory);
 
