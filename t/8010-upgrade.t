@@ -5,7 +5,7 @@ test_description='What each version of the formats stored opens in this release'
 default_config() { echo 'scratch: {roots: [/run/node/scr], state_dir: /run/node/state}' >"$CLUSTER/stagehand.yaml"; }
 cluster_start NodeName=n1 FirstJobId=100
 
-fresh_node() { cd / && rm -rf /run/node && store_node && cd /run/node/home; }
+fresh_node() { cd / && rm -rf /run/node && store_node && cd /run/node/home || return; }
 # sbatch without the plugin passes on a plan as it is, like one that has waited in the queue.
 submit_stored_plan() {
 	sed "s|^PlugStackConfig=.*|PlugStackConfig=/dev/null|" "$SLURM_CONF" >"$SANDBOX/plain.conf" &&

@@ -16,7 +16,7 @@ test_expect_success 'make install writes nothing that Slurm or systemd would act
 
 test_expect_success "the example's line, and no other setting, stages a job from there" '
 	sed "s|^required |&$ROOT|; s| config=.*||" "$PREFIX"/share/doc/*/examples/plugstack.conf >"$CLUSTER/plugstack.conf" &&
-	cluster_start && rm -r "$CLUSTER"/{bin/stagehand,lib} &&
+	cluster_start && uninstall_stagehand &&
 	new_workdir && make_files input &&
 	run_job --stage-in=input --wrap "cp input result; pwd >where" &&
 	came_from_scratch where && file_is result input

@@ -6,13 +6,13 @@ DIST=${STAGEHAND_DIST:?run ./dev dist}
 RELEASE=$(slurmd -V | grep -oP ' \K[0-9]+\.[0-9]+')
 # What is installed goes with the sandbox.
 for dir in /usr /var/lib /var/log /var/cache /etc/slurm /etc/systemd; do
-	mkdir -p "$SANDBOX"/{upper,work}$dir &&
-		mount -t overlay -o "lowerdir=$dir,upperdir=$SANDBOX/upper$dir,workdir=$SANDBOX/work$dir" overlay $dir ||
+	mkdir -p "$SANDBOX"/{upper,work}$dir
+	mount -t overlay -o "lowerdir=$dir,upperdir=$SANDBOX/upper$dir,workdir=$SANDBOX/work$dir" overlay $dir ||
 		bail_out "cannot put an overlay on $dir"
 done
 touch "$CLUSTER/plugstack.conf"
 cluster_start
-rm -r "$CLUSTER"/{bin/stagehand,lib}
+uninstall_stagehand
 
 changes_nothing() {
 	test_must_fail sbatch --stage-scratch --wrap true && run_job --wrap true && job_ended COMPLETED &&
@@ -22,7 +22,7 @@ changes_nothing() {
 # use_line EXAMPLE: the line of an example plugstack.conf, or none.
 use_line() {
 	cluster_stop && sed "s| config=.*||" "$1" >"$CLUSTER/plugstack.conf" && cluster_start "FirstJobId=$((JOB + 1))" &&
-		rm -r "$CLUSTER"/{bin/stagehand,lib} && hash -r
+		uninstall_stagehand
 }
 
 # stages_a_job EXAMPLE: and leaves $HELD, the result of another, held on the node.

@@ -16,6 +16,11 @@ install_stagehand() {
     install -D "${STAGEHAND_PLUGIN:-$STAGEHAND_BUILD/stagehand.so}" "$CLUSTER/lib/slurm/stagehand.so"
 }
 
+# For a test of one that is installed elsewhere.
+uninstall_stagehand() {
+  rm "$CLUSTER"/{bin/stagehand,lib/slurm/stagehand.so} && hash -r
+}
+
 default_config() {
   cat >"$CLUSTER/stagehand.yaml" <<YAML
 scratch:
