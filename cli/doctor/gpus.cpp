@@ -12,8 +12,7 @@ std::string fix_for(const std::string& type) {
            "or describe a feature of theirs in gpu.types";
   }
   return text(
-      "describe them in stagehand.yaml, as in: gpu: {{types: {{{}: {{arch: sm_80, memory: "
-      "40G}}}}}}",
+      "describe them in stagehand.yaml: gpu: {{types: {{{}: {{arch: ARCH, memory: SIZE}}}}}}",
       type);
 }
 

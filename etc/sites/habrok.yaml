@@ -7,6 +7,7 @@ scratch:
   roots: [$TMPDIR]
   # Records and undelivered results must outlive that.
   state_dir: /local/stagehand
+  rescue_dir: /scratch/%u/rescued/%j
 
 policy:
   gpu: {default_partition: gpu}

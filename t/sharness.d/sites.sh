@@ -20,7 +20,8 @@ site_start() {
 site_policy_installs() {
   : >"$CLUSTER/job_submit.lua" &&
     stagehand policy install 2>"$SANDBOX/warnings" &&
-    test_must_be_empty "$SANDBOX/warnings"
+    test_must_be_empty "$SANDBOX/warnings" &&
+    stagehand doctor
 }
 
 site_is_healthy() {
