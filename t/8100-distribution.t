@@ -60,8 +60,8 @@ test_expect_success 'with its line, it stages a job' '
 '
 
 test_expect_success 'purging it warns of a line that is left, and leaves held results' '
-	cp "$CLUSTER/plugstack.conf" /etc/slurm && use_line /dev/null &&
-	dpkg --purge slurm-stagehand 2>said && rm /etc/slurm/plugstack.conf &&
+	install -D "$CLUSTER/plugstack.conf" /etc/slurm/plugstack.conf.d/ours.conf && use_line /dev/null &&
+	dpkg --purge slurm-stagehand 2>said && rm /etc/slurm/plugstack.conf.d/ours.conf &&
 	has_line "still names stagehand.so" said &&
 	test ! -e /usr/bin/stagehand && file_is "$HELD" kept
 '
