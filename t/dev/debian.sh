@@ -25,6 +25,7 @@ make_system() {
 # copy_source_to SUITE: as /src. A copy, since each system has its own release of automake.
 copy_source_to() {
   mkdir -p "$systems/$1/src"
+  find "$systems/$1/src" -mindepth 1 -maxdepth 1 ! -name build -exec rm -rf {} +
   source_files | tar -cT - | tar -xC "$systems/$1/src"
 }
 
