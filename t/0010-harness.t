@@ -12,6 +12,12 @@ test_expect_success 'a job runs as a normal user, with a secondary group and a w
 	file_is ~alice/who alice "alice lab"
 '
 
+test_expect_success 'Slurm can log in as that user, which it does for a job with --export' '
+	echo "export FROM_PROFILE=yes" >~alice/.bash_profile &&
+	run_job --export=NONE --wrap "printenv FROM_PROFILE >~/login" &&
+	file_is ~alice/login yes
+'
+
 test_expect_success 'a second user runs tasks on both nodes' '
 	TEST_USER=bob srun -N2 -D / sh -c "echo \$SLURMD_NODENAME \$(id -un)" | sort >out &&
 	file_is out "n1 bob" "n2 bob"
