@@ -14,8 +14,8 @@ bool holds(std::string_view value, std::string_view part) {
   return value.find(part) != std::string_view::npos;
 }
 
-bool holds_any(std::string_view value, const Strings& parts) {
-  return std::ranges::any_of(parts, [&](const std::string& part) { return holds(value, part); });
+bool holds_any(std::string_view value, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return holds(value, part); });
 }
 
 void check_saving(std::string_view script, std::vector<Remark>& traps) {

@@ -121,10 +121,11 @@ class Checker {
   }
 
   [[nodiscard]] Strings types_that_run(const Build& build) const {
+    const Software alone{.uses = {Use{.builds = {build}}}};
     Strings types = configured_types(files_);
     std::erase_if(types, [&](const std::string& type) {
       const auto chip = model_of_type(type, job_.settings).arch();
-      return !chip || assess({{{.builds = {build}}}}, {*chip}).verdict != Verdict::ok;
+      return !chip || assess(alone, {*chip}).verdict != Verdict::ok;
     });
     return types;
   }

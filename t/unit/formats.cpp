@@ -44,7 +44,8 @@ TEST(the_records_of_version_1_open) {
   const Context& context = workspace.context;
   EXPECT(context.origin == "/home/a b" && context.umask == 077 && context.restarts == 1);
   EXPECT(context.plan.starts_in_scratch() && context.environment.get("HOME") == "/home");
-  EXPECT(context.at_exit == std::vector<Spec>{{"x", "y/"}} && workspace.has(Mark::staged));
+  const std::vector<Spec> at_exit{{"x", "y/"}};
+  EXPECT(context.at_exit == at_exit && workspace.has(Mark::staged));
 }
 
 // The epilog of a job that started before an upgrade finds its runs by this name.
