@@ -14,6 +14,9 @@ test_expect_success 'make install writes nothing that Slurm or systemd would act
 	same "$(find "$PREFIX/share/man" -type f | wc -l)" 4
 '
 
+# Slurm cannot load a plugin that has ASan; see t/dev/sanitize.
+[[ -z ${STAGEHAND_PLUGIN-} ]] || cp "$STAGEHAND_PLUGIN" "$PLUGIN"
+
 test_expect_success "the example's line, and no other setting, stages a job from there" '
 	sed "s|^required |&$ROOT|; s| config=.*||" "$PREFIX"/share/doc/*/examples/plugstack.conf >"$CLUSTER/plugstack.conf" &&
 	cluster_start && uninstall_stagehand &&
