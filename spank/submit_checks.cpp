@@ -24,12 +24,10 @@ bool depends_on_the_job(const std::string& pattern) {
 
 void warn_if_absent(const Spec& spec, const std::string& directory) {
   if (spec.has_flag("optional") || depends_on_the_job(spec.source)) return;
-  if (fill_placeholders(spec.source, Environment::of_process()).value_or("").find("://") !=
-      std::string::npos)
-    return;
+  const auto source = fill_placeholders(spec.source, Environment::of_process());
+  if (source && holds(*source, "://")) return;
   const auto found =
-      fill_placeholders(spec.source, Environment::of_process())
-          .and_then([](const std::string& pattern) { return Glob::compile(pattern); })
+      source.and_then([](const std::string& pattern) { return Glob::compile(pattern); })
           .and_then([&](const Glob& glob) { return glob.find(directory); });
   if (!found) {
     warn(text("input {}: {}", excerpt(spec.source), found.error().message));
@@ -72,17 +70,18 @@ void check_submission(const Plan& plan) {
         "the GPU "
         "that the job gets; choose one with --gres=gpu:TYPE:1 or --constraint");
   }
-  const Invocation invocation = guess_invocation();
-  if (plan.scratch && invocation.starts_no_shell) {
-    warn(
-        "with --no-shell nothing carries the --stage-* options to the job's steps; give them to "
-        "each srun");
-  }
   // A heterogeneous job comes here once for each component.
   static std::vector<Spec> checked;
   std::vector<Spec> inputs = plan.inputs;
   std::erase_if(inputs, [](const Spec& spec) { return std::ranges::count(checked, spec) > 0; });
   checked = plan.inputs;
+  if (!plan.scratch) return;
+  const Invocation invocation = guess_invocation();
+  if (invocation.starts_no_shell) {
+    warn(
+        "with --no-shell nothing carries the --stage-* options to the job's steps; give them to "
+        "each srun");
+  }
   if (inputs.empty()) return;
   best_effort(run_forked(
       [&]() -> Result<std::string> {

@@ -18,10 +18,7 @@ bool removes(const Strings& words) {
 
 // Held results have left ROOT/JOBID by then, for ROOT/.stagehand.
 bool spares_held_results(const Strings& words) {
-  const std::string command = join(words, " ");
-  return std::ranges::any_of(
-      Strings{"JOB_ID", "JOBID", ".stagehand"},
-      [&](const std::string& part) { return command.find(part) != std::string::npos; });
+  return holds_any(join(words, " "), {"JOB_ID", "JOBID", ".stagehand"});
 }
 
 // The directory, all that is in it, or the same of one above it.

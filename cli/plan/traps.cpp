@@ -10,14 +10,6 @@ namespace {
 
 constexpr std::string_view kMarker = "#SBATCH";
 
-bool holds(std::string_view value, std::string_view part) {
-  return value.find(part) != std::string_view::npos;
-}
-
-bool holds_any(std::string_view value, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return holds(value, part); });
-}
-
 void check_saving(std::string_view script, std::vector<Remark>& traps) {
   if (without_byte_order_mark(script).size() < script.size()) {
     traps.push_back({"byte-order-mark",

@@ -81,6 +81,14 @@ std::string join(const Strings& pieces, std::string_view separator) {
   return result;
 }
 
+bool holds(std::string_view value, std::string_view part) {
+  return value.find(part) != std::string_view::npos;
+}
+
+bool holds_any(std::string_view value, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return holds(value, part); });
+}
+
 bool has(const Strings& list, std::string_view value) {
   return std::find(list.begin(), list.end(), value) != list.end();
 }

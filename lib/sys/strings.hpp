@@ -17,6 +17,8 @@ std::string lower(std::string_view value);
 // The non-empty pieces between any of the separators.
 Strings split(std::string_view value, std::string_view separators);
 std::string join(const Strings& pieces, std::string_view separator);
+bool holds(std::string_view value, std::string_view part);
+bool holds_any(std::string_view value, std::initializer_list<std::string_view> parts);
 bool has(const Strings& list, std::string_view value);
 void add_once(Strings& list, std::string value);
 // A decimal number, and nothing else.
