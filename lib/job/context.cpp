@@ -66,9 +66,7 @@ void remember_variables(Context& context, const std::vector<Spec>& specs,
   };
   if (std::ranges::none_of(specs, uses_s3) && std::ranges::none_of(context.plan.inputs, uses_s3))
     return;
-  for (const auto& name : environment.names()) {
-    if (is_s3_variable(name)) context.environment.set(name, environment.get(name));
-  }
+  copy_s3_variables(environment, context.environment);
 }
 
 Environment job_variables(const Workspace& workspace) {

@@ -134,14 +134,20 @@ Result<std::vector<Route>> ObjectStore::list(const std::string& prefix) const {
   return objects;
 }
 
-Result<> ObjectStore::copy_one(const std::string& from, const std::string& to,
-                               const std::string& suffix) const {
+Result<> ObjectStore::carry(const Strings& how, const std::string& from, const std::string& to,
+                            const std::string& suffix, std::string input) const {
   Strings arguments = is_object(to) ? upload_options(suffix) : Strings{"--ignore-times"};
-  arguments.insert(arguments.end(), {"copyto", for_rclone(from), for_rclone(to)});
-  const auto done = rclone(arguments);
+  arguments.insert(arguments.end(), how.begin(), how.end());
+  arguments.insert(arguments.end(), {for_rclone(from), for_rclone(to)});
+  const auto done = rclone(arguments, std::move(input));
   if (!done)
     return within(text("cannot copy {} to {}", shown_path(from), shown_path(to)), done.error());
   return {};
+}
+
+Result<> ObjectStore::copy_one(const std::string& from, const std::string& to,
+                               const std::string& suffix) const {
+  return carry({"copyto"}, from, to, suffix, "");
 }
 
 CopyReport ObjectStore::copy(const std::vector<Folder>& folders, const CopyOptions& options,
@@ -173,14 +179,7 @@ CopyReport ObjectStore::copy(const std::vector<Folder>& folders, const CopyOptio
       names += text("{}{}\n", path_below(call.from, folder->source_of(*entry)).value_or(""),
                     link_ending(*entry));
     }
-    Strings arguments =
-        is_object(call.to) ? upload_options(call.suffix) : Strings{"--ignore-times"};
-    arguments.insert(arguments.end(),
-                     {"copy", "--files-from-raw=-", for_rclone(call.from), for_rclone(call.to)});
-    const auto done = rclone(arguments, std::move(names));
-    finish(done ? Result<>{}
-                : within(text("cannot copy {} to {}", shown_path(call.from), shown_path(call.to)),
-                         done.error()),
+    finish(carry({"copy", "--files-from-raw=-"}, call.from, call.to, call.suffix, std::move(names)),
            items);
   }
   return report;

@@ -40,6 +40,9 @@ class ObjectStore {
  private:
   [[nodiscard]] Result<std::string> rclone(const Strings& arguments, std::string input = "",
                                            int output = -1) const;
+  // `how` is one of rclone's commands that copy, with its options.
+  [[nodiscard]] Result<> carry(const Strings& how, const std::string& from, const std::string& to,
+                               const std::string& suffix, std::string input) const;
 
   Environment environment_;
   uint64_t bandwidth_;

@@ -25,8 +25,6 @@ Section read_section(const std::string& path, std::string_view wanted) {
   return section;
 }
 
-}  // namespace
-
 bool is_s3_variable(std::string_view name) {
   return name.starts_with("AWS_") || name.starts_with("RCLONE_") ||
          lower(name).ends_with("_proxy") ||
@@ -34,11 +32,17 @@ bool is_s3_variable(std::string_view name) {
              name);
 }
 
+}  // namespace
+
+void copy_s3_variables(const Environment& job, Environment& into) {
+  for (const auto& name : job.names()) {
+    if (is_s3_variable(name)) into.set(name, job.get(name));
+  }
+}
+
 Environment rclone_environment(const Environment& job) {
   Environment settings;
-  for (const auto& name : job.names()) {
-    if (is_s3_variable(name)) settings.set(name, job.get(name));
-  }
+  copy_s3_variables(job, settings);
   const auto offer = [&](const std::string& name, const std::string& value) {
     if (!value.empty() && !settings.find(name)) settings.set(name, value);
   };

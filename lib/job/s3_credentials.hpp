@@ -5,8 +5,8 @@
 
 namespace stagehand {
 
-// Whether rclone may need a variable of the job's.
-bool is_s3_variable(std::string_view name);
+// Those of the job's variables that rclone may need.
+void copy_s3_variables(const Environment& job, Environment& into);
 
 // The environment for rclone, whose remote "s3:" then reaches the user's buckets. The first of
 // these counts: a remote of that name in rclone's own settings; AWS_* or RCLONE_S3_* variables;
