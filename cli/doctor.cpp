@@ -47,8 +47,8 @@ Report run_apart(const Check& check, const Site& site) {
   }
   const auto& fields = answer->in_order();
   for (size_t i = 0; i + 1 < fields.size(); i += 2) {
-    (report.*(fields[i].first == "note" ? &Report::note : &Report::finding))(fields[i].second,
-                                                                             fields[i + 1].second);
+    const Weight weight = fields[i].first == "note" ? Weight::note : Weight::finding;
+    report.add({weight, fields[i].second, fields[i + 1].second});
   }
   return report;
 }

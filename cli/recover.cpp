@@ -96,10 +96,10 @@ Result<std::vector<HeldNote>> places_to_look(const Call& call, const std::string
 Result<int> fetch_from(const HeldNote& note, const Call& call, const Config& config,
                        const std::string& directory) {
   const Environment own = Environment::of_process();
-  if (note.node == node_name(own) &&
-      (!own.find("SLURM_JOB_ID") || path_below(own_store(), note.path))) {
+  const bool is_standalone = path_below(own_store(), note.path).has_value();
+  if (note.node == node_name(own) && (!own.find("SLURM_JOB_ID") || is_standalone)) {
     const int status = TRY(deliver_here(config, to_integer(note.job).value_or(0), directory));
-    if (status != kNothingHeld || path_below(own_store(), note.path)) return status;
+    if (status != kNothingHeld || is_standalone) return status;
   }
   Strings options{slurm_program("srun"),
                   "--nodelist=" + note.node,

@@ -69,12 +69,12 @@ function plan.from_environment(environment)
 end
 
 ---The canonical names in --gpu-arch; none if any of it is not understood.
----@param options Plan
+---@param list string
 ---@param models table<string, string> the architecture of each GPU model on the cluster
 ---@return string[]
-function plan.archs(options, models)
+function plan.archs(list, models)
   local archs = {}
-  for word in table.concat(options["gpu-arch"] or {}, ","):lower():gmatch("[^,;%s]+") do
+  for word in list:lower():gmatch("[^,;%s]+") do
     local name, with_ptx = word:gsub("%+ptx$", "")
     local kind, number = (models[name] or name):gsub("%.", ""):match("^(%a*)[_-]?(%d%x+)$")
     if not ({ [""] = true, sm = true, compute = true, gfx = true })[kind or "?"] then

@@ -1,6 +1,7 @@
 // What the doctor's checks look at, and what they report.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,16 +38,14 @@ class Report {
   void note(std::string message, std::string fix) {
     add({Diagnosis::Weight::note, std::move(message), std::move(fix)});
   }
+  // A message is kept once, though each node that a host runs may give it.
+  void add(Diagnosis diagnosis) {
+    if (std::ranges::count(all_, diagnosis.message, &Diagnosis::message) == 0)
+      all_.push_back(std::move(diagnosis));
+  }
   [[nodiscard]] const std::vector<Diagnosis>& all() const { return all_; }
 
  private:
-  void add(Diagnosis diagnosis) {
-    if (has(said_, diagnosis.message)) return;  // as of each node that a host runs
-    said_.push_back(diagnosis.message);
-    all_.push_back(std::move(diagnosis));
-  }
-
-  Strings said_;
   std::vector<Diagnosis> all_;
 };
 

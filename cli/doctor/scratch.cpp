@@ -11,6 +11,10 @@
 namespace stagehand::cli {
 namespace {
 
+const char* key_of(const std::string& root) {
+  return root == kTmpdirRoot ? "scratch.state_dir" : "scratch.roots";
+}
+
 class Roots {
  public:
   Roots(const Site& site, const std::string& node, Report& report)
@@ -48,7 +52,7 @@ class Roots {
 
   bool is_usable(const std::string& root) {
     const std::string place = place_of(root);
-    const char* key = root == kTmpdirRoot ? "scratch.state_dir" : "scratch.roots";
+    const char* key = key_of(root);
     const auto unusable = [&](const std::string& cause, const std::string& fix) {
       report_.finding(text("{}: {} is not usable: {}", key, place, cause), fix);
       return false;
@@ -78,8 +82,7 @@ class Roots {
       report_.finding(text("{} is on a network file system, so staging spares it nothing, and root "
                            "may be unable to write there",
                            place),
-                      text("in {}, name a directory on the node's own disk",
-                           root == kTmpdirRoot ? "scratch.state_dir" : "scratch.roots"));
+                      text("in {}, name a directory on the node's own disk", key_of(root)));
     }
     if (disk.in_memory) {
       report_.note(text("{} is in memory: its files count against a job's --mem, and a reboot "

@@ -154,7 +154,7 @@ function rule.check(job, settings, partition, name)
   end
   partition.archs_of = partition.archs_of
     or memo(function(list)
-      return plan.archs({ ["gpu-arch"] = { list } }, partition.models)
+      return plan.archs(list, partition.models)
     end)
   local need = {
     archs = partition.archs_of(table.concat(job.plan["gpu-arch"] or {}, ",")),

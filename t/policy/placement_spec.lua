@@ -30,9 +30,9 @@ describe("placement", function()
   end)
 
   it("reads architectures as they are typed in the environment", function()
-    local archs = plan.archs({ ["gpu-arch"] = { "7.0;SM_90a 8.6+PTX,gfx90a,a100" } }, { a100 = "sm_80" })
+    local archs = plan.archs("7.0;SM_90a 8.6+PTX,gfx90a,a100", { a100 = "sm_80" })
     assert.same({ "sm_70", "sm_90a", "sm_86", "compute_86", "gfx90a", "sm_80" }, archs)
-    assert.same({}, plan.archs({ ["gpu-arch"] = { "sm_70,auto" } }, {}))
+    assert.same({}, plan.archs("sm_70,auto", {}))
   end)
 end)
 
