@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "config/plugstack.hpp"
+#include "slurm/plugstack.hpp"
 #include "sys/dir.hpp"
 #include "sys/messages.hpp"
 

@@ -4,8 +4,8 @@
 #include "cli/command.hpp"
 #include "cli/json.hpp"
 #include "cli/this_node.hpp"
-#include "cluster/slurm_command.hpp"
 #include "job/collect.hpp"
+#include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand::cli {

@@ -4,10 +4,10 @@
 
 #include "cli/command.hpp"
 #include "cli/json.hpp"
-#include "cluster/cluster.hpp"
-#include "config/gpu_models.hpp"
 #include "gpu/finding.hpp"
-#include "gpu/survey.hpp"
+#include "gpu/models/gpu_models.hpp"
+#include "gpu/node/cluster.hpp"
+#include "gpu/software/survey.hpp"
 #include "sys/dir.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"

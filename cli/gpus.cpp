@@ -4,8 +4,8 @@
 #include "cli/command.hpp"
 #include "cli/gpus/table.hpp"
 #include "cli/json.hpp"
-#include "config/units.hpp"
 #include "sys/messages.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand::cli {
 namespace {

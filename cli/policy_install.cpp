@@ -7,7 +7,7 @@
 #include "cli/json.hpp"
 #include "cli/policy/lua.hpp"
 #include "cli/policy/script.hpp"
-#include "config/installed_policy.hpp"
+#include "slurm/installed_policy.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"

@@ -1,7 +1,7 @@
 #include "cli/this_node.hpp"
 
-#include "cluster/slurm_command.hpp"
 #include "config/config.hpp"
+#include "slurm/slurm_command.hpp"
 #include "sys/dir.hpp"
 #include "sys/environment.hpp"
 

@@ -1,7 +1,7 @@
 // What Slurm calls the machine that a command runs on.
 #pragma once
 
-#include "cluster/cluster.hpp"
+#include "gpu/node/cluster.hpp"
 
 namespace stagehand::cli {
 

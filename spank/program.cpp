@@ -1,7 +1,7 @@
 // Finding the stagehand program, and calling it as root.
 #include <dlfcn.h>
 
-#include "config/slurm_files.hpp"
+#include "slurm/slurm_files.hpp"
 #include "spank/spank.hpp"
 #include "sys/process.hpp"
 

@@ -7,8 +7,8 @@ extern "C" {
 
 #include <string>
 
-#include "config/plugstack.hpp"
 #include "job/step.hpp"
+#include "slurm/plugstack.hpp"
 #include "sys/clock.hpp"
 
 namespace stagehand::spank {

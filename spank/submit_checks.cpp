@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "config/installed_policy.hpp"
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
+#include "slurm/installed_policy.hpp"
 #include "spank/invocation.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"

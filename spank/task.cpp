@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "config/slurm_files.hpp"
+#include "slurm/slurm_files.hpp"
 #include "spank/step.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"

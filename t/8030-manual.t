@@ -72,7 +72,7 @@ test_expect_success "and each flag, and each argument on the plugin's line" '
 	for option in --stage-in --stage-out; do
 		covers page $(stagehand plan $option=a:b:x 2>&1 | sed "s/.*the flags are //; s/,//g") || return
 	done &&
-	covers page $(grep -oP "keys\(\) \{ return \{\K[^}]*" "$SOURCE_DIR/lib/config/plugstack.hpp" | tr -d \",)
+	covers page $(grep -oP "keys\(\) \{ return \{\K[^}]*" "$SOURCE_DIR/lib/slurm/plugstack.hpp" | tr -d \",)
 '
 
 test_expect_success 'stagehand.yaml(5) has each key in its section, and so has the example' '

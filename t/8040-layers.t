@@ -25,7 +25,7 @@ test_expect_success 'only the plugin knows SPANK, and it asks nothing of the clu
 '
 
 test_expect_success "only one file knows which release of Slurm this is built for" '
-	same "$(cd "$SOURCE_DIR" && grep -rlE "slurm_version.h|Release\{[0-9]" lib cli spank)" lib/config/release.cpp
+	same "$(cd "$SOURCE_DIR" && grep -rlE "slurm_version.h|Release\{[0-9]" lib cli spank)" lib/slurm/release.cpp
 '
 
 test_done

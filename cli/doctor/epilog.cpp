@@ -1,6 +1,6 @@
 // Whether what a job leaves behind is dealt with: by the epilog in time, and by gc after it.
 #include "cli/doctor/examination.hpp"
-#include "job/epilog_time.hpp"
+#include "slurm/epilog_time.hpp"
 #include "sys/dir.hpp"
 
 namespace stagehand::cli {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "cluster/cluster.hpp"
 #include "config/config.hpp"
+#include "gpu/node/cluster.hpp"
 
 namespace stagehand::cli {
 

@@ -5,10 +5,10 @@
 #include <cstring>
 
 #include "cli/doctor/examination.hpp"
-#include "cluster/slurm_command.hpp"
-#include "config/plugstack.hpp"
-#include "config/release.hpp"
-#include "gpu/elf.hpp"
+#include "gpu/binary/elf.hpp"
+#include "slurm/plugstack.hpp"
+#include "slurm/release.hpp"
+#include "slurm/slurm_command.hpp"
 #include "sys/dir.hpp"
 #include "sys/identity.hpp"
 #include "sys/path.hpp"

@@ -1,7 +1,7 @@
 // Whether slurmctld runs the script that "policy install" would write now.
 #include "cli/doctor/examination.hpp"
 #include "cli/policy/script.hpp"
-#include "config/installed_policy.hpp"
+#include "slurm/installed_policy.hpp"
 #include "sys/dir.hpp"
 
 namespace stagehand::cli {

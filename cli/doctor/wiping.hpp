@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "config/slurm_files.hpp"
+#include "slurm/slurm_files.hpp"
 
 namespace stagehand::cli {
 

@@ -1,8 +1,8 @@
 // The state of each GPU, and how many are free in each partition.
 #pragma once
 
-#include "cluster/gpu_holders.hpp"
-#include "cluster/gpu_nodes.hpp"
+#include "gpu/node/gpu_holders.hpp"
+#include "gpu/node/gpu_nodes.hpp"
 
 namespace stagehand::cli {
 

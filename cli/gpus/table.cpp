@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "config/units.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand::cli {
 namespace {

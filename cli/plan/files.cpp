@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "config/units.hpp"
 #include "job/checkpoints.hpp"
 #include "job/stage_in.hpp"
 #include "plan/placeholders.hpp"
 #include "sys/path.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand::cli {
 namespace {

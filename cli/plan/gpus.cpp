@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "cluster/cluster.hpp"
-#include "config/hostlist.hpp"
 #include "gpu/finding.hpp"
-#include "gpu/survey.hpp"
+#include "gpu/node/cluster.hpp"
+#include "gpu/software/survey.hpp"
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
 #include "plan/script.hpp"
+#include "slurm/hostlist.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand::cli {

@@ -4,8 +4,8 @@
 
 #include "cli/command.hpp"
 #include "cli/json.hpp"
-#include "config/units.hpp"
-#include "gpu/software.hpp"
+#include "gpu/software/software.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand::cli {
 namespace {

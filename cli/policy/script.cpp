@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "config/installed_policy.hpp"
-#include "config/units.hpp"
-#include "gpu/compatibility.hpp"
+#include "gpu/models/compatibility.hpp"
+#include "slurm/installed_policy.hpp"
 #include "sys/dir.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand::cli {
 namespace {

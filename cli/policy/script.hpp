@@ -3,10 +3,10 @@
 
 #include <optional>
 
-#include "cluster/arrays.hpp"
-#include "cluster/cluster.hpp"
 #include "config/config.hpp"
-#include "config/release.hpp"
+#include "gpu/node/cluster.hpp"
+#include "slurm/arrays.hpp"
+#include "slurm/release.hpp"
 
 namespace stagehand::cli {
 

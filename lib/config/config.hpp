@@ -6,8 +6,8 @@
 
 #include "config/gpu_settings.hpp"
 #include "config/policy_settings.hpp"
-#include "config/units.hpp"
 #include "sys/environment.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 

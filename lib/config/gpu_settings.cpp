@@ -1,6 +1,6 @@
 #include "config/gpu_settings.hpp"
 
-#include "config/units.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {

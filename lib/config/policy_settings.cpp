@@ -1,6 +1,6 @@
 #include "config/policy_settings.hpp"
 
-#include "config/units.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {

@@ -7,9 +7,9 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "config/units.hpp"
 #include "copy/pool.hpp"
 #include "sys/path.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "config/units.hpp"
 #include "sys/messages.hpp"
 #include "sys/pause.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "gpu/toolkits.hpp"
+#include "gpu/models/toolkits.hpp"
 
 namespace stagehand {
 namespace {

@@ -1,8 +1,8 @@
 // Whether software runs on a GPU, and if not, why.
 #pragma once
 
-#include "gpu/compatibility.hpp"
-#include "gpu/software.hpp"
+#include "gpu/models/compatibility.hpp"
+#include "gpu/software/software.hpp"
 
 namespace stagehand {
 

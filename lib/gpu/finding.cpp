@@ -1,6 +1,6 @@
 #include "gpu/finding.hpp"
 
-#include "gpu/toolkits.hpp"
+#include "gpu/models/toolkits.hpp"
 
 namespace stagehand {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "config/hostlist.hpp"
-#include "config/slurm_files.hpp"
-#include "config/units.hpp"
-#include "gpu/allocation.hpp"
 #include "gpu/finding.hpp"
-#include "gpu/survey.hpp"
-#include "gpu/toolkits.hpp"
+#include "gpu/models/toolkits.hpp"
+#include "gpu/node/allocation.hpp"
+#include "gpu/software/survey.hpp"
+#include "slurm/hostlist.hpp"
+#include "slurm/slurm_files.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {

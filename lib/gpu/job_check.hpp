@@ -1,7 +1,7 @@
 // The check at a job's start: can the GPUs that it got run its software?
 #pragma once
 
-#include "gpu/driver.hpp"
+#include "gpu/node/driver.hpp"
 #include "plan/plan.hpp"
 
 namespace stagehand {

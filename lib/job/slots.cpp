@@ -6,10 +6,10 @@
 
 #include <array>
 
-#include "config/units.hpp"
 #include "sys/lock.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {

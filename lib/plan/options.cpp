@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 
-#include "config/gpu_models.hpp"
-#include "config/units.hpp"
+#include "gpu/models/gpu_models.hpp"
 #include "plan/plan.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {

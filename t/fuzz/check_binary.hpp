@@ -5,7 +5,7 @@
 #include <cassert>
 
 #include "../tools/gpu_binary_writer.hpp"
-#include "gpu/binary.hpp"
+#include "gpu/binary/binary.hpp"
 #include "sys/fd.hpp"
 
 namespace stagehand::test {

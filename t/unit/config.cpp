@@ -1,7 +1,7 @@
 #include "config/config.hpp"
 
-#include "config/plugstack.hpp"
 #include "harness.hpp"
+#include "slurm/plugstack.hpp"
 
 using namespace stagehand;
 

@@ -1,5 +1,5 @@
 #include "gpu/finding.hpp"
-#include "gpu/modules.hpp"
+#include "gpu/software/modules.hpp"
 #include "harness.hpp"
 
 namespace stagehand {

@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "../tools/gpu_binary_writer.hpp"
-#include "gpu/binary.hpp"
-#include "gpu/binary_extent.hpp"
+#include "gpu/binary/binary.hpp"
+#include "gpu/binary/binary_extent.hpp"
 #include "harness.hpp"
 #include "sys/fd.hpp"
 

@@ -1,5 +1,5 @@
-#include "gpu/compatibility.hpp"
-#include "gpu/toolkits.hpp"
+#include "gpu/models/compatibility.hpp"
+#include "gpu/models/toolkits.hpp"
 #include "harness.hpp"
 
 namespace stagehand {

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <map>
 
-#include "gpu/driver.hpp"
+#include "gpu/node/driver.hpp"
 #include "harness.hpp"
 
 namespace stagehand {

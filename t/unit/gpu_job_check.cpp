@@ -1,6 +1,6 @@
-#include "config/units.hpp"
 #include "gpu/job_check.hpp"
 #include "harness.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {

@@ -1,8 +1,8 @@
-#include "config/gpu_models.hpp"
+#include "gpu/models/gpu_models.hpp"
 
-#include "config/gpu_table.hpp"
-#include "config/units.hpp"
+#include "gpu/models/gpu_table.hpp"
 #include "harness.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "../tools/gpu_binary_writer.hpp"
 #include "gpu/assessment.hpp"
-#include "gpu/survey.hpp"
+#include "gpu/software/survey.hpp"
 #include "harness.hpp"
 #include "sys/path.hpp"
 

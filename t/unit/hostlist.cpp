@@ -1,4 +1,4 @@
-#include "config/hostlist.hpp"
+#include "slurm/hostlist.hpp"
 
 #include "harness.hpp"
 

@@ -1,10 +1,10 @@
-#include "config/slurm_files.hpp"
+#include "slurm/slurm_files.hpp"
 
-#include "config/gres.hpp"
-#include "config/private_directories.hpp"
-#include "config/release.hpp"
+#include "gpu/node/gres.hpp"
 #include "harness.hpp"
-#include "job/epilog_time.hpp"
+#include "slurm/epilog_time.hpp"
+#include "slurm/private_directories.hpp"
+#include "slurm/release.hpp"
 #include "sys/file_system.hpp"
 
 using namespace stagehand;

@@ -1,4 +1,4 @@
-#include "config/units.hpp"
+#include "sys/units.hpp"
 
 #include "harness.hpp"
 

@@ -1,0 +1,12 @@
+// NVIDIA's fatbin containers. The layout is observed, not published.
+#pragma once
+
+#include "gpu/binary/binary.hpp"
+#include "gpu/binary/binary_extent.hpp"
+
+namespace stagehand {
+
+// The container at the start of the extent. It fails on anything unfamiliar.
+Result<Container> read_fatbin(const Extent& extent);
+
+}  // namespace stagehand

@@ -1,0 +1,61 @@
+#include "gpu/software/launchers.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "shell/commands.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr std::pair<Role, std::string_view> kRoles[] = {
+    {Role::inert,
+     ": [ [[ test true false echo printf set trap wait type which ldd sbatch cat ls mkdir rm date "
+     "grep sed awk sleep hostname touch"},
+    {Role::launcher,
+     "srun mpirun mpiexec mpiexec.hydra orterun exec command env time timeout nice nohup stdbuf "
+     "numactl taskset nsys ncu nvprof compute-sanitizer"},
+    {Role::shell, "sh bash dash ksh zsh csh tcsh"},
+    {Role::python, "python ipython torchrun deepspeed accelerate jupyter pytest"},
+    {Role::conda, "conda mamba micromamba"},
+    {Role::module, "module ml"},
+    {Role::builder, "make gmake cmake ninja nvcc hipcc nvc++ nvfortran g++ clang++ mpicxx cargo"},
+    {Role::foreign,
+     "apptainer singularity docker podman enroot ch-run shifter sarus uv poetry pipenv pixi pdm "
+     "hatch tox nextflow snakemake"},
+};
+
+}  // namespace
+
+Role role_of(std::string_view command) {
+  static const auto roles = [] {
+    std::map<std::string, Role, std::less<>> all;
+    for (const auto& [role, names] : kRoles) {
+      for (const auto& name : split(names, " ")) all[name] = role;
+    }
+    return all;
+  }();
+  std::string_view name = base_name(command);
+  if (name.starts_with("python")) name = name.substr(0, name.find_last_not_of("0123456789.") + 1);
+  const auto found = roles.find(name);
+  return found == roles.end() ? Role::other : found->second;
+}
+
+bool installs_packages(const Strings& words) {
+  const auto is_installer = [](const std::string& word) {
+    return has({"pip", "pip3"}, base_name(word)) || role_of(word) == Role::conda;
+  };
+  const auto is_change = [](const std::string& word) {
+    return has({"install", "uninstall", "update", "upgrade", "create", "remove"}, word);
+  };
+  return std::ranges::any_of(words, is_change) && role_of(words[0]) != Role::inert &&
+         std::ranges::any_of(words, is_installer);
+}
+
+Strings interpreter_of(std::string_view script) {
+  const std::string line = plain_script(script.substr(0, script.find('\n')));
+  return line.starts_with("#!") ? split(line.substr(2), " \t") : Strings{};
+}
+
+}  // namespace stagehand

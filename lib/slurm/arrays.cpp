@@ -1,0 +1,87 @@
+#include "slurm/arrays.hpp"
+
+#include <array>
+
+#include "slurm/slurm_command.hpp"
+#include "slurm/slurm_files.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr std::string_view kStagingMark = "stagehand:staging";  // from policy/request.lua
+
+// squeue's name for each, and the Lua policy's.
+constexpr std::array<std::pair<const char*, const char*>, 7> kRequest{{
+    {"UserName", "user_name"},
+    {"Partition", "partition"},
+    {"QOS", "qos"},
+    {"tres-per-node", "tres_per_node"},
+    {"tres-per-job", "tres_per_job"},
+    {"tres-per-task", "tres_per_task"},
+    {"tres-per-socket", "tres_per_socket"},
+}};
+
+// "3-9:2,12" has 5.
+int64_t count_tasks(std::string_view indices) {
+  int64_t tasks = 0;
+  for (const auto& range : split(indices, ",")) {
+    const Strings numbers = split(range, "-:");
+    const auto number = [&](size_t i, int64_t otherwise) {
+      return i < numbers.size() ? to_integer(numbers[i]).value_or(otherwise) : otherwise;
+    };
+    tasks += (number(1, number(0, 0)) - number(0, 0)) / std::max<int64_t>(number(2, 1), 1) + 1;
+  }
+  return tasks;
+}
+
+}  // namespace
+
+Result<std::vector<QueuedArray>> ask_arrays() {
+  const auto [exclusive, whole_nodes] =
+      ask_release().value_or(Release::built_for()).exclusive_column();
+  Strings columns{"ArrayJobID", "ArrayTaskID", "JobID", "StateCompact", "UserID", exclusive};
+  for (const auto& column : kRequest) columns.emplace_back(column.first);
+  columns.emplace_back("admin_comment");
+  std::map<std::string, int64_t> tasks;
+  std::map<std::pair<std::string, decltype(QueuedArray::request)>, QueuedArray> found;
+  for (auto& row : TRY(ask_queue(columns))) {
+    if (row["ArrayTaskID"].empty()) continue;
+    const Strings indices = split(row["ArrayTaskID"], "%");
+    tasks[row["ArrayJobID"]] += count_tasks(indices[0]);
+    if (row["StateCompact"] != "PD") continue;
+    QueuedArray array{.id = row["ArrayJobID"],
+                      .one_task = row["JobID"],
+                      .user_id = to_integer(row["UserID"]).value_or(-1),
+                      .throttle = indices.size() > 1 ? to_integer(indices[1]).value_or(0) : 0,
+                      .exclusive = row[exclusive] == whole_nodes,
+                      .stages = row["admin_comment"].find(kStagingMark) != std::string::npos,
+                      .request = {}};
+    for (const auto& [column, name] : kRequest) array.request[name] = row[column];
+    found.try_emplace({array.id, array.request}, array);
+  }
+  std::vector<QueuedArray> arrays;
+  for (auto& [key, array] : found) {
+    array.tasks = tasks[array.id];
+    arrays.push_back(std::move(array));
+  }
+  return arrays;
+}
+
+Result<> confirm_array(QueuedArray& array) {
+  const Strings shown = TRY(ask_slurm({"scontrol", "--oneliner", "show", "job", array.one_task}));
+  if (shown.empty()) return fail("job {} has left the queue", array.one_task);
+  // What follows the name is the user's own text.
+  const Strings words = split(shown[0].substr(0, shown[0].find(" JobName=")), " ");
+  array.throttle = to_integer(value_in(words, "ArrayTaskThrottle").value_or("")).value_or(0);
+  const Strings accounts = TRY(ask_slurm(
+      {"squeue", "--noheader", "--states=PD", "--jobs=" + array.one_task, "--format=%a"}));
+  if (!accounts.empty() && accounts[0] != "(null)") array.request["account"] = accounts[0];
+  return {};
+}
+
+Result<> set_throttle(const std::string& id, int64_t throttle) {
+  TRY(ask_slurm({"scontrol", "update", "JobId=" + id, text("ArrayTaskThrottle={}", throttle)}));
+  return {};
+}
+
+}  // namespace stagehand

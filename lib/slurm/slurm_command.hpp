@@ -1,0 +1,30 @@
+// Running Slurm's own commands, whose output changes far less between releases than libslurm does.
+#pragma once
+
+#include <map>
+
+#include "slurm/release.hpp"
+#include "sys/result.hpp"
+#include "sys/strings.hpp"
+
+namespace stagehand {
+
+// Where a command of Slurm's is, or else its bare name.
+std::string slurm_program(const std::string& name);
+
+// The lines that it prints about the local cluster, whatever defaults the caller's environment
+// sets.
+Result<Strings> ask_slurm(Strings arguments);
+
+// That of the commands on this host.
+std::optional<Release> ask_release();
+
+// The fields of each line, for options that ask for that many with "|" between them.
+Result<std::vector<Strings>> ask_sinfo(const Strings& options, size_t fields);
+
+// A row for each job in the queue, by squeue's --Format names. What is unset is empty. Only the
+// last column may hold free text.
+using QueueRow = std::map<std::string, std::string>;
+Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& selection = {});
+
+}  // namespace stagehand
