@@ -7,8 +7,8 @@ extern "C" {
 
 #include <string>
 
-#include "job/step.hpp"
 #include "slurm/plugstack.hpp"
+#include "store/requests.hpp"
 #include "sys/clock.hpp"
 
 namespace stagehand::spank {

@@ -3,8 +3,8 @@
 
 #include "cli/doctor/examination.hpp"
 #include "cli/doctor/wiping.hpp"
-#include "job/run.hpp"
 #include "slurm/private_directories.hpp"
+#include "store/run.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 

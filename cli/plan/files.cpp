@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "job/checkpoints.hpp"
-#include "job/stage_in.hpp"
 #include "plan/placeholders.hpp"
+#include "stage/checkpoint/checkpoints.hpp"
+#include "stage/in/stage_in.hpp"
 #include "sys/path.hpp"
 #include "sys/units.hpp"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/plan/remarks.hpp"
-#include "job/selection.hpp"
 #include "plan/plan.hpp"
+#include "stage/selection.hpp"
 
 namespace stagehand::cli {
 

@@ -1,8 +1,8 @@
 #include "job/checkpoint_saver.hpp"
 
-#include "job/checkpoints.hpp"
-#include "job/delivery.hpp"
-#include "job/resume.hpp"
+#include "stage/checkpoint/checkpoints.hpp"
+#include "stage/checkpoint/resume.hpp"
+#include "stage/out/delivery.hpp"
 #include "sys/messages.hpp"
 #include "sys/pause.hpp"
 

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "job/supervisor.hpp"
-#include "job/transfer.hpp"
+#include "stage/transfer.hpp"
 
 namespace stagehand {
 

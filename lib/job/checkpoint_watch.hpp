@@ -8,9 +8,9 @@
 #include <mutex>
 #include <thread>
 
-#include "job/checkpoints.hpp"
-#include "job/manifest.hpp"
 #include "job/supervisor.hpp"
+#include "stage/checkpoint/checkpoints.hpp"
+#include "stage/manifest.hpp"
 
 namespace stagehand {
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <ctime>
 
-#include "job/eviction.hpp"
 #include "job/finish.hpp"
 #include "job/held_notes.hpp"
 #include "job/own_scratch.hpp"
-#include "job/retire.hpp"
+#include "store/eviction.hpp"
+#include "store/retire.hpp"
 #include "sys/file_system.hpp"
 #include "sys/lock.hpp"
 #include "sys/messages.hpp"

@@ -4,7 +4,7 @@
 #include <functional>
 #include <set>
 
-#include "job/run.hpp"
+#include "store/run.hpp"
 
 namespace stagehand {
 

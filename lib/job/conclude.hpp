@@ -1,7 +1,7 @@
 // The end of a run, as the user: return the results, and say what happened.
 #pragma once
 
-#include "job/delivery.hpp"
+#include "stage/out/delivery.hpp"
 
 namespace stagehand {
 

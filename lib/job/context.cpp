@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "job/object_store.hpp"
-#include "job/s3_credentials.hpp"
-#include "job/selection.hpp"
-#include "job/step.hpp"
 #include "plan/placeholders.hpp"
+#include "stage/s3/object_store.hpp"
+#include "stage/s3/s3_credentials.hpp"
+#include "stage/selection.hpp"
+#include "store/requests.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -1,7 +1,7 @@
 // Gathering a run's context from the process of its first task, and what tasks are told of it.
 #pragma once
 
-#include "job/workspace.hpp"
+#include "stage/workspace.hpp"
 
 namespace stagehand {
 

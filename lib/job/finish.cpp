@@ -5,11 +5,11 @@
 #include <cstdlib>
 
 #include "job/conclude.hpp"
-#include "job/eviction.hpp"
 #include "job/open_run.hpp"
 #include "job/own_scratch.hpp"
-#include "job/resume.hpp"
-#include "job/retire.hpp"
+#include "stage/checkpoint/resume.hpp"
+#include "store/eviction.hpp"
+#include "store/retire.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"

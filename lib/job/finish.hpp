@@ -1,10 +1,10 @@
 // Root's guarantee: whatever ended the job, its results are delivered or held.
 #pragma once
 
-#include "job/run.hpp"
-#include "job/step.hpp"
-#include "job/transfer.hpp"
 #include "slurm/epilog_time.hpp"
+#include "stage/transfer.hpp"
+#include "store/requests.hpp"
+#include "store/run.hpp"
 
 namespace stagehand {
 

@@ -2,7 +2,7 @@
 // They are best effort: the quota that stopped the results may stop the note.
 #pragma once
 
-#include "job/workspace.hpp"
+#include "stage/workspace.hpp"
 
 namespace stagehand {
 

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "job/cache_entry.hpp"
-#include "job/eviction.hpp"
-#include "job/retire.hpp"
-#include "job/workspace.hpp"
 #include "slurm/private_directories.hpp"
+#include "stage/workspace.hpp"
+#include "store/cache_entry.hpp"
+#include "store/eviction.hpp"
+#include "store/retire.hpp"
 #include "sys/lock.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"

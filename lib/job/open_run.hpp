@@ -1,8 +1,8 @@
 // Root's part at the start of a step: find the job's run on this node, or make one.
 #pragma once
 
-#include "job/run.hpp"
-#include "job/step.hpp"
+#include "store/requests.hpp"
+#include "store/run.hpp"
 
 namespace stagehand {
 

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "job/manifest.hpp"
-#include "job/room.hpp"
-#include "job/selection.hpp"
+#include "stage/manifest.hpp"
+#include "stage/room.hpp"
+#include "stage/selection.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"

@@ -1,7 +1,7 @@
 // Scratch under $TMPDIR. The user controls that path, so root never touches it.
 #pragma once
 
-#include "job/transfer.hpp"
+#include "stage/transfer.hpp"
 
 namespace stagehand {
 

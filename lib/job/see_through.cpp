@@ -3,7 +3,7 @@
 #include "job/checkpoint_saver.hpp"
 #include "job/checkpoint_watch.hpp"
 #include "job/own_scratch.hpp"
-#include "job/resume.hpp"
+#include "stage/checkpoint/resume.hpp"
 
 namespace stagehand {
 

@@ -1,7 +1,7 @@
 // Staging with no plugin and no root: the user makes the records that root would have made.
 #pragma once
 
-#include "job/transfer.hpp"
+#include "stage/transfer.hpp"
 
 namespace stagehand {
 

@@ -1,7 +1,7 @@
 // The program's life beside one task of a Slurm step.
 #pragma once
 
-#include "job/step.hpp"
+#include "store/requests.hpp"
 #include "sys/fd.hpp"
 
 namespace stagehand {

@@ -2,11 +2,11 @@
 
 #include "gpu/job_check.hpp"
 #include "job/context.hpp"
-#include "job/delivery.hpp"
 #include "job/own_scratch.hpp"
-#include "job/stage_in.hpp"
 #include "slurm/private_directories.hpp"
 #include "slurm/slurm_files.hpp"
+#include "stage/in/stage_in.hpp"
+#include "stage/out/delivery.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"

@@ -1,8 +1,8 @@
 // What happens, as the user, between Slurm's forking of a task and its command.
 #pragma once
 
-#include "job/step.hpp"
-#include "job/transfer.hpp"
+#include "stage/transfer.hpp"
+#include "store/requests.hpp"
 
 namespace stagehand {
 

@@ -1,8 +1,8 @@
 // What releases have stored. These bytes never change: each later release must still read them.
 #include "harness.hpp"
-#include "job/manifest.hpp"
-#include "job/step.hpp"
-#include "job/workspace.hpp"
+#include "stage/manifest.hpp"
+#include "stage/workspace.hpp"
+#include "store/requests.hpp"
 #include "sys/fields.hpp"
 
 using namespace stagehand;

@@ -1,0 +1,63 @@
+#include "stage/checkpoint/checkpoints.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "stage/in/stage_in.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+
+std::vector<Spec> checkpoint_specs(const Plan& plan, const Strings& flags) {
+  std::vector<Spec> specs;
+  for (const auto& pattern : plan.checkpoints) specs.push_back({pattern, "", flags});
+  return specs;
+}
+
+Result<Checkpoints> Checkpoints::of(const Workspace& workspace) {
+  Checkpoints checkpoints;
+  const Places places = places_of(workspace, workspace.context.environment);
+  checkpoints.scratch_ = places.scratch;
+  for (const auto& spec : checkpoint_specs(workspace.context.plan)) {
+    checkpoints.globs_.push_back(TRY(fill_spec(spec, Direction::out, places)).source);
+  }
+  return checkpoints;
+}
+
+bool Checkpoints::cover(std::string_view name) const {
+  for (; !globs_.empty(); name = parent_path(name)) {
+    if (std::ranges::any_of(globs_, [&](const Glob& glob) { return glob.matches(name); }))
+      return true;
+    if (name.empty()) break;
+  }
+  return false;
+}
+
+bool Checkpoints::may_lie_below(std::string_view name) const {
+  return cover(name) ||
+         std::ranges::any_of(globs_, [&](const Glob& glob) { return glob.reaches_below(name); });
+}
+
+void Checkpoints::for_each(const std::string& below,
+                           const std::function<void(const std::string&, const FileInfo&)>& visit,
+                           const std::function<void(const std::string&)>& entering) const {
+  const auto choose = [&](const Found& found) {
+    const std::string name(path_below(scratch_, found.source).value_or(""));
+    if (found.info.is_regular() && cover(name)) visit(name, found.info);
+    if (!found.info.is_directory() || !may_lie_below(name)) return Choice::leave;
+    if (entering) entering(name);
+    return Choice::look_inside;
+  };
+  list_routes({{join_path(scratch_, below), "/"}}, choose, 1);
+}
+
+bool is_being_written(const std::string& path) {
+  const auto file = open_file(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
+  if (!file) return false;
+  // The kernel refuses a read lease while there is a writer. If one comes in the moment that we
+  // hold it, we get a signal, which had better be one that is not passed on to the task.
+  fcntl(file->get(), F_SETSIG, SIGCHLD);
+  return fcntl(file->get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+}
+
+}  // namespace stagehand

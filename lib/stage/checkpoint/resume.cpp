@@ -1,0 +1,112 @@
+#include "stage/checkpoint/resume.hpp"
+
+#include <unistd.h>
+
+#include <map>
+
+#include "stage/name_lock.hpp"
+#include "sys/fields.hpp"
+#include "sys/path.hpp"
+#include "sys/replace_file.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr const char* kLogName = "returned";
+constexpr size_t kLongestList = 1U << 30U;
+
+// A line of Fields with the run's number, then one for each file.
+struct List {
+  int64_t restarts = -1;
+  std::map<std::string, std::string> paths;  // by name in scratch
+
+  Result<> read(std::string_view lines, std::string_view what) {
+    lines = lines.substr(0, lines.rfind('\n') + 1);  // a kill may have cut the last one short
+    for (const auto& line : split(lines, "\n")) {
+      const Fields fields = TRY(Fields::decode(line, what));
+      restarts = fields.number("restarts", restarts);
+      if (const auto name = fields.find("name")) paths[*name] = fields.get("path");
+    }
+    return {};
+  }
+};
+
+std::string line_for(std::string_view name, std::string_view path) {
+  return Fields().add("name", std::string(name)).add("path", std::string(path)).encode() + "\n";
+}
+
+std::string list_path(const Context& context) {
+  return join_path(context.origin, resume_list_name(context));
+}
+
+Result<List> read_list(const Context& context) {
+  List list;
+  const std::string path = list_path(context);
+  const auto info = info_of(path, Links::keep);
+  // In a shared directory, someone else's list must not choose this job's inputs.
+  if (!info || info->owner != geteuid()) return list;
+  TRY(list.read(TRY(read_file(path, kLongestList)), path));
+  return list;
+}
+
+}  // namespace
+
+std::string resume_list_name(const Context& context) { return ".stagehand-" + context.job; }
+
+ResumeLog::ResumeLog(const Workspace& workspace) {
+  if (workspace.context.plan.checkpoints.empty()) return;
+  auto file = workspace.directory().open_file(kLogName, O_WRONLY | O_CREAT | O_APPEND, 0600);
+  if (file) file_ = std::move(*file);
+}
+
+void ResumeLog::add(std::string_view name, std::string_view path) {
+  const std::lock_guard lock(mutex_);
+  if (file_) best_effort(write_all(file_.get(), line_for(name, path), ""));
+}
+
+Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
+  const Context& context = workspace.context;
+  std::vector<Route> routes;
+  if (context.restarts == 0) return routes;
+  ResumeLog log(workspace);
+  for (const auto& [name, path] : TRY(read_list(context)).paths) {
+    if (leaves_directory(name) || !info_of(path, Links::keep)) continue;
+    routes.push_back({path, join_path(workspace.scratch(), name)});
+    log.add(name, path);
+  }
+  return routes;
+}
+
+Result<> publish_resume_list(const Workspace& workspace) {
+  const Context& context = workspace.context;
+  if (context.plan.checkpoints.empty()) return {};
+  const Dir origin = TRY(Dir::open(context.origin));
+  const NameLock lock(origin, resume_list_name(context), workspace.token());
+  List list = read_list(context).value_or(List{});
+  if (list.restarts > context.restarts) return {};
+  if (list.restarts < context.restarts) list.paths.clear();  // what still counts is in the log
+  TRY(list.read(workspace.directory().read(kLogName, kLongestList).value_or(""), kLogName));
+  std::string lines = Fields().add_number("restarts", context.restarts).encode() + "\n";
+  for (const auto& [name, path] : list.paths) lines += line_for(name, path);
+  return replace_file(origin, resume_list_name(context), lines, 0600, Durability::synced);
+}
+
+bool has_resume_list(const Context& context) {
+  return !context.plan.checkpoints.empty() && is_regular_file(list_path(context));
+}
+
+void remove_resume_list(const Context& context) {
+  if (!context.plan.checkpoints.empty() && !is_superseded(context))
+    unlink(list_path(context).c_str());
+}
+
+bool is_superseded(const Context& context) {
+  const auto file = open_file(list_path(context), O_RDONLY | O_NONBLOCK);
+  std::string start(64, '\0');
+  if (!file || read(file->get(), start.data(), start.size()) <= 0) return false;
+  List list;
+  best_effort(list.read(start, ""));
+  return list.restarts > context.restarts;
+}
+
+}  // namespace stagehand

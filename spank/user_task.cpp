@@ -1,0 +1,148 @@
+// In a task's process, as the user: start the program, and do as it answers.
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "slurm/slurm_files.hpp"
+#include "spank/root_step.hpp"
+#include "sys/messages.hpp"
+#include "sys/process.hpp"
+
+namespace stagehand::spank {
+namespace {
+
+struct Arguments {
+  int count = 0;
+  char** values = nullptr;
+};
+
+Arguments arguments_of(spank_t handle) {
+  Arguments arguments;
+  spank_get_item(handle, S_JOB_ARGV, &arguments.count, &arguments.values);
+  return arguments;
+}
+
+// These were meant for this step alone, not for the jobs and steps that it starts.
+void consume_options(spank_t handle) {
+  for (const auto& option : options()) spank_unsetenv(handle, option.variable().c_str());
+  for (const char* name : {variable::kStepPlan, variable::kAlone, variable::kDirectory}) {
+    spank_unsetenv(handle, name);
+  }
+}
+
+// It gets none of the job's environment: LD_PRELOAD and the like are for the job's own programs.
+[[noreturn]] void become_program(const Settings& settings, const TaskRequest& request,
+                                 const Fd& reply) {
+  if (const auto file = memory_file(request.fields().encode())) {
+    const int high_request = fcntl(file->get(), F_DUPFD, kTaskReplyFd + 1);
+    const int high_reply = fcntl(reply.get(), F_DUPFD, kTaskReplyFd + 1);
+    dup2(high_request, kTaskRequestFd);
+    dup2(high_reply, kTaskReplyFd);
+    close_from(kTaskReplyFd + 1);
+    const Strings arguments{settings.program, "node", "task"};
+    execve(settings.program.c_str(), c_strings(arguments).data(), c_strings({}).data());
+  }
+  complain(cannot("run", settings.program).value().message);
+  _exit(kNoInput);
+}
+
+// A signal that ends a job may end the wait. Any other would kill a script before it set its trap;
+// a supervisor sends it again.
+Result<TaskReply> await_reply(const Fd& pipe, const sigset_t& usual_mask) {
+  sigset_t ending;
+  sigemptyset(&ending);
+  for (const int number : kEndingSignals) sigaddset(&ending, number);
+  pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
+  const std::string answer = read_line(pipe.get());
+  sigset_t all;
+  sigfillset(&all);
+  for (const timespec now{}; sigtimedwait(&all, nullptr, &now) > 0;) {
+  }
+  pthread_sigmask(SIG_SETMASK, &usual_mask, nullptr);
+  if (answer.empty())
+    return fail("{}", "staging was cut short by a signal, so the command was not run");
+  return TaskReply::from(TRY(Fields::decode(answer, "the program's answer")));
+}
+
+// Slurm watches the process that it forked, so a supervisor has to be that one.
+Result<TaskReply> consult_program(const Settings& settings, Step& step) {
+  Pipe pipe = TRY(make_pipe());
+  const sigset_t usual_mask = block_signals();
+  const pid_t child = fork();
+  if (child < 0) {
+    pthread_sigmask(SIG_SETMASK, &usual_mask, nullptr);
+    return cannot("start", settings.program);
+  }
+  if (child == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (step.supervised == (child != 0)) {
+    step.request.supervised = child;
+    become_program(settings, step.request, pipe.write);
+  }
+  pipe.write = Fd();
+  auto reply = await_reply(pipe.read, usual_mask);
+  if (child != 0) waitpid(child, nullptr, 0);
+  return reply;
+}
+
+Result<> obey(spank_t handle, const TaskReply& reply) {
+  if (reply.exit_code != 0) _exit(static_cast<int>(reply.exit_code));
+  if (!reply.directory.empty() && chdir(reply.directory.c_str()) != 0) {
+    return cannot("enter", reply.directory);
+  }
+  const Environment variables(reply.assignments);
+  for (const auto& name : variables.names()) {
+    spank_setenv(handle, name.c_str(), variables.get(name).c_str(), 1);
+  }
+  spank_setenv(handle, "SLURM_TASK_PID", std::to_string(getpid()).c_str(), 1);
+  if (!reply.command.empty()) arguments_of(handle).values[0] = strdup(reply.command.c_str());
+  return {};
+}
+
+Result<> attend(spank_t handle, const Settings& settings, Step& step) {
+  TaskRequest& request = step.request;
+  uint32_t tasks = 1;
+  spank_get_item(handle, S_JOB_LOCAL_TASK_COUNT, &tasks);
+  const Arguments arguments = arguments_of(handle);
+  Environment environment = job_environment(handle);
+  environment.set("SLURM_CONF", slurm_conf_path(Environment::of_process()));
+  request.tasks = request.is_batch ? 1 : tasks;
+  request.arguments.assign(arguments.values, arguments.values + arguments.count);
+  // The variable tells of warnings on other nodes, and the file of those in sibling steps.
+  std::string said(4096, '\0');
+  said.resize(std::max<ssize_t>(0, pread(step.gpu_said.get(), said.data(), said.size(), 0)));
+  said += environment.get(variable::kGpuSaid);
+  if (!said.empty()) environment.set(variable::kGpuSaid, said);
+  request.environment = environment.assignments();
+  const TaskReply reply = TRY(consult_program(settings, step));
+  const std::string now_said = Environment(reply.assignments).get(variable::kGpuSaid);
+  if (now_said.size() > said.size())
+    best_effort(write_all(step.gpu_said.get(), now_said.substr(said.size()), ""));
+  return obey(handle, reply);
+}
+
+}  // namespace
+
+void task_init(spank_t handle, const Settings& settings) {
+  Step& step = this_step();
+  int local_task = 0;
+  spank_get_item(handle, S_TASK_ID, &local_task);
+  step.request.local_task = local_task;
+  step.request.checks_gpu = step.request.checks_gpu && (local_task == 0 || step.refuses_gpu);
+  if (!step.error.empty()) {
+    if (local_task == 0) complain(step.error);
+    _exit(kNoInput);
+  }
+  if (!step.warning.empty() && local_task == 0) warn(step.warning);
+  if (step.request.checks_gpu || !step.request.run.empty()) {
+    const auto attended = attend(handle, settings, step);
+    const bool asked = decode_plan(step.request.plan).value_or(Plan{}).scratch;
+    if (!attended) (asked ? complain : warn)(attended.error().message);
+    if (!attended && asked) _exit(kNoInput);
+  }
+  consume_options(handle);
+}
+
+}  // namespace stagehand::spank
