@@ -1,10 +1,11 @@
 // stagehand gc: retries held results, and clears up after jobs whose epilog never ran.
+#include "root/gc.hpp"
+
 #include <unistd.h>
 
 #include "cli/command.hpp"
 #include "cli/json.hpp"
 #include "cli/this_node.hpp"
-#include "job/collect.hpp"
 #include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
 

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "cli/command.hpp"
-#include "job/finish.hpp"
-#include "job/open_run.hpp"
 #include "job/task.hpp"
+#include "root/close.hpp"
+#include "root/open.hpp"
 #include "sys/process.hpp"
 
 namespace stagehand::cli {

@@ -1,7 +1,7 @@
 // From the start of a task that has its scratch, to the return of its results.
 #pragma once
 
-#include "job/conclude.hpp"
+#include "job/lifecycle.hpp"
 #include "job/supervisor.hpp"
 
 namespace stagehand {

@@ -1,15 +1,15 @@
-#include "job/finish.hpp"
+#include "root/close.hpp"
 
 #include <unistd.h>
 
 #include <cstdlib>
 
-#include "job/conclude.hpp"
-#include "job/open_run.hpp"
+#include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
+#include "root/open.hpp"
 #include "stage/checkpoint/resume.hpp"
-#include "store/eviction.hpp"
-#include "store/retire.hpp"
+#include "store/cache_index.hpp"
+#include "store/keeping.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"

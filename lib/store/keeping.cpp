@@ -1,4 +1,4 @@
-#include "store/retire.hpp"
+#include "store/keeping.hpp"
 
 #include <sys/resource.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "job/open_run.hpp"
+#include "root/open.hpp"
 
 #include <unistd.h>
 
@@ -7,8 +7,8 @@
 #include "slurm/private_directories.hpp"
 #include "stage/workspace.hpp"
 #include "store/cache_entry.hpp"
-#include "store/eviction.hpp"
-#include "store/retire.hpp"
+#include "store/cache_index.hpp"
+#include "store/keeping.hpp"
 #include "sys/lock.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"

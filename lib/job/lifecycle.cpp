@@ -1,4 +1,4 @@
-#include "job/conclude.hpp"
+#include "job/lifecycle.hpp"
 
 #include "job/held_notes.hpp"
 #include "plan/glob.hpp"

@@ -1,15 +1,15 @@
-#include "job/collect.hpp"
+#include "root/gc.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <ctime>
 
-#include "job/finish.hpp"
 #include "job/held_notes.hpp"
 #include "job/own_scratch.hpp"
-#include "store/eviction.hpp"
-#include "store/retire.hpp"
+#include "root/close.hpp"
+#include "store/cache_index.hpp"
+#include "store/keeping.hpp"
 #include "sys/file_system.hpp"
 #include "sys/lock.hpp"
 #include "sys/messages.hpp"

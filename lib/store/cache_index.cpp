@@ -1,4 +1,4 @@
-#include "store/eviction.hpp"
+#include "store/cache_index.hpp"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include "stage/room.hpp"
 #include "stage/workspace.hpp"
 #include "store/cache_entry.hpp"
-#include "store/retire.hpp"
+#include "store/keeping.hpp"
 #include "sys/file_system.hpp"
 #include "sys/lock.hpp"
 #include "sys/path.hpp"
