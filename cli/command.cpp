@@ -25,6 +25,11 @@ Result<Config> Call::config() const {
   return load_config(config_path());
 }
 
+Result<Programs> own_programs() {
+  const std::string self = TRY(real_path("/proc/self/exe"));
+  return Programs{root_program_for(self), self};
+}
+
 int wrong_call(std::string_view problem) {
   complain(problem);
   return kWrongCall;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "store/requests.hpp"
 
 namespace stagehand::cli {
 
@@ -56,6 +57,9 @@ struct Subcommand {
 };
 
 inline Parameter json_flag() { return {Parameter::Kind::flag, "json", "Report as JSON"}; }
+
+// This program, and the stagehand-root that was installed with it.
+Result<Programs> own_programs();
 
 // Prints the problem, and gives the exit code.
 int wrong_call(std::string_view problem);

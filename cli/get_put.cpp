@@ -6,13 +6,13 @@
 #include "cli/command.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json.hpp"
-#include "job/context.hpp"
-#include "job/lifecycle.hpp"
+#include "job/messages.hpp"
+#include "job/variables.hpp"
 #include "slurm/private_directories.hpp"
 #include "slurm/slurm_command.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/stage_in.hpp"
-#include "store/requests.hpp"
+#include "store/task_request.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
 
@@ -60,9 +60,9 @@ Result<int> in_job(const Call& call, Direction direction, Action action) {
   const Environment environment = Environment::of_process();
   const auto path = environment.find(variable::kWorkspace);
   if (!path) return run_on_nodes(call, direction == Direction::in ? "get" : "put", environment);
-  Workspace workspace = TRY(Workspace::open(*path));
+  Workspace workspace = TRY(Workspace::open(std::string(parent_path(*path))));
   const Fd lock = TRY(workspace.lock());
-  TRY(workspace.reload());
+  TRY(workspace.load());
   remember_variables(workspace.context, specs, environment);
   // The job goes on with its staging though the site's file has been broken since it started.
   const Config config = call.config().value_or(Config{});
@@ -93,11 +93,11 @@ Result<int> put_at_exit(const Job& job, const std::vector<Spec>& specs,
   }
   TRY(job.workspace.save());
   const Context& context = job.context();
-  if (PrivateDirectories(slurm_conf_path(environment), context.node).hold(context.scratch)) {
+  if (PrivateDirectories(slurm_conf_path(environment), context.node).hold(context.layout.scratch)) {
     warn(
         text("Slurm empties {} before the epilog, so these may be lost; name them in --stage-out, "
              "or run 'stagehand put' when they are ready",
-             context.scratch));
+             context.layout.scratch));
   }
   return kSuccess;
 }
@@ -105,17 +105,16 @@ Result<int> put_at_exit(const Job& job, const std::vector<Spec>& specs,
 Result<int> put(const Call& call, const Job& job, const std::vector<Spec>& specs,
                 const Environment& environment) {
   if (call.has("at-exit")) return put_at_exit(job, specs, environment);
-  Order order = specs.empty() ? final_order(job.context())
+  Order order = specs.empty() ? final_order(job.context(), Proof::manifest, Strays::ignore)
                               : Order{.specs = specs, .environment = &environment};
   order.job_is_running = true;
-  order.count_left_behind = false;
   Delivery delivery = deliver(job, order);
   if (delivery.returned.files > 0) best_effort(publish_resume_list(job.workspace));
   // The job's own results may be yet to come.
   for (const auto& list : {delivery.missing, delivery.unmatched}) {
     for (const auto& pattern : specs.empty() ? Strings{} : list) {
       delivery.problems.add(
-          Error{text("{} matches nothing in {}", excerpt(pattern), job.context().scratch)});
+          Error{text("{} matches nothing in {}", excerpt(pattern), job.context().layout.scratch)});
     }
   }
   for (const auto& note : delivery.notes) say(note);

@@ -1,4 +1,5 @@
-// "stagehand node ACTION": what the plugin asks of the program. It is not for people to call.
+// "stagehand node ACTION": what the plugin and root ask of the program, as a job's user. It is
+// not for people to call.
 #pragma once
 
 #include <string_view>

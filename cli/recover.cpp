@@ -6,9 +6,9 @@
 #include "cli/json.hpp"
 #include "gpu/node/cluster.hpp"
 #include "job/held_notes.hpp"
-#include "job/lifecycle.hpp"
-#include "job/standalone.hpp"
+#include "job/recovery.hpp"
 #include "slurm/slurm_command.hpp"
+#include "store/stores.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -17,6 +17,7 @@ namespace stagehand::cli {
 namespace {
 
 constexpr int kNothingHeld = 3;  // between the two halves of this command
+constexpr std::chrono::nanoseconds kRemovalsShown = 30 * 24h;
 
 std::vector<HeldNote> own_notes() {
   const auto home = Environment::of_process().find("HOME");
@@ -26,6 +27,11 @@ std::vector<HeldNote> own_notes() {
 int list(const Call& call) {
   Json held = Json::array();
   for (const auto& note : own_notes()) {
+    if (note.removal) {
+      warn(text("job {}: {}", note.job, *note.removal));
+      if (wall_clock() - note.expires > kRemovalsShown.count()) unlink(note.file.c_str());
+      continue;
+    }
     const Seconds left(std::max<int64_t>(0, (note.expires - wall_clock()) / kNanosecondsASecond));
     held.push_back({{"job", note.job},
                     {"node", note.node},
@@ -35,9 +41,11 @@ int list(const Call& call) {
     if (call.has("json")) continue;
     if (held.size() == 1)
       print_line(text("{:<10} {:<12} {:<9} {}", "JOB", "NODE", "KEPT FOR", "ORIGIN"));
-    print_line(text("{:<10} {:<12} {:<9} {}", note.job, note.node,
-                    format_time(left > 1h ? std::chrono::floor<std::chrono::hours>(left) : left),
-                    note.origin));
+    print_line(text(
+        "{:<10} {:<12} {:<9} {}", note.job, note.node,
+        left == 0s ? "overdue"
+                   : format_time(left > 1h ? std::chrono::floor<std::chrono::hours>(left) : left),
+        note.origin));
   }
   if (call.has("json")) {
     print_json({{"held", held}});
@@ -50,24 +58,19 @@ int list(const Call& call) {
 }
 
 // On the node.
-Result<int> deliver_here(const Config& config, uint32_t job, const std::string& directory) {
+int deliver_here(const Config& config, uint32_t job, const std::string& directory) {
   const std::string node = node_name(Environment::of_process());
-  int status = kNothingHeld;
   Strings stores = stores_of(config, node);
   stores.push_back(own_store());
-  for (const auto& store : stores) {
-    for (const auto& run : runs_in(real_path(store).value_or(store), job)) {
-      if ((run.held_since == 0 && !is_abandoned(run)) || run.identity.user != getuid() ||
-          run.node != node)
-        continue;
-      Workspace workspace = TRY(Workspace::load(join_path(run.path, kWorkName)));
-      if (workspace.has(Mark::released)) continue;
-      umask(workspace.context.umask);
-      const bool done = recover({workspace, config, catch_interruptions()}, directory);
-      status = done && status != kFailure ? kSuccess : kFailure;
-    }
+  for (const auto& note : own_notes()) {
+    if (to_integer(note.job) == job && note.node == node) stores.push_back(note.store());
   }
-  return status;
+  Strings distinct;
+  for (const auto& store : stores) add_once(distinct, real_path(store).value_or(store));
+  const Recovered recovered =
+      recover({job, node, distinct, directory, config, catch_interruptions()});
+  if (recovered == Recovered::nothing_held) return kNothingHeld;
+  return recovered == Recovered::all ? kSuccess : kFailure;
 }
 
 // The notes may have been lost to the same full quota as the results.
@@ -87,8 +90,7 @@ Result<std::vector<HeldNote>> places_to_look(const Call& call, const std::string
     nodes = TRY(ask_slurm({"scontrol", "show", "hostnames", list->back()}));
   }
   for (const auto& node : nodes) {
-    if (std::ranges::count(notes, node, &HeldNote::node) == 0)
-      notes.push_back({"", job, node, "", "", "", ""});
+    if (std::ranges::count(notes, node, &HeldNote::node) == 0) notes.push_back({"", job, node});
   }
   return notes;
 }
@@ -98,7 +100,7 @@ Result<int> fetch_from(const HeldNote& note, const Call& call, const Config& con
   const Environment own = Environment::of_process();
   const bool is_standalone = path_below(own_store(), note.path).has_value();
   if (note.node == node_name(own) && (!own.find("SLURM_JOB_ID") || is_standalone)) {
-    const int status = TRY(deliver_here(config, to_integer(note.job).value_or(0), directory));
+    const int status = deliver_here(config, to_integer(note.job).value_or(0), directory);
     if (status != kNothingHeld || is_standalone) return status;
   }
   Strings options{slurm_program("srun"),
@@ -151,7 +153,7 @@ Result<int> recover_job(const Call& call) {
   const std::string directory =
       call.has("to") ? tidy_path(join_path(TRY(working_directory()), call.get("to"))) : "";
   if (call.has("here")) {
-    const int status = TRY(deliver_here(config, to_integer(job).value_or(0), directory));
+    const int status = deliver_here(config, to_integer(job).value_or(0), directory);
     if (status == kNothingHeld)
       say(text("{} holds no results of yours from job {}", node_name(Environment::of_process()),
                job));
@@ -161,9 +163,10 @@ Result<int> recover_job(const Call& call) {
   int status = kNothingHeld;
   Strings visited;
   for (const auto& note : TRY(places_to_look(call, job))) {
-    const int fetched =
-        has(visited, note.node) ? kNothingHeld : TRY(fetch_from(note, call, config, directory));
-    visited.push_back(note.node);
+    if (note.removal) complain(*note.removal);
+    const bool is_there = !note.removal && !has(visited, note.node);
+    const int fetched = is_there ? TRY(fetch_from(note, call, config, directory)) : kNothingHeld;
+    if (is_there) visited.push_back(note.node);
     if (fetched == kNothingHeld && status != kFailure && !note.file.empty())
       unlink(note.file.c_str());
     if (fetched != kNothingHeld)

@@ -16,7 +16,8 @@ Result<int> run(const Call& call) {
                         .and_then([&] { return apply_job_options(plan, call); })
                         .and_then([&] { return encode_plan(plan); });
   if (!read) return wrong_call(read.error().message);
-  run_standalone(plan, call.all("COMMAND"), TRY(call.config()), catch_interruptions());
+  run_standalone(plan, call.all("COMMAND"), TRY(call.config()), TRY(own_programs()),
+                 catch_interruptions());
 }
 
 }  // namespace

@@ -11,8 +11,9 @@ scratch:
   state_dir: /var/lib/stagehand
   # Where results go, as their user, if their destination fails. Otherwise they are held on the node.
   # rescue_dir: /scratch/%u/rescued/%j
-  # How long held results stay before "stagehand gc" deletes them.
-  keep_held: 7d
+  # Held results stay until a job needs their room, and at least 7 days. With this,
+  # "stagehand gc" deletes them after a fixed time instead.
+  # keep_held: 14d
 
 transfer:
   threads: auto

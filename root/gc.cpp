@@ -3,117 +3,147 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
 
-#include "job/held_notes.hpp"
-#include "job/own_scratch.hpp"
 #include "root/close.hpp"
+#include "root/room.hpp"
+#include "root/worker.hpp"
+#include "slurm/slurm_command.hpp"
 #include "store/cache_index.hpp"
-#include "store/keeping.hpp"
+#include "store/phase.hpp"
+#include "store/stores.hpp"
+#include "store/trash.hpp"
 #include "sys/file_system.hpp"
 #include "sys/lock.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
 
-namespace stagehand {
+namespace stagehand::root {
 namespace {
-
-int64_t boot_time() {
-  timespec up{};
-  clock_gettime(CLOCK_BOOTTIME, &up);
-  return wall_clock() - up.tv_sec * kNanosecondsASecond - up.tv_nsec;
-}
-
-enum class Chore : uint8_t { leave, finish, expire };
-
-// `active` is empty if the controller could not be asked.
-Chore chore_for(const Run& run, const std::optional<ActiveJobs>& active, Seconds keep_held) {
-  const bool is_active = active && active->contains(run.job);
-  if (run.held_since != 0) {
-    // A requeued job is writing the same names now. Its results should be the ones that get them.
-    if (is_active) return Chore::leave;
-    return run.was_held_for(keep_held) ? Chore::expire : Chore::finish;
-  }
-  if (active) return is_active ? Chore::leave : Chore::finish;
-  return !run.is_indexed() && run.created < boot_time() ? Chore::finish : Chore::leave;
-}
-
-Result<> expire(const Run& run, const Config& config) {
-  const std::string message =
-      text("the results held on {} were removed after scratch.keep_held ({})", run.node,
-           format_time(config.scratch.keep_held));
-  tell_syslog(Urgency::problem, text("job {}: {}", run.job, message));
-  best_effort(as_user(run, config, 10s, [&](const Job& job) -> Result<std::string> {
-    if (job.workspace.user_owns_scratch()) best_effort(remove_own_scratch(job.workspace));
-    remove_held_note(job.workspace);
-    speak_to_job(job.context());
-    say(message);
-    return "";
-  }));
-  return discard_run(run);
-}
 
 // What the epilog would have removed, once the job's last run is out of it.
 void remove_index(const Run& run) {
   const std::string path(parent_path(run.index));
-  const auto index = Dir::open(path);
-  if (!index || index->names().value_or(Strings{}) != Strings{".lock"}) return;
-  best_effort(index->remove_file(".lock"));
+  const auto names = names_in(path);
+  if (!names || !std::ranges::all_of(*names, [](const auto& name) { return name[0] == '.'; }))
+    return;
+  best_effort(Dir::open(path).and_then(remove_contents));
   rmdir(path.c_str());
 }
 
-Result<std::string> do_chore(Run& run, Chore chore, const Config& config) {
-  if (chore == Chore::leave) return run.held_since == 0 ? "running" : "held";
-  const bool was_indexed = run.is_indexed();
-  const Fate fate =
-      TRY(finish_run(run, config, {config.transfer.epilog_limit}, Clock::now(), std::nullopt));
-  if (was_indexed) remove_index(run);
-  if (fate == Fate::removed) return "delivered";
-  if (chore != Chore::expire) return "held";
-  // Its user may be fetching it at this moment.
-  const auto idle = as_user(run, config, 10s, [](const Job& job) {
-    return job.workspace.lock(Waiting::give_up).map([](const Fd&) { return std::string(); });
-  });
-  if (!idle && idle.error().code == EWOULDBLOCK) return "held";
-  TRY(expire(run, config));
-  return "expired";
+class Collector {
+ public:
+  Collector(const Site& site, GcReply& reply) : site_(site), reply_(reply) {}
+
+  Result<std::string> tend(Run& run) {
+    const std::optional<bool> active = is_active(run);
+    // Under a held run, a requeued job is writing the same names, and should be the one to get
+    // them.
+    if (active.value_or(!run.is_held())) return run.is_held() ? "held" : "running";
+    const bool was_indexed = run.is_indexed();
+    const ErrandReply closed = TRY(close(run));
+    if (was_indexed) remove_index(run);
+    if (closed.fate == Fate::discard) return "delivered";
+    const ScratchSettings& scratch = site_.config.scratch;
+    if (!(scratch.keep_held || closed.scratch_is_missing) ||
+        !run.was_held_for(scratch.least_hold()))
+      return "held";
+    const auto expired =
+        expire(site_, run, text("after scratch.keep_held ({})", format_time(scratch.least_hold())));
+    if (!expired && expired.error().code != EBUSY) return Failure(expired.error());
+    return expired ? "expired" : "held";
+  }
+
+  // Root does not know whose it is, or where its scratch is, so only the directory itself can go.
+  static Result<std::string> tend_damaged(const std::string& path, const Error& damage) {
+    const auto standing = read_standing(path);
+    if (!standing || may_have_results(standing->phase) || is_alive(path).value_or(true)) {
+      return fail("{}; its scratch is held where it is", damage.message);
+    }
+    const std::string store(parent_path(path));
+    TRY(throw_away(store, TRY(Dir::open(store)), std::string(base_name(path))));
+    return "delivered";
+  }
+
+ private:
+  // Nothing, if that cannot be told.
+  std::optional<bool> is_active(const Run& run) {
+    const auto alive = is_alive(run.path);
+    if (alive && (*alive || site_.is_own)) return *alive;
+    if (!site_.is_own) {
+      const auto active = ask_if_active(run.job, run.cluster.value_or(""));
+      if (active) return *active;
+      add_once(reply_.warnings,
+               "only runs from before the last boot are cleared up: " + active.error().message);
+    }
+    if (run.created < boot_time() && (site_.is_own || !run.is_indexed())) return false;
+    return std::nullopt;
+  }
+
+  // With no scheduler to end them, the programs of a killed "stagehand run" may still be writing.
+  // So its results wait where they are, for "stagehand recover".
+  Result<ErrandReply> close(Run& run) {
+    const auto standing = read_standing(run.path);
+    if (!site_.is_own ||
+        (standing && (standing->handed_over || !may_have_results(standing->phase)))) {
+      return close_run(site_, run, {{site_.config.transfer.epilog_limit}});
+    }
+    if (run.is_held()) return ErrandReply{};
+    TRY(hold_run(run));
+    return send_errand(site_, run, {Errand::announce, "'stagehand run' was killed"}, 10s);
+  }
+
+  const Site& site_;
+  GcReply& reply_;
+};
+
+// A run that is being made has no record yet, so this waits for it.
+Result<Strings> list_runs(const Dir& store, const std::string& node) {
+  const auto lock = lock_file(store, kLockName);
+  if (!lock && lock.error().code != ENOSPC) return Failure(lock.error());
+  Strings runs = TRY(runs_in(store.path()));
+  if (TRY(file_system_of(store)).remote) {
+    std::erase_if(runs, [&](const std::string& path) { return RunName::of(path)->node != node; });
+  }
+  return runs;
 }
 
 }  // namespace
 
-std::vector<Collected> collect(const Config& config, const std::string& node,
-                               const std::function<std::optional<ActiveJobs>()>& ask_active) {
-  std::vector<Run> runs;
-  std::vector<Fd> locks;
+void collect(const Site& site, const std::string& node, GcReply& reply) {
   Strings stores;
-  for (const auto& path : stores_of(config, node)) {
-    if (!is_directory(path)) continue;
-    const auto store = open_private(path, kStoreMode);
-    auto lock = store ? lock_file(*store, ".gc") : Failure(store.error());
-    if (!lock) continue;
-    locks.push_back(std::move(*lock));
-    stores.push_back(store->path());
-    const bool shared = file_system_of(*store).value_or(FileSystem{}).remote;
-    for (auto& run : runs_in(real_path(store->path()).value_or(path))) {
-      if (!shared || run.node == node) runs.push_back(std::move(run));
+  std::vector<std::pair<int64_t, std::string>> oldest_first;
+  for (const auto& named : stores_of(site.config, node)) {
+    const auto store = open_private(named, kStoreMode);
+    const auto paths = store.and_then([&](const Dir& opened) { return list_runs(opened, node); });
+    if (!paths) {
+      tell_syslog(Urgency::problem, paths.error().message);
+      add_once(reply.warnings, paths.error().message);
+      continue;
     }
+    stores.push_back(store->path());
+    for (const auto& path : *paths)
+      oldest_first.emplace_back(Run::load(path).value_or(Run{}).created, path);
   }
-  std::ranges::sort(runs, {}, &Run::created);
-  const auto active = runs.empty() ? std::nullopt : ask_active();
-  std::vector<Collected> report;
-  for (const auto& listed : runs) {
-    auto run = Run::load(listed.path);  // its epilog may have ended meanwhile
-    if (!run) continue;
-    const Chore chore = chore_for(*run, active, config.scratch.keep_held);
-    const auto outcome = do_chore(*run, chore, config);
-    report.push_back({*run, outcome.value_or("failed"), outcome ? "" : outcome.error().message});
+  std::ranges::sort(oldest_first);
+  for (const auto& [created, path] : oldest_first) {
+    // Its epilog may have ended meanwhile, and nodes on one host may share a store.
+    if (!is_directory(path) || std::ranges::count(reply.runs, path, &Collected::record) > 0)
+      continue;
+    const RunName name = *RunName::of(path);
+    const uid_t user = info_of(join_path(path, kWorkName), Links::keep).value_or(FileInfo{}).owner;
+    auto run = Run::load(path);
+    const auto outcome =
+        run ? Collector(site, reply).tend(*run) : Collector::tend_damaged(path, run.error());
+    if (!outcome) report(name.job, name.node, outcome.error().message);
+    reply.runs.push_back({path, name.job, name.node, user, outcome.value_or("failed"),
+                          outcome ? "" : outcome.error().message});
   }
-  for (const auto& store : stores) {
-    trim_cache(real_path(store).value_or(store), config.cache_size);
-    best_effort(empty_trash(store));
+  for (const auto& store : site.is_own ? Strings{} : stores) {
+    trim_cache(store, site.config.cache_size);
+    if (const auto emptied = empty_trash(store); !emptied)
+      tell_syslog(Urgency::problem, emptied.error().message);
   }
-  return report;
 }
 
-}  // namespace stagehand
+}  // namespace stagehand::root

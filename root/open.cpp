@@ -2,30 +2,37 @@
 
 #include <unistd.h>
 
-#include <algorithm>
+#include <array>
 
+#include "root/gc.hpp"
+#include "root/room.hpp"
 #include "slurm/private_directories.hpp"
-#include "stage/workspace.hpp"
 #include "store/cache_entry.hpp"
-#include "store/cache_index.hpp"
 #include "store/keeping.hpp"
+#include "store/phase.hpp"
+#include "store/stores.hpp"
 #include "sys/lock.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
-namespace stagehand {
+namespace stagehand::root {
 namespace {
 
-constexpr const char* kLockName = ".lock";
 // Slurm tells a batch step its restart count only later, and S_SLURM_RESTART_COUNT is always 0.
 constexpr int64_t kUnknownRestarts = -1;
 
-std::optional<Run> find_run(const Dir& index, const JobOnNode& job, std::string_view owner) {
-  auto run = index.read_link(std::string(owner)).and_then(Run::load);
-  if (!run || run->identity.user != job.identity.user || run->held_since != 0) return std::nullopt;
+// A run that the index lists and that cannot be read is an error: a second one would hide its
+// files.
+Result<std::optional<Run>> find_run(const Dir& index, const JobOnNode& job,
+                                    std::string_view owner) {
+  const auto path = TRY(if_present(index.read_link(std::string(owner))));
+  if (!path || !TRY(if_present(info_of(*path)))) return std::nullopt;
+  Run run = TRY(Run::load(*path));
+  if (run.identity.user != job.identity.user || run.is_held()) return std::nullopt;
   // A requeued job must not join a run whose epilog never came.
-  if (run->restarts != kUnknownRestarts && run->restarts < job.restarts) return std::nullopt;
-  return std::move(*run);
+  if (run.restarts != kUnknownRestarts && run.restarts < job.restarts.value_or(0))
+    return std::nullopt;
+  return run;
 }
 
 // Makes a directory for the user. It is opened before it is given away, and must be the one that
@@ -45,18 +52,29 @@ Result<FileInfo> make_for_user(const Dir& parent, const std::string& name, const
   return info;
 }
 
+// None is left empty, since cleaners take empty files.
+Result<> give_file(const Dir& directory, const std::string& name, const std::string& line,
+                   const Identity& user) {
+  const Fd file = TRY(directory.open_file(name, O_WRONLY | O_CREAT | O_EXCL, 0600));
+  TRY(write_all(file.get(), line, directory.path_of(name)));
+  if (fchown(file.get(), user.user, user.group) != 0)
+    return cannot("give the user", directory.path_of(name));
+  return {};
+}
+
 // Frees ROOT/NAME, unless a live run has it: another step's, or another node's in a shared root.
 Result<bool> free_name(const Dir& root, const std::string& name, const Run& wanting) {
   if (!root.contains(name)) return true;
-  for (auto& other : runs_in(root.path_of(kStoreName), wanting.job)) {
-    if (other.held_since != 0 || other.scratch != root.path_of(name)) continue;
-    if (other.node != wanting.node) return false;
-    if (!other.is_indexed()) {
-      TRY(hold_run(other));  // the node went down under it; gc delivers it
-    } else if (was_released(other)) {
-      TRY(discard_run(other));
-    } else {
-      return false;
+  for (const auto& path : TRY(runs_in(root.path_of(kStoreName), wanting.job))) {
+    if (path == wanting.path) continue;
+    auto other = Run::load(path);
+    if (!other) return false;
+    if (base_name(other->scratch) != name || is_directory(join_path(path, kHeldName))) continue;
+    if (other->node != wanting.node) return false;
+    if (read_standing(path).value_or(Standing{}).phase == Phase::released) {
+      TRY(discard_run(*other));
+    } else if (other->is_indexed() || is_alive(path).value_or(false) || !hold_run(*other)) {
+      return false;  // otherwise the node went down under it, and gc delivers it
     }
   }
   // What someone else made is neither used nor deleted.
@@ -90,97 +108,103 @@ Result<> furnish(const Dir& store, const Identity& user) {
   return {};
 }
 
-Result<Run> make_run(const Dir& store, const Dir* root, Run run) {
+Result<Opening> make_run(const Site& site, const Dir& store, const Dir* root, Run run) {
+  make_room(site, run.node, store.path(), kMebibyte, 0s);
   const Fd lock = TRY(lock_file(store, kLockName));
   TRY(furnish(store, run.identity));
-  const Dir directory = TRY(open_private(store, run.new_name(), 0711));
+  const Dir directory = TRY(open_private(store, RunName{run.job, run.node}.spelled(), 0711));
   run.path = directory.path();
-  const auto fill = [&]() -> Result<> {
+  const auto fill = [&]() -> Result<Opening> {
+    TRY(give_file(directory, kAliveName, "\n", run.identity));
+    Fd alive = TRY(keep_alive(run.path));
     TRY(make_for_user(directory, kWorkName, run.identity));
+    const Dir work = TRY(directory.child(kWorkName));
+    TRY(give_file(work, kPhaseName, encode_record(Standing{}), run.identity));
+    TRY(give_file(work, kWorkLockName, "\n", run.identity));
     if (root != nullptr) TRY(make_scratch(*root, run));
-    return run.save();
+    TRY(run.save());
+    if (symlink(run.path.c_str(), run.index.c_str()) != 0) return cannot("create", run.index);
+    return Opening{{run.path, run.owner, true}, std::move(alive)};
   };
-  if (const auto filled = fill(); !filled) {
-    best_effort(discard_run(run));
-    return Failure(filled.error());
-  }
-  return run;
+  auto opening = fill();
+  if (!opening) best_effort(discard_run(run));
+  return opening;
 }
 
-Result<Run> make_run_in(const std::string& root_name, const Config& config,
-                        const PrivateDirectories& hidden, const Run& run) {
-  const std::string store = store_of(root_name, config, run.node);
-  if (hidden.hold(store)) return fail("{} is in a directory that Slurm hides from jobs", store);
+Result<Opening> make_run_in(const std::string& root_name, const Site& site,
+                            const PrivateDirectories& hidden, const Run& run) {
+  const std::string named = store_of(root_name, site.config, run.node);
+  if (hidden.hold(named)) return fail("{} is in a directory that Slurm hides from jobs", named);
   if (root_name == kTmpdirRoot) {
-    return make_run(TRY(open_private(store, kStoreMode)), nullptr, run);
+    return make_run(site, TRY(open_private(named, kStoreMode)), nullptr, run);
   }
   const Dir root = TRY(Dir::open(TRY(real_path(for_node(root_name, run.node)))));
   // Without the sticky bit, users could rename each other's scratch, and root's records.
   const FileInfo info = TRY(info_of(root.fd(), root.path()));
-  if ((info.mode & (S_IWGRP | S_IWOTH)) != 0 && (info.mode & S_ISVTX) == 0 &&
+  if (info.others_can_write() && (info.mode & S_ISVTX) == 0 &&
       fchmodat(root.fd(), ".", info.permissions() | S_ISVTX, 0) != 0) {
     return cannot("set the sticky bit of", root.path());
   }
-  return make_run(TRY(open_private(root, kStoreName, kStoreMode)), &root, run);
+  const Dir store = TRY(open_private(root, kStoreName, kStoreMode));
+  best_effort(remember_store(store.path(), site.config, run.node));
+  return make_run(site, store, &root, run);
 }
 
-Result<Run> make_first_usable(const JobOnNode& job, const Config& config, const Dir& index) {
-  const std::string& link = job.owner;
-  best_effort(index.remove_file(link));
+Result<Opening> make_first_usable(const JobOnNode& job, const Site& site, const Dir& index) {
+  best_effort(index.remove_file(job.owner));
+  TRY(site.keep_for(job));
   const Run wanted{.path = "",
                    .job = job.job,
                    .node = job.node,
                    .owner = job.owner,
                    .identity = job.identity,
                    .asked = job.asked,
-                   .index = index.path_of(link),
-                   .restarts = job.is_batch ? kUnknownRestarts : job.restarts,
-                   .created = wall_clock()};
+                   .index = index.path_of(job.owner),
+                   .restarts = job.is_batch ? kUnknownRestarts : job.restarts.value_or(0),
+                   .created = wall_clock(),
+                   .cluster = job.slurm_conf};
   const PrivateDirectories hidden(job.slurm_conf, job.node);
   Strings reasons;
-  for (const auto& root : config.scratch.roots) {
-    auto run = make_run_in(root, config, hidden, wanted);
-    if (run) {
-      TRY(index.make_link(link, run->path));
-      stand_by_to_evict(*run);
-      return run;
-    }
-    reasons.push_back(run.error().message);
+  for (const auto& root : site.config.scratch.roots) {
+    auto opening = make_run_in(root, site, hidden, wanted);
+    if (opening || site.is_own) return opening;
+    reasons.push_back(opening.error().message);
   }
   return fail("no scratch root on {} is usable ({}); ask an admin to check scratch.roots in {}",
-              job.node, join(reasons, "; "), config.path);
+              job.node, join(reasons, "; "), site.config.path);
 }
 
 }  // namespace
 
-Result<std::optional<OpenedRun>> open_run(const JobOnNode& job) {
+Result<Opening> open_run(const JobOnNode& job) {
   if (job.owner != kWholeJob && !to_integer(job.owner)) {
     return fail("{} does not name a step", excerpt(job.owner));
   }
+  // No timer clears up after "stagehand run", so each new one does.
+  if (GcReply unread; !job.own_store.empty()) collect(TRY(Site::to_open(job)), job.node, unread);
   const Dir index = TRY(open_private(TRY(open_private(job.run_dir, 0700)),
                                      std::string(base_name(job.index_path())), 0700));
   const Fd lock = TRY(lock_file(index, kLockName));
   // A batch script is always the first step, so a run that it finds is stale.
   if (!job.is_batch) {
-    auto found = find_run(index, job, kWholeJob);
+    auto found = TRY(find_run(index, job, kWholeJob));
     if (!found || (job.owner != kWholeJob && !found->asked))
-      found = find_run(index, job, job.owner);
-    if (found) return OpenedRun{std::move(*found), false};
+      found = TRY(find_run(index, job, job.owner));
+    if (found) return Opening{{found->path, found->owner, false}};
   }
-  const Config config = TRY(load_config(job.config_path));
-  if (!job.asked && !config.scratch.always) return std::nullopt;
-  return OpenedRun{TRY(make_first_usable(job, config, index)), true};
+  const Site site = TRY(Site::to_open(job));
+  if (!job.asked && !site.config.scratch.always) return Opening{};
+  return make_first_usable(job, site, index);
 }
 
-std::vector<Run> indexed_runs(const JobOnNode& job) {
-  std::vector<Run> runs;
-  const auto index = Dir::open(job.index_path());
-  if (!index) return runs;
-  for (const auto& name : index->names().value_or(Strings{})) {
-    if (auto run = index->read_link(name).and_then(Run::load)) runs.push_back(std::move(*run));
+void serve_room(const JobOnNode& job, const std::string& run, int socket) {
+  std::array<char, 32> line{};
+  for (ssize_t length = 0; (length = read(socket, line.data(), line.size())) > 0;) {
+    const auto needed = to_integer(trim({line.data(), static_cast<size_t>(length)}));
+    if (!needed || *needed < 0) return;
+    make_room(Site::to_close(job), job.node, std::string(parent_path(run)), *needed, 60s);
+    if (!write_all(socket, "\n", "")) return;
   }
-  std::ranges::sort(runs, {}, &Run::created);
-  return runs;
 }
 
-}  // namespace stagehand
+}  // namespace stagehand::root

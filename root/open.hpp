@@ -2,19 +2,17 @@
 #pragma once
 
 #include "store/requests.hpp"
-#include "store/run.hpp"
 
-namespace stagehand {
+namespace stagehand::root {
 
-struct OpenedRun {
-  Run run;
-  bool is_new = false;
+struct Opening {
+  OpenReply reply;
+  Fd alive{};  // until the caller has its own
 };
 
-// Gives nothing if the step wants no scratch and its job has none.
-Result<std::optional<OpenedRun>> open_run(const JobOnNode& job);
+Result<Opening> open_run(const JobOnNode& job);
 
-// The runs that the index lists for the job.
-std::vector<Run> indexed_runs(const JobOnNode& job);
+// Answers the staging task's calls for room, until it has no more.
+void serve_room(const JobOnNode& job, const std::string& run, int socket);
 
-}  // namespace stagehand
+}  // namespace stagehand::root

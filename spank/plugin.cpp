@@ -56,6 +56,11 @@ int slurm_spank_init_post_opt(spank_t handle, int count, char** arguments) {
   });
 }
 
+int slurm_spank_task_post_fork(spank_t /*handle*/, int /*count*/, char** /*arguments*/) {
+  tasks_forked();
+  return 0;
+}
+
 int slurm_spank_task_init(spank_t handle, int count, char** arguments) {
   return guarded([&]() -> Result<> {
     task_init(handle, read_settings(count, arguments));

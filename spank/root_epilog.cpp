@@ -12,9 +12,7 @@ Result<> epilog(spank_t handle, const Settings& settings) {
   unlink(job.gpu_said_path().c_str());
   if (!is_directory(job.index_path())) return {};
   job.restarts = to_integer(Environment::of_process().get("SLURM_JOB_RESTART_COUNT")).value_or(0);
-  // The program keeps to transfer.epilog_limit. This limit is for a scratch disk that has hung.
-  TRY(ask_program(settings, "epilog", job, 7 * 24h));
-  return {};
+  return ask_to_close(job);
 }
 
 }  // namespace stagehand::spank

@@ -1,9 +1,8 @@
-// Finding the stagehand program, and calling it as root.
+// What the plugin knows of itself and of the job, to tell stagehand-root.
 #include <dlfcn.h>
 
 #include "slurm/slurm_files.hpp"
 #include "spank/spank.hpp"
-#include "sys/process.hpp"
 
 namespace stagehand::spank {
 
@@ -20,20 +19,10 @@ JobOnNode job_on_node(spank_t handle, const Settings& settings) {
   JobOnNode job{.config_path = settings.config_path,
                 .run_dir = settings.run_dir,
                 .node = node_name(slurmd),
+                .programs = {settings.root_program, settings.program},
                 .slurm_conf = slurm_conf_path(slurmd)};
   spank_get_item(handle, S_JOB_ID, &job.job);
   return job;
-}
-
-Result<Fields> ask_program(const Settings& settings, const std::string& action,
-                           const JobOnNode& job, Milliseconds limit) {
-  const std::string answer = TRY(output_of({.arguments = {settings.program, "node", action},
-                                            .environment = Environment(),
-                                            .input = job.fields().encode(),
-                                            .limit = limit}));
-  Fields reply = TRY(Fields::decode(answer, "the program's answer"));
-  if (const auto error = reply.find("error")) return fail("{}", *error);
-  return reply;
 }
 
 }  // namespace stagehand::spank

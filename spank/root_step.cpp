@@ -1,4 +1,5 @@
-// In slurmstepd, as root, before any task: read the plan, and have the scratch made.
+// In slurmstepd, as root, before any task: have the scratch made.
+// Of the options, root reads only whether there is one that stages.
 #include "spank/root_step.hpp"
 
 #include <slurm/slurm.h>
@@ -9,28 +10,19 @@
 namespace stagehand::spank {
 namespace {
 
-// Slurm gives a step about two minutes to launch.
-constexpr auto kOpenLimit = 60s;
-
-struct Plans {
-  Plan all;
-  bool step_stages = false;  // the step has --stage-* options of its own, and its job has none
-};
+bool plan_stages(const std::string& encoded) { return holds(encoded, ";stage-"); }
 
 // Options in the job's environment were not seen by any client: they come from slurmrestd, or from
-// --export.
-Result<Plans> read_plans(const Environment& environment, bool is_batch) {
-  Plans plans;
-  Plan own;
-  TRY(apply_environment(own, environment));
-  if (const auto encoded = environment.find(variable::kStepPlan); encoded && !is_batch) {
-    TRY(apply_plan(own, TRY(decode_plan(*encoded))));
+// --export. As in apply_environment, a variable that is empty, or a switch that is off, is none.
+bool variables_stage(const Environment& environment) {
+  for (const auto& name : environment.names()) {
+    if (!name.starts_with("STAGEHAND_STAGE_")) continue;
+    const std::string value = lower(trim(environment.get(name)));
+    if (!value.empty() &&
+        (name != "STAGEHAND_STAGE_SCRATCH" || !has({"0", "no", "false", "off"}, value)))
+      return true;
   }
-  if (const auto encoded = environment.find(variable::kPlan))
-    plans.all = TRY(decode_plan(*encoded));
-  plans.step_stages = !is_batch && own.scratch && !plans.all.scratch;
-  TRY(apply_plan(plans.all, own));
-  return plans;
+  return false;
 }
 
 Identity identity_of(spank_t handle) {
@@ -48,28 +40,27 @@ bool has_gpu(const Environment& environment) {
   return !environment.get("SLURM_JOB_GPUS").empty() || !environment.get("SLURM_STEP_GPUS").empty();
 }
 
-Result<> open_scratch(const Settings& settings, JobOnNode job, uint32_t step_id, const Plans& plans,
+// `step_stages`: the step has --stage-* options of its own, and its job has none.
+Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
                       const Environment& environment) {
   Step& step = this_step();
-
   job.is_batch = step.request.is_batch;
-  job.asked = plans.all.scratch;
+  job.asked = step.asked;
   job.restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0);
   const bool is_whole_job = job.is_batch || step_id == SLURM_INTERACTIVE_STEP ||
                             (step_id == 0 && environment.find(variable::kAlone));
   if (is_whole_job) {
     job.owner = kWholeJob;
-  } else if (plans.step_stages) {
+  } else if (step_stages) {
     job.owner = std::to_string(step_id);
   } else {
     job.owner = environment.find(variable::kOwner).value_or(std::string(kWholeJob));
   }
-  const Fields reply = TRY(ask_program(settings, "open", job, kOpenLimit));
-  step.request.run = reply.get("run");
-  step.request.owner = reply.get("owner");
+  step.opened = TRY(ask_to_open(job));
+  step.request.run = step.opened.run;
+  step.request.owner = step.opened.owner;
   // With no options there is nothing to return, short of a "put --at-exit", which the epilog does.
-  step.request.owns = reply.number("new") != 0 && job.asked && (is_whole_job || plans.step_stages);
-  step.supervised = step.request.owns || !plans.all.checkpoints.empty();
+  step.request.owns = step.opened.is_new && job.asked && (is_whole_job || step_stages);
   return {};
 }
 
@@ -78,30 +69,30 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
   TaskRequest& request = step.request;
   JobOnNode job = job_on_node(handle, settings);
   job.identity = identity_of(handle);
-  const Environment environment = job_environment(handle);
+  const Environment& environment = request.environment = job_environment(handle);
   request.is_batch = step_id == SLURM_BATCH_SCRIPT;
-  const Plans plans = TRY(read_plans(environment, request.is_batch));
-  request.job = std::to_string(job.job);
+  const bool job_stages = plan_stages(environment.get(variable::kPlan));
+  step.asked = job_stages || variables_stage(environment) ||
+               (!request.is_batch && plan_stages(environment.get(variable::kStepPlan)));
   request.node = job.node;
-  request.plan = TRY(encode_plan(plans.all));
   // The text goes along, since the user may not be able to read the file.
   request.config_path = settings.config_path;
-  request.config_text = read_file(settings.config_path, kMebibyte).value_or("");
+  request.config_text = read_config(settings.config_path).value_or("");
   const auto parsed = parse_config(request.config_text, settings.config_path);
   if (!parsed) slurm_error("stagehand: %s", printable(parsed.error().message).c_str());
   const Config config = parsed.value_or(Config{});
 
-  const GpuCheck check = plans.all.gpu_check.value_or(config.gpu.check);
-  request.checks_gpu = check != GpuCheck::off && has_gpu(environment);
-  step.refuses_gpu = request.checks_gpu && check == GpuCheck::fail;
+  step.site_check = config.gpu.check;
+  request.checks_gpu = has_gpu(environment);
   if (request.checks_gpu) {
     mkdir(settings.run_dir.c_str(), 0700);
     auto said = open_file(job.gpu_said_path(), O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW, 0600);
     if (said) step.gpu_said = std::move(*said);
   }
-  if (plans.all.scratch || config.scratch.always || is_directory(job.index_path())) {
-    const auto opened = open_scratch(settings, job, step_id, plans, environment);
-    if (!opened && plans.all.scratch) return opened;
+  if (step.asked || config.scratch.always || is_directory(job.index_path())) {
+    const auto opened =
+        open_scratch(job, step_id, step.asked && !job_stages && !request.is_batch, environment);
+    if (!opened && step.asked) return opened;
     if (!opened) step.warning = opened.error().message;
   }
   return {};
@@ -119,6 +110,8 @@ Environment job_environment(spank_t handle) {
   spank_get_item(handle, S_JOB_ENV, &assignments);
   return Environment(assignments);
 }
+
+void tasks_forked() { this_step().opened.room = Fd(); }
 
 void step_init(spank_t handle, const Settings& settings) {
   uint32_t step_id = 0;

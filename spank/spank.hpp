@@ -9,17 +9,13 @@ extern "C" {
 
 #include "slurm/plugstack.hpp"
 #include "store/requests.hpp"
-#include "sys/clock.hpp"
+#include "store/task_request.hpp"
 
 namespace stagehand::spank {
 
 using Settings = PluginSettings;
 
 Settings read_settings(int count, char** arguments);
-
-// Runs "stagehand node ACTION" as root, with none of the caller's environment.
-Result<Fields> ask_program(const Settings& settings, const std::string& action,
-                           const JobOnNode& job, Milliseconds limit);
 
 // What Slurm and plugstack.conf say of the job, in slurmstepd or in the epilog.
 JobOnNode job_on_node(spank_t handle, const Settings& settings);
@@ -30,6 +26,7 @@ Result<> client_options_read(spank_t handle, const Settings& settings);
 // In slurmstepd.
 Result<> register_options(spank_t handle);
 void step_init(spank_t handle, const Settings& settings);
+void tasks_forked();
 void task_init(spank_t handle, const Settings& settings);
 // After the job.
 Result<> epilog(spank_t handle, const Settings& settings);

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "plan/plan.hpp"
 #include "slurm/slurm_files.hpp"
 #include "spank/root_step.hpp"
 #include "sys/messages.hpp"
@@ -25,6 +26,20 @@ Arguments arguments_of(spank_t handle) {
   return arguments;
 }
 
+// From the environment that the step came with.
+Result<Plan> read_plan(const TaskRequest& request) {
+  const Environment& environment = request.environment;
+  Plan own;
+  TRY(apply_environment(own, environment));
+  if (const auto encoded = environment.find(variable::kStepPlan); encoded && !request.is_batch) {
+    TRY(apply_plan(own, TRY(decode_plan(*encoded))));
+  }
+  const auto encoded = environment.find(variable::kPlan);
+  Plan plan = encoded ? TRY(decode_plan(*encoded)) : Plan{};
+  TRY(apply_plan(plan, own));
+  return plan;
+}
+
 // These were meant for this step alone, not for the jobs and steps that it starts.
 void consume_options(spank_t handle) {
   for (const auto& option : options()) spank_unsetenv(handle, option.variable().c_str());
@@ -34,14 +49,15 @@ void consume_options(spank_t handle) {
 }
 
 // It gets none of the job's environment: LD_PRELOAD and the like are for the job's own programs.
-[[noreturn]] void become_program(const Settings& settings, const TaskRequest& request,
-                                 const Fd& reply) {
-  if (const auto file = memory_file(request.fields().encode())) {
-    const int high_request = fcntl(file->get(), F_DUPFD, kTaskReplyFd + 1);
-    const int high_reply = fcntl(reply.get(), F_DUPFD, kTaskReplyFd + 1);
-    dup2(high_request, kTaskRequestFd);
-    dup2(high_reply, kTaskReplyFd);
-    close_from(kTaskReplyFd + 1);
+[[noreturn]] void become_program(const Settings& settings, const Step& step, const Fd& reply) {
+  if (const auto file = memory_file(encode_record(step.request))) {
+    std::array passed{file->get(), reply.get(), step.opened.room.get()};
+    for (int& descriptor : passed) descriptor = fcntl(descriptor, F_DUPFD, kTaskRoomFd + 1);
+    for (int target = kTaskRequestFd; const int descriptor : passed) {
+      if (dup2(descriptor, target) < 0) close(target);
+      ++target;
+    }
+    close_from(kTaskRoomFd + 1);
     const Strings arguments{settings.program, "node", "task"};
     execve(settings.program.c_str(), c_strings(arguments).data(), c_strings({}).data());
   }
@@ -64,11 +80,11 @@ Result<TaskReply> await_reply(const Fd& pipe, const sigset_t& usual_mask) {
   pthread_sigmask(SIG_SETMASK, &usual_mask, nullptr);
   if (answer.empty())
     return fail("{}", "staging was cut short by a signal, so the command was not run");
-  return TaskReply::from(TRY(Fields::decode(answer, "the program's answer")));
+  return decode_record<TaskReply>(answer, "the program's answer");
 }
 
 // Slurm watches the process that it forked, so a supervisor has to be that one.
-Result<TaskReply> consult_program(const Settings& settings, Step& step) {
+Result<TaskReply> consult_program(const Settings& settings, Step& step, bool supervised) {
   Pipe pipe = TRY(make_pipe());
   const sigset_t usual_mask = block_signals();
   const pid_t child = fork();
@@ -77,9 +93,9 @@ Result<TaskReply> consult_program(const Settings& settings, Step& step) {
     return cannot("start", settings.program);
   }
   if (child == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (step.supervised == (child != 0)) {
+  if (supervised == (child != 0)) {
     step.request.supervised = child;
-    become_program(settings, step.request, pipe.write);
+    become_program(settings, step, pipe.write);
   }
   pipe.write = Fd();
   auto reply = await_reply(pipe.read, usual_mask);
@@ -92,7 +108,7 @@ Result<> obey(spank_t handle, const TaskReply& reply) {
   if (!reply.directory.empty() && chdir(reply.directory.c_str()) != 0) {
     return cannot("enter", reply.directory);
   }
-  const Environment variables(reply.assignments);
+  const Environment& variables = reply.variables;
   for (const auto& name : variables.names()) {
     spank_setenv(handle, name.c_str(), variables.get(name).c_str(), 1);
   }
@@ -101,8 +117,9 @@ Result<> obey(spank_t handle, const TaskReply& reply) {
   return {};
 }
 
-Result<> attend(spank_t handle, const Settings& settings, Step& step) {
+Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan& plan) {
   TaskRequest& request = step.request;
+  request.plan = TRY(encode_plan(plan));
   uint32_t tasks = 1;
   spank_get_item(handle, S_JOB_LOCAL_TASK_COUNT, &tasks);
   const Arguments arguments = arguments_of(handle);
@@ -115,9 +132,10 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step) {
   said.resize(std::max<ssize_t>(0, pread(step.gpu_said.get(), said.data(), said.size(), 0)));
   said += environment.get(variable::kGpuSaid);
   if (!said.empty()) environment.set(variable::kGpuSaid, said);
-  request.environment = environment.assignments();
-  const TaskReply reply = TRY(consult_program(settings, step));
-  const std::string now_said = Environment(reply.assignments).get(variable::kGpuSaid);
+  request.environment = environment;
+  const bool supervised = request.owns || (!request.run.empty() && !plan.checkpoints.empty());
+  const TaskReply reply = TRY(consult_program(settings, step, supervised));
+  const std::string now_said = reply.variables.get(variable::kGpuSaid);
   if (now_said.size() > said.size())
     best_effort(write_all(step.gpu_said.get(), now_said.substr(said.size()), ""));
   return obey(handle, reply);
@@ -130,17 +148,23 @@ void task_init(spank_t handle, const Settings& settings) {
   int local_task = 0;
   spank_get_item(handle, S_TASK_ID, &local_task);
   step.request.local_task = local_task;
-  step.request.checks_gpu = step.request.checks_gpu && (local_task == 0 || step.refuses_gpu);
+  const auto plan = read_plan(step.request);
+  if (!plan) step.error = plan.error().message;
+  // Root may take a misspelt variable for an option. The other way round would drop one.
+  if (plan && plan->scratch && !step.asked) step.error = "the job's plan is malformed";
   if (!step.error.empty()) {
     if (local_task == 0) complain(step.error);
     _exit(kNoInput);
   }
   if (!step.warning.empty() && local_task == 0) warn(step.warning);
+  // Where a mismatch ends the job, every task has to know.
+  const GpuCheck check = plan->gpu_check.value_or(step.site_check);
+  step.request.checks_gpu = step.request.checks_gpu && check != GpuCheck::off &&
+                            (local_task == 0 || check == GpuCheck::fail);
   if (step.request.checks_gpu || !step.request.run.empty()) {
-    const auto attended = attend(handle, settings, step);
-    const bool asked = decode_plan(step.request.plan).value_or(Plan{}).scratch;
-    if (!attended) (asked ? complain : warn)(attended.error().message);
-    if (!attended && asked) _exit(kNoInput);
+    const auto attended = attend(handle, settings, step, *plan);
+    if (!attended) (step.asked ? complain : warn)(attended.error().message);
+    if (!attended && step.asked) _exit(kNoInput);
   }
   consume_options(handle);
 }

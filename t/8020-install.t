@@ -9,7 +9,7 @@ configure() { mkdir -p build && (cd build && "$SOURCE_DIR/configure" "$@") >said
 test_expect_success 'make install writes nothing that Slurm or systemd would act on' '
 	in_build install DESTDIR="$ROOT" &&
 	PLUGIN=$(find "$ROOT" -name stagehand.so) && PREFIX=${PLUGIN%/lib/slurm/*} &&
-	same "$(ls "$PREFIX" | xargs)" "bin lib share" &&
+	same "$(ls "$PREFIX" | xargs)" "bin lib libexec share" &&
 	same "$(find "$ROOT" -type f ! -path "$PREFIX/*" -o -name "*.wants")" "" &&
 	same "$(find "$PREFIX/share/man" -type f | wc -l)" 4
 '

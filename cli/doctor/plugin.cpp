@@ -94,11 +94,14 @@ void check_arguments(const Strings& arguments, const std::string& file, Report& 
 }
 
 void check_files(const PluginSettings& settings, const Site& site, Report& report) {
-  const FileInfo program = info_of(settings.program).value_or(FileInfo{});
-  if (!program.is_regular() || (program.mode & S_IXOTH) == 0) {
-    report.finding(text("the plugin needs {}, which is {}", settings.program,
+  for (const auto& [path, fix] :
+       {std::pair{settings.program, ", or name it with program= on the plugin's line"},
+        std::pair{settings.root_program, ", as 'make install' does"}}) {
+    const FileInfo program = info_of(path).value_or(FileInfo{});
+    if (program.is_regular() && (program.mode & S_IXOTH) != 0) continue;
+    report.finding(text("the plugin needs {}, which is {}", path,
                         program.is_regular() ? "not executable by all" : "missing"),
-                   "install it with mode 755, or name it with program= on the plugin's line");
+                   text("install it with mode 755{}", fix));
   }
   const auto config = info_of(settings.config_path);
   if (!config) {
@@ -153,7 +156,8 @@ void check_plugin(const Site& site, Report& report) {
   check_arguments(arguments, file, report);
   check_files(settings, site, report);
   check_restart(file, site, report);
-  for (const auto& path : {*plugin, settings.program, settings.config_path}) {
+  for (const auto& path :
+       {*plugin, settings.program, settings.root_program, settings.config_path}) {
     check_trust(path, site, report);
     check_open_to_all(path, report);
   }

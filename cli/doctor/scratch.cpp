@@ -4,7 +4,7 @@
 #include "cli/doctor/examination.hpp"
 #include "cli/doctor/wiping.hpp"
 #include "slurm/private_directories.hpp"
-#include "store/run.hpp"
+#include "store/stores.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "plan/placeholders.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
-#include "stage/in/stage_in.hpp"
+#include "stage/in/inputs.hpp"
 #include "sys/path.hpp"
 #include "sys/units.hpp"
 

@@ -105,10 +105,12 @@ Result<Config> parse_config(std::string_view contents, const std::string& path) 
   return config;
 }
 
+Result<std::string> read_config(const std::string& path) {
+  return TRY(if_present(read_file(path, kLongestFile))).value_or("");
+}
+
 Result<Config> load_config(const std::string& path) {
-  const auto contents = read_file(path, kLongestFile);
-  if (!contents && contents.error().code != ENOENT) return Failure(contents.error());
-  return parse_config(contents.value_or(""), path);
+  return parse_config(TRY(read_config(path)), path);
 }
 
 std::string for_node(std::string_view path, std::string_view node) {

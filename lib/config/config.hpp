@@ -17,8 +17,10 @@ struct ScratchSettings {
   Strings roots{"/scr", std::string(kTmpdirRoot)};
   bool always = false;
   std::string state_dir = "/var/lib/stagehand";
-  Seconds keep_held = 7 * 24h;
+  std::optional<Seconds> keep_held;  // without it, results stay until a job needs their room
   std::string rescue_dir;
+
+  [[nodiscard]] Seconds least_hold() const { return keep_held.value_or(7 * 24h); }
 };
 
 struct TransferSettings {
@@ -48,7 +50,8 @@ struct Config {
 };
 
 Result<Config> parse_config(std::string_view contents, const std::string& path);
-// A missing file gives the defaults.
+// A missing file is an empty one, and gives the defaults.
+Result<std::string> read_config(const std::string& path);
 Result<Config> load_config(const std::string& path);
 
 // A root or state_dir, with its %n filled in.

@@ -77,10 +77,6 @@ class Parser {
     std::string_view rest = contents_;
     for (; line > 0 && !rest.empty(); --line) rest.remove_prefix(rest.find('\n') + 1);
     const bool tab = rest.substr(0, rest.find_first_not_of(" \t")).find('\t') != std::string::npos;
-    const std::string_view whole_line = rest.substr(0, rest.find('\n'));
-    if (contents_.find("\xc2\xa0") != std::string::npos)
-      return "; the file has a no-break space, which YAML does not count as one";
-    if (whole_line.starts_with("```")) return "; remove this Markdown fence";
     return tab ? "; this line is indented with a tab, and YAML allows only spaces" : "";
   }
 

@@ -17,8 +17,9 @@ struct UnpackOptions {
 Result<Totals> unpack_archive(int archive, const std::string& name, const std::string& destination,
                               const UnpackOptions& options, Meter& meter);
 
-// The format follows the end of `name`. A member's name is its source's path below `root`.
-Result<> pack_archive(const Listing& listing, const std::string& root, int archive,
+// The format follows the end of `name`. A member's name is its source's path below `root`,
+// which is a scratch. The entries are brought up to date as they are read.
+Result<> pack_archive(Listing& listing, const std::string& root, int archive,
                       const std::string& name, Meter& meter);
 
 }  // namespace stagehand

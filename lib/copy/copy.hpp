@@ -61,6 +61,12 @@ struct CopyOptions {
 struct CopyReport {
   Totals copied;
   Problems problems;
+
+  CopyReport& operator+=(const CopyReport& more) {
+    copied += more.copied;
+    problems.add(more.problems);
+    return *this;
+  }
 };
 
 // The entries of the listing are brought up to date as they are read.

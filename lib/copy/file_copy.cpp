@@ -32,14 +32,14 @@ std::string FileCopier::temporary_name(std::string_view subject) const {
               digest(path_below(options_.source_root, subject).value_or(subject)));
 }
 
-Result<Fd> FileCopier::open_source(const Dir& from, const Entry& entry) const {
+Result<Fd> open_source(const Dir& from, const Entry& entry, Access access) {
   // It may have become a FIFO since it was listed.
   constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
   auto source = from.open_file(entry.name, flags);
   if (!source && source.error().code == EWOULDBLOCK) {  // a lease is being broken
     return from.open_file(entry.name, O_RDONLY | O_NOFOLLOW);
   }
-  if (source || source.error().code != EACCES || options_.access != Access::force) return source;
+  if (source || source.error().code != EACCES || access != Access::force) return source;
   fchmodat(from.fd(), entry.name.c_str(), entry.info.permissions() | S_IRUSR, 0);
   source = from.open_file(entry.name, flags);
   fchmodat(from.fd(), entry.name.c_str(), entry.info.permissions(), 0);
@@ -85,7 +85,7 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
     keep_link_time(to, name, entry.info);
     return to.info(name);
   }
-  const Fd source = TRY(open_source(from, entry));
+  const Fd source = TRY(open_source(from, entry, options_.access));
   auto copy = to.open_file(name, O_WRONLY | O_CREAT | O_EXCL, (entry.info.mode & 0777U) | S_IWUSR);
   if (!copy) return cannot("create", folder.destination_of(entry), copy.error().code);
   auto written = fill(source, folder, entry, *copy, sync);

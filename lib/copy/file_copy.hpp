@@ -7,6 +7,8 @@ namespace stagehand {
 
 enum class Sync : uint8_t { now, not_here };
 
+Result<Fd> open_source(const Dir& from, const Entry& entry, Access access);
+
 class FileCopier {
  public:
   FileCopier(const CopyOptions& options, Meter& meter) : options_(options), meter_(meter) {}
@@ -24,7 +26,6 @@ class FileCopier {
   Result<> place(const Arrival& arrival, const std::function<void(const Copied&)>& done) const;
 
  private:
-  [[nodiscard]] Result<Fd> open_source(const Dir& from, const Entry& entry) const;
   Result<FileInfo> fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy,
                         Sync sync) const;
 

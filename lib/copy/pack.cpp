@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "copy/archive.hpp"
+#include "copy/file_copy.hpp"
 #include "plan/spec.hpp"
 #include "sys/path.hpp"
 #include "sys/utf8_names.hpp"
@@ -18,7 +19,7 @@ class Packer {
   Packer(const std::string& root, const std::string& name, Meter& meter)
       : root_(root), name_(name), meter_(meter) {}
 
-  Result<> run(const Listing& listing, int descriptor) {
+  Result<> run(Listing& listing, int descriptor) {
     archive* writer = writer_.get();
     const ArchiveKind kind = TRY(archive_kind(name_));
     TRY(check(kind.zip ? archive_write_set_format_zip(writer)
@@ -31,10 +32,10 @@ class Packer {
     archive_write_set_bytes_per_block(writer, static_cast<int>(block_.size()));
     archive_write_set_bytes_in_last_block(writer, 1);
     TRY(check(archive_write_open_fd(writer, descriptor)));
-    std::vector<const Folder*> folders;
-    for (const auto& folder : listing.folders) folders.push_back(&folder);
+    std::vector<Folder*> folders;
+    for (auto& folder : listing.folders) folders.push_back(&folder);
     std::ranges::sort(folders, {}, &Folder::source);
-    for (const Folder* folder : folders) TRY(add_folder(*folder));
+    for (Folder* folder : folders) TRY(add_folder(*folder));
     return check(archive_write_close(writer));
   }
 
@@ -47,15 +48,16 @@ class Packer {
     return fail("cannot write {}: {}", name_, cause == nullptr ? "libarchive failed" : cause);
   }
 
-  Result<> add_folder(const Folder& folder) {
+  Result<> add_folder(Folder& folder) {
     if (folder.info && folder.source != root_) TRY(add_header(folder.source, *folder.info, ""));
     const Dir directory = TRY(Dir::open(folder.source));
-    for (const auto& entry : folder.entries) {
+    for (auto& entry : folder.entries) {
       const std::string path = folder.source_of(entry);
       if (entry.info.is_link()) {
         TRY(add_header(path, entry.info, TRY(directory.read_link(entry.name))));
       } else {
-        const Fd file = TRY(directory.open_file(entry.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+        const Fd file = TRY(open_source(directory, entry, Access::force));
+        entry.info = TRY(info_of(file.get(), path));
         TRY(add_header(path, entry.info, ""));
         TRY(add_contents(file, path, entry.info.size));
       }
@@ -105,7 +107,7 @@ class Packer {
 
 }  // namespace
 
-Result<> pack_archive(const Listing& listing, const std::string& root, int archive,
+Result<> pack_archive(Listing& listing, const std::string& root, int archive,
                       const std::string& name, Meter& meter) {
   return Packer(root, name, meter).run(listing, archive);
 }

@@ -28,7 +28,7 @@ Software software_of(const GpuJob& job) {
                       }).value_or(Software{});
   // The script that started this step has answered for what surrounds it, and knew more: its
   // "srun hostname" does not run the active environment.
-  if (is_srun_step(job) && job.environment.find("SLURM_JOB_GPUS") && job.plan.gpu_archs.empty()) {
+  if (is_srun_step(job) && job.environment.find("SLURM_JOB_GPUS") && job.archs.empty()) {
     std::erase_if(software.uses, [](const Use& use) { return use.evidence != Evidence::program; });
   }
   return software;
@@ -59,7 +59,7 @@ class Checker {
     if (!chip || is_disguised(*chip, job_.environment)) return;
     const int cuda =
         driver_.cuda != 0 ? static_cast<int>(driver_.cuda) : cuda_of_driver(driver_.version);
-    const std::vector<Arch>& declared = job_.plan.gpu_archs;
+    const std::vector<Arch>& declared = job_.archs;
     for (const auto& finding : assess(software_, {*chip, cuda}, declared).findings) {
       const Circumstances circumstances{text("this job's GPU, {} ({}),", gpu.name, chip->name()),
                                         {*chip, cuda},
@@ -74,10 +74,10 @@ class Checker {
   void check_memory(const GpuModel& gpu) {
     // Cards report less than their nominal size: an L4 of 24 GB has 22.5 GiB.
     const uint64_t most = most_memory(gpu);
-    if (most == 0 || most + most / 8 >= job_.plan.gpu_memory) return;
+    if (most == 0 || most + most / 8 >= job_.memory) return;
     add(text("this job's GPU, {}, has less memory than --gpu-mem asks for ({}); ask for another "
              "GPU, or lower --gpu-mem",
-             gpu.name, format_size(job_.plan.gpu_memory)),
+             gpu.name, format_size(job_.memory)),
         true, earlier_node_has(gpu));
   }
 
@@ -142,12 +142,12 @@ class Checker {
 }  // namespace
 
 GpuReport check_gpu_job(const GpuJob& job, const AskDriver& ask_driver) {
-  const GpuCheck level = job.plan.gpu_check.value_or(job.settings.check);
+  const GpuCheck level = job.level.value_or(job.settings.check);
   const Allocation allocation = allocation_of(job.environment, job.is_batch);
   if (level == GpuCheck::off || allocation.granted.empty()) return {};
   Software software = software_of(job);
   // Waking the driver can take seconds.
-  if (software.uses.empty() && job.plan.gpu_archs.empty() && job.plan.gpu_memory == 0) return {};
+  if (software.uses.empty() && job.archs.empty() && job.memory == 0) return {};
   return Checker(job, std::move(software), ask_driver().value_or(Driver{}))
       .check(allocation, level);
 }

@@ -1,13 +1,16 @@
 // The check at a job's start: can the GPUs that it got run its software?
 #pragma once
 
+#include "config/gpu_settings.hpp"
 #include "gpu/node/driver.hpp"
-#include "plan/plan.hpp"
+#include "sys/environment.hpp"
 
 namespace stagehand {
 
 struct GpuJob {
-  const Plan& plan;
+  const std::vector<Arch>& archs;  // --gpu-arch
+  uint64_t memory;                 // --gpu-mem
+  std::optional<GpuCheck> level;   // --gpu-check
   const GpuSettings& settings;
   const Environment& environment;  // the job's, not this process's
   const Strings& arguments;        // the task's; the first of a batch job is its script

@@ -5,8 +5,14 @@
 #include "stage/out/delivery.hpp"
 #include "sys/messages.hpp"
 #include "sys/pause.hpp"
+#include "sys/replace_file.hpp"
 
 namespace stagehand {
+namespace {
+
+constexpr const char* kSavedName = "saved";  // the time of the last round
+
+}  // namespace
 
 CheckpointSaver::CheckpointSaver(const Job& job, const Supervisor& supervisor)
     : job_{job.workspace, job.config, &stopped_, job.patience, true},
@@ -14,26 +20,30 @@ CheckpointSaver::CheckpointSaver(const Job& job, const Supervisor& supervisor)
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void CheckpointSaver::run(const std::stop_token& stop) {
-  const Workspace& workspace = job_.workspace;
+  const Dir& work = job_.workspace.directory();
   const Milliseconds every = job_.context().plan.checkpoint_interval();
   const Milliseconds again = std::clamp<Milliseconds>(every / 20, 100ms, 10s);
 
   for (bool busy = false;;) {
     // The time is the run's, not this task's, so that a row of short steps saves too.
-    const int64_t last = to_integer(workspace.read(Mark::saved)).value_or(job_.context().started);
+    const int64_t last =
+        to_integer(trim(work.read(kSavedName).value_or(""))).value_or(job_.context().started);
     const auto due =
         every - std::chrono::ceil<Milliseconds>(std::chrono::nanoseconds(wall_clock() - last));
     if (!pause_for(stop, busy ? again : std::min(due, every)) || supervisor_.ending().began != 0)
       return;
     if (!busy && due > 0ms) continue;
-    if (!busy) best_effort(workspace.set(Mark::saved, std::to_string(wall_clock())));
+    if (!busy)
+      best_effort(
+          rewrite_line(work, kSavedName, text("{}\n", wall_clock()), 0600, Durability::cached));
     busy = save();
   }
 }
 
 bool CheckpointSaver::save() {
   const auto lock = job_.workspace.lock();
-  if (job_.workspace.has(Mark::concluded)) return false;
+  const auto standing = read_standing(job_.workspace.run());
+  if (!lock || (standing && standing->phase != Phase::running)) return false;
   const Delivery delivery =
       deliver(job_, {.checkpoints = true, .job_is_running = true, .periodic = true});
   if (delivery.returned.files > 0) best_effort(publish_resume_list(job_.workspace));

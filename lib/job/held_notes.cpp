@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "sys/fields.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
@@ -19,20 +18,35 @@ Result<std::string> note_path(const Workspace& workspace) {
   return join_path(join_path(home, kNotesDirectory), workspace.run_name());
 }
 
+Result<> write_note(const Workspace& workspace, Seconds keep, std::optional<std::string> removal) {
+  const Context& context = workspace.context;
+  const HeldNote note{
+      TRY(note_path(workspace)),
+      context.job,
+      context.node,
+      context.origin,
+      workspace.held_path(),
+      context.environment.get("SLURM_JOB_ACCOUNT"),
+      context.environment.get("SLURM_JOB_PARTITION"),
+      wall_clock() + std::min<Seconds>(keep, 36'500 * 24h).count() * kNanosecondsASecond,
+      std::move(removal)};
+  return replace_file(TRY(Dir::make(std::string(parent_path(note.file)), 0700)),
+                      std::string(base_name(note.file)), encode_record(note), 0600,
+                      Durability::cached);
+}
+
 }  // namespace
 
+std::string HeldNote::store() const {
+  return path.substr(0, path.rfind(text("/{}/", base_name(file))));
+}
+
 Result<> write_held_note(const Workspace& workspace, Seconds keep) {
-  const Context& context = workspace.context;
-  Fields fields;
-  fields.add("job", context.job).add("node", context.node).add("origin", context.origin);
-  fields.add("path", workspace.held_path());
-  fields.add("account", context.environment.get("SLURM_JOB_ACCOUNT"));
-  fields.add("partition", context.environment.get("SLURM_JOB_PARTITION"));
-  fields.add_number("expires", wall_clock() + keep.count() * kNanosecondsASecond);
-  const std::string path = TRY(note_path(workspace));
-  return replace_file(TRY(Dir::make(std::string(parent_path(path)), 0700)),
-                      std::string(base_name(path)), fields.encode() + "\n", 0600,
-                      Durability::cached);
+  return write_note(workspace, keep, std::nullopt);
+}
+
+Result<> write_removal_note(const Workspace& workspace, const std::string& message) {
+  return write_note(workspace, 0s, message);
 }
 
 void remove_held_note(const Workspace& workspace) {
@@ -44,11 +58,10 @@ std::vector<HeldNote> read_held_notes(const std::string& home) {
   const auto directory = Dir::open(join_path(home, kNotesDirectory));
   if (!directory) return notes;
   for (const auto& name : directory->names().value_or(Strings{})) {
-    const auto fields = Fields::decode(directory->read(name).value_or(""), name);
-    if (!fields || name.starts_with('.')) continue;
-    notes.push_back({directory->path_of(name), fields->get("job"), fields->get("node"),
-                     fields->get("origin"), fields->get("path"), fields->get("account"),
-                     fields->get("partition"), fields->number("expires")});
+    auto note = decode_record<HeldNote>(directory->read(name).value_or(""), name);
+    if (!note || name.starts_with('.')) continue;
+    note->file = directory->path_of(name);
+    notes.push_back(std::move(*note));
   }
   std::ranges::sort(notes, {}, &HeldNote::expires);
   return notes;

@@ -10,14 +10,30 @@ struct HeldNote {
   std::string file;  // the note's own
   std::string job;
   std::string node;
-  std::string origin;
-  std::string path;
-  std::string account;
-  std::string partition;
-  int64_t expires = 0;
+  std::string origin{};
+  std::string path{};
+  std::string account{};
+  std::string partition{};
+  int64_t expires = 0;                   // the results stay at least until then
+  std::optional<std::string> removal{};  // what the user is told, once the node has deleted them
+
+  static void members(auto& self, auto each) {
+    each("job", self.job);
+    each("node", self.node);
+    each("origin", self.origin);
+    each("path", self.path);
+    each("account", self.account);
+    each("partition", self.partition);
+    each("expires", self.expires);
+    each("removal", self.removal);
+  }
+
+  // The store that has the run.
+  [[nodiscard]] std::string store() const;
 };
 
 Result<> write_held_note(const Workspace& workspace, Seconds keep);
+Result<> write_removal_note(const Workspace& workspace, const std::string& message);
 void remove_held_note(const Workspace& workspace);
 std::vector<HeldNote> read_held_notes(const std::string& home);
 

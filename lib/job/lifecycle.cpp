@@ -1,184 +1,132 @@
 #include "job/lifecycle.hpp"
 
-#include "job/held_notes.hpp"
-#include "plan/glob.hpp"
-#include "plan/placeholders.hpp"
+#include "job/messages.hpp"
+#include "job/own_scratch.hpp"
+#include "job/rescue.hpp"
+#include "stage/manifest.hpp"
 #include "sys/messages.hpp"
-#include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
 
 namespace stagehand {
 namespace {
 
-std::string reason_for_nothing(const Context& context, const Delivery& delivery) {
-  const Order order = final_order(context);
-  if (delivery.problems.count > 0) return "see the errors";
-  if (delivery.earlier) return "all had been returned already";
-  if (context.plan.no_results) return "the job has --stage-out=none";
-  if (order.checkpoints && order.specs.empty() && !context.plan.starts_in_scratch()) {
-    return "no checkpoint in scratch has changed; a job must write them under $STAGE_DIR, or have "
-           "--stage-chdir=yes";
-  }
-  if (!order.everything && order.specs.empty()) {
-    return order.checkpoints ? "no checkpoint has changed" : "the job has no --stage-out";
-  }
-  if (delivery.left_behind.files > 0) {
-    return delivery.matched_anything ? "what --stage-out matched is unchanged"
-                                     : "--stage-out matched no file";
-  }
-  return context.plan.starts_in_scratch()
-             ? "the job wrote nothing in scratch; the likely cause is a 'cd $SLURM_SUBMIT_DIR' in "
-               "the script, or an input that --stage-in lacks"
-             : "the job wrote nothing in scratch ($STAGE_DIR)";
+// If this fails the phase stays behind, and the next look only does more.
+void enter(const Workspace& workspace, Standing standing, Fate fate) {
+  standing.phase = fate == Fate::discard ? Phase::returned : Phase::held;
+  standing.handed_over = fate == Fate::discard;
+  best_effort(write_standing(workspace.directory(), standing));
 }
 
-void report_problem(const Context& context, const std::string& message) {
-  // First, since the job's output may be on the file server that is at fault.
-  tell_syslog(Urgency::problem, text("job {} on {}: {}", context.job, context.node, message));
-  complain(message);
+Conclusion without_record(const Job& job, const Error& damage) {
+  if (!Run::load(job.workspace.run()).value_or(Run{}).is_held()) {
+    report_problem(job.context(), damage.message);
+    announce_hold(job, "so that nothing is lost, the job's files are", job.workspace.held_path());
+  }
+  return {.fate = decide(std::nullopt, {}), .failed = true};
 }
 
-enum class Look : uint8_t { first, later };
-
-void report(const Context& context, const Delivery& delivery, Look look) {
-  const bool first = look == Look::first;
-  for (const auto& note : delivery.notes) say(note);
-  if ((first && context.asked) || delivery.returned.files > 0) say(closing_line(context, delivery));
-  for (const auto& pattern : first ? delivery.missing : Strings{}) {
-    complain(text("the required result {} is missing: the job did not write it in {}",
-                  excerpt(pattern), context.scratch));
+// Its disk may only be away, so the record stays.
+Conclusion without_scratch(const Job& job, const Standing& standing) {
+  const Context& context = job.context();
+  if (standing.phase == Phase::returned) return {Fate::discard};
+  if (standing.phase == Phase::running) {
+    report_problem(context, text("{} was removed before its results could be returned",
+                                 context.layout.scratch));
   }
+  enter(job.workspace, standing, Fate::hold);
+  return {.fate = Fate::hold, .failed = true, .scratch_is_missing = true};
 }
 
-Result<std::string> rescue_path(const Job& job) {
-  std::string pattern;
-  for (const char letter : job.config.scratch.rescue_dir) {
-    pattern += letter == '%' ? "%" : escape_pattern({&letter, 1});
+Conclusion return_results(const Job& job, const Standing& standing) {
+  const Context& context = job.context();
+  const bool is_first = standing.phase == Phase::running;
+  const bool was_held = standing.phase == Phase::held;
+  const Proof proof = standing.handed_over ? Proof::manifest : Proof::destination;
+  const Order order = final_order(
+      context, proof, is_first && !context.plan.results.empty() ? Strays::count : Strays::guard);
+  if (!order.empty() && !job.workspace.has_scratch().value_or(true))
+    return without_scratch(job, standing);
+
+  const Delivery delivery = deliver(job, order);
+  report_delivery(context, delivery, is_first);
+  const bool refused = delivery.problems.count > 0;
+  for (const auto& error : was_held ? std::vector<Error>{} : delivery.problems.first)
+    report_problem(context, error.message);
+  const std::string why = count_of(delivery.problems.count, "result") + " could not be delivered";
+  const Fate fate = decide(standing.phase, refused ? rescue(job, proof, why) : delivery);
+  enter(job.workspace, standing, fate);
+
+  if (fate == Fate::hold && !was_held) {
+    announce_hold(
+        job, refused ? why + "; the job's files are" : "so that nothing is lost, the new files are",
+        job.workspace.held_path());
+  } else if (fate == Fate::discard && was_held && !refused) {
+    say("all results have now been delivered");
   }
-  pattern = for_node(pattern, job.context().node);
-  return tidy_path(unescape_pattern(TRY(fill_placeholders(pattern, job.context().environment))));
+  return {.fate = fate, .failed = refused || !delivery.missing.empty()};
 }
 
 }  // namespace
 
-std::string closing_line(const Context& context, const Delivery& delivery) {
-  std::string line;
-  if (delivery.returned.files == 0) {
-    line = "returned nothing: " + reason_for_nothing(context, delivery);
-  } else {
-    const size_t others = delivery.places.size() - 1;
-    line = text("returned {} to {}{} in {:.1f} s", describe(delivery.returned), delivery.places[0],
-                others == 0 ? "" : " and " + count_of(others, "other place"), delivery.seconds);
-  }
-  if (delivery.left_behind.files > 0) {
-    line +=
-        text("; --stage-out left behind {} ({})", count_of(delivery.left_behind.files, "new file"),
-             format_size(delivery.left_behind.bytes));
-  }
-  return line;
+// Scratch outlives its results' journey: only a delivery that is known to be whole lets it go.
+Fate decide(std::optional<Phase> phase, const Delivery& delivery) {
+  if (!phase) return Fate::hold;
+  if (!may_have_results(*phase)) return Fate::discard;
+  return delivery.is_whole() ? Fate::discard : Fate::hold;
 }
 
-void announce_hold(const Job& job, std::string_view what) {
-  const Context& context = job.context();
-  const Seconds keep = job.config.scratch.keep_held;
-  const std::string message =
-      text("{} held on {} in {} for {}; to get them, run: stagehand recover {} --node {}", what,
-           context.node, job.workspace.held_path(), format_time(keep), context.job, context.node);
-  tell_syslog(Urgency::problem, text("job {}: {}", context.job, message));
-  say(message);
-  best_effort(write_held_note(job.workspace, keep));
+Result<Standing> recall(Workspace& workspace) {
+  const Standing standing = TRY(read_standing(workspace.run()));
+  if (!may_have_results(standing.phase)) return standing;
+  TRY(workspace.load());
+  TRY(Manifest(workspace.directory()).check_length(standing.manifest));
+  return standing;
 }
 
-bool rescue(const Job& job, std::string_view why) {
-  const Context& context = job.context();
-  if (job.config.scratch.rescue_dir.empty()) return false;
-  const auto directory = rescue_path(job);
-  Order order = final_order(context);
-  order.elsewhere = directory.value_or("");
-  Delivery delivery = directory ? deliver(job, order) : Delivery{};
-  // A --stage-out that matched nothing is likely mistaken, and must not cost the new files.
-  if (!delivery.matched_anything && delivery.left_behind.files > 0) {
-    order.everything = true;
-    delivery = deliver(job, order);
+Result<> stage_once(Workspace& workspace, const std::string& step,
+                    const std::function<Result<>()>& stage) {
+  // Later steps need not wait for a checkpoint or a "put" that holds the lock.
+  if (has_started(read_standing(workspace.run()).value_or(Standing{}).phase)) return {};
+  const Fd lock = TRY(workspace.lock());
+  const Standing standing = TRY(read_standing(workspace.run()));
+  if (has_started(standing.phase)) return {};
+  if (standing.refused == step) return Failure(Error{"", kAlreadySaid});
+  const Dir& work = workspace.directory();
+  TRY(write_standing(work, {Phase::staging}));
+  if (auto staged = stage(); !staged) {
+    best_effort(write_standing(work, {.phase = Phase::staging, .refused = step}));
+    return staged;
   }
-  const auto done = directory ? delivery.problems.result() : Failure(directory.error());
-  if (!done) {
-    report_problem(context, "scratch.rescue_dir is no help: " + done.error().message);
-    return false;
-  }
-  const std::string message =
-      text("{}; they are in {}, from where you can move them", why, *directory);
-  tell_syslog(Urgency::problem, text("job {} on {}: {}", context.job, context.node, message));
-  say(message);
-  return true;
+  return write_standing(work, {Phase::running, TRY(Manifest(work).length())});
 }
 
 Conclusion conclude(const Job& job) {
-  Workspace& workspace = job.workspace;
-  const auto lock = workspace.lock();
-  best_effort(workspace.reload());  // for what "put --at-exit" added
-  if (!workspace.has(Mark::staged) || workspace.has(Mark::released)) return {};
-  const Context& context = workspace.context;
-  const bool first = !workspace.has(Mark::concluded);
-  const bool failed_before = workspace.has(Mark::undelivered);
-  Order order = final_order(context);
-  if (!workspace.has_scratch()) {
-    const bool loses = (first || failed_before) && !order.empty();
-    if (loses)
-      report_problem(context,
-                     text("{} was removed before its results could be returned", context.scratch));
-    if (failed_before) remove_held_note(workspace);
-    best_effort(workspace.set(Mark::concluded));
-    return {.failed = loses};
-  }
-
-  order.count_left_behind = order.count_left_behind && first;
-  const Delivery delivery = deliver(job, order);
-  const bool unmatched = !delivery.matched_anything && delivery.left_behind.files > 0;
-  // Without the mark, as on a full disk, the next look must count again.
-  const bool marked = !unmatched || workspace.set(Mark::unmatched);
-  report(context, delivery, first ? Look::first : Look::later);
-
-  bool undelivered = delivery.problems.count > 0;
-  if (undelivered && !failed_before) {
-    for (const auto& error : delivery.problems.first) report_problem(context, error.message);
-  }
-  const std::string why = count_of(delivery.problems.count, "result") + " could not be delivered";
-  const bool rescued = undelivered && rescue(job, why);
-  undelivered = undelivered && !rescued;
-  if (undelivered && !failed_before) {
-    announce_hold(job, why + "; the job's files are");
-    best_effort(workspace.set(Mark::undelivered));
-  } else if (unmatched) {
-    announce_hold(job, "so that nothing is lost, the new files are");
-  } else if (failed_before && !undelivered) {
-    if (!rescued) say("all results have now been delivered");
-    workspace.clear(Mark::undelivered);
-    if (!workspace.has(Mark::unmatched)) remove_held_note(workspace);
-  }
-  if (marked) best_effort(workspace.set(Mark::concluded));
-  return {.failed = delivery.problems.count > 0 || !delivery.missing.empty(),
-          .hold = undelivered || unmatched || workspace.has(Mark::unmatched)};
+  const auto lock = job.workspace.lock();
+  const auto standing = lock ? recall(job.workspace) : Failure(lock.error());
+  if (!standing) return without_record(job, standing.error());
+  if (!may_have_results(standing->phase)) return {decide(standing->phase, {})};
+  return return_results(job, *standing);
 }
 
-bool recover(const Job& job, const std::string& directory) {
-  const Workspace& workspace = job.workspace;
-  const auto lock = workspace.lock();
-  if (!workspace.has(Mark::released)) {
-    Order order = final_order(job.context());
-    order.everything = order.everything || workspace.has(Mark::unmatched);
-    order.count_left_behind = false;
-    order.elsewhere = directory;
-    const Delivery delivery = deliver(job, order);
-    report(job.context(), delivery, Look::later);
-    for (const auto& error : delivery.problems.first) complain(error.message);
-    if (delivery.problems.count > 0) return false;
-    if (delivery.returned.files == 0) say("all had been returned already");
-    best_effort(workspace.set(Mark::released));
-    best_effort(Dir::open(workspace.scratch()).and_then(remove_contents));
-  }
-  remove_held_note(workspace);
-  return true;
+Fate conclude_by_rescue(const Job& job) {
+  const auto lock = job.workspace.lock();
+  const auto standing = lock ? recall(job.workspace) : Failure(lock.error());
+  if (!standing) return decide(std::nullopt, {});
+  if (!may_have_results(standing->phase)) return decide(standing->phase, {});
+  const Proof proof = standing->handed_over ? Proof::manifest : Proof::none;
+  const Fate fate =
+      decide(standing->phase, rescue(job, proof, "the results could not be delivered in time"));
+  if (fate == Fate::discard) enter(job.workspace, *standing, fate);
+  return fate;
+}
+
+Result<> release(const Workspace& workspace) {
+  TRY(write_standing(workspace.directory(), {Phase::released}));
+  if (!TRY(workspace.has_scratch())) return {};
+  const bool is_own_name = workspace.context.layout.keeper == Keeper::user &&
+                           workspace.scratch() != workspace.held_path();
+  return is_own_name ? remove_own_scratch(workspace)
+                     : Dir::open(workspace.scratch()).and_then(remove_contents);
 }
 
 }  // namespace stagehand

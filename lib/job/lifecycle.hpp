@@ -1,31 +1,40 @@
-// The end of a run, as the user: return the results, and say what happened.
+// The life of a run, on the user's side. It is the same under every root, and for "stagehand run".
+//
+//   opened -> staging -> running -> returned -> released
+//                           |         ^  |
+//                           +-----> held <+
 #pragma once
 
 #include "stage/out/delivery.hpp"
+#include "store/keeping.hpp"
 
 namespace stagehand {
 
+// No phase means that the run's record could not be read, or not be locked.
+Fate decide(std::optional<Phase> phase, const Delivery& delivery);
+
+// The phase, with the context loaded if the job has started. Damage to any part is an error.
+Result<Standing> recall(Workspace& workspace);
+
+// One task on the node calls `stage`, and the others wait here for it. If it fails, those of the
+// same step fail with kAlreadySaid, and a later step tries again.
+inline constexpr int kAlreadySaid = EALREADY;
+Result<> stage_once(Workspace& workspace, const std::string& step,
+                    const std::function<Result<>()>& stage);
+
 struct Conclusion {
+  Fate fate = Fate::hold;
   bool failed = false;  // worth exit code 74
-  bool hold = false;    // scratch has something that exists nowhere else
+  bool scratch_is_missing = false;
 };
 
-// The supervisor, the epilog and gc all call this. Only the first says the closing line; the
-// others speak only if they have news.
+// Returns the results. The supervisor, the epilog and gc all call this. Only the first says the
+// closing line; the others speak only if they have news.
 Conclusion conclude(const Job& job);
+// The same for destinations that hang: all goes to scratch.rescue_dir.
+Fate conclude_by_rescue(const Job& job);
 
-// Copies what has not been delivered to scratch.rescue_dir. Gives whether all of it is there now.
-// The caller holds the workspace's lock.
-bool rescue(const Job& job, std::string_view why);
-
-// Delivers a held run for its user, to its own destinations or else to a directory. Gives whether
-// nothing is left.
-bool recover(const Job& job, const std::string& directory);
-
-// "returned 3 files (1.5 MiB) to PATH in 0.1 s", or why nothing was.
-std::string closing_line(const Context& context, const Delivery& delivery);
-
-// Says where held results are, and how to get them.
-void announce_hold(const Job& job, std::string_view what);
+// Empties a scratch for good.
+Result<> release(const Workspace& workspace);
 
 }  // namespace stagehand

@@ -4,7 +4,6 @@
 
 #include "stage/manifest.hpp"
 #include "stage/room.hpp"
-#include "stage/selection.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -15,24 +14,24 @@ namespace stagehand {
 namespace {
 
 // The name in a shared /tmp may be someone else's, or a later run's, by now.
-Result<Dir> parent_of_scratch(const Workspace& workspace) {
-  const std::string& path = workspace.context.scratch;
-  if (!workspace.has_scratch() || workspace.scratch() != path) return cannot("find", path, ENOENT);
-  return Dir::open(std::string(parent_path(path)));
+Result<std::optional<Dir>> parent_of_scratch(const Workspace& workspace) {
+  const std::string& path = workspace.context.layout.scratch;
+  if (!TRY(workspace.has_scratch()) || workspace.scratch() != path) return std::nullopt;
+  return TRY(Dir::open(std::string(parent_path(path))));
 }
 
 // Across file systems. Untouched inputs stay behind, since they can be had again.
-Result<> copy_to_hold(const Job& job) {
+Result<uint64_t> copy_to_hold(const Job& job) {
   const Workspace& workspace = job.workspace;
-  const std::string& scratch = workspace.context.scratch;
+  const std::string& scratch = workspace.context.layout.scratch;
   const std::string partial = "holding";
   Manifest manifest(workspace.directory());
   TRY(manifest.load());
   const auto choose = [&](const Found& found) {
     const auto name = path_below(scratch, found.source).value_or("");
     const Context& context = workspace.context;
-    const bool temporary = name == kTmpName && context.plan.starts_in_scratch() &&
-                           context.plan.results.empty() && context.at_exit.empty();
+    const bool temporary = context.layout.is_temporary(name) && context.plan.results.empty() &&
+                           context.at_exit.empty();
     return temporary || manifest.knows(fact::staged(name, found.info)) ? Choice::leave
                                                                        : Choice::take;
   };
@@ -42,21 +41,21 @@ Result<> copy_to_hold(const Job& job) {
   // slurmd's spool may be on the same disk, and a full one drains the node.
   best_effort(remove_tree(workspace.directory(), partial));
   const FileSystem disk = TRY(file_system_of(workspace.directory()));
-  if (disk.free < room_for(listing) + std::min(disk.capacity / 10, 2 * kGibibyte)) {
-    return fail("{} has no room to hold the results, which stay in {}", workspace.store(), scratch);
-  }
+  const uint64_t needed = room_for(listing) + std::min(disk.capacity / 10, 2 * kGibibyte);
+  if (disk.free < needed) return needed;
   Meter meter;
   const CopyOptions options{.threads = 8, .token = workspace.token(), .access = Access::force};
   if (const auto copied = copy_listing(listing, options, meter).problems.result(); !copied) {
     best_effort(remove_tree(workspace.directory(), partial));
-    return copied;
+    return Failure(copied.error());
   }
   TRY(workspace.directory().rename(partial, workspace.directory(), kHeldName));
-  return workspace.directory().sync();
+  TRY(workspace.directory().sync());
+  return 0;
 }
 
 Result<> throw_out(const Workspace& workspace, const Dir& parent) {
-  const std::string name(base_name(workspace.context.scratch));
+  const std::string name(base_name(workspace.context.layout.scratch));
   const std::string aside = text("{}{}", kTemporaryPrefix, workspace.token());
   if (!parent.rename(name, parent, aside)) return remove_tree(parent, name);
   const std::string& root = parent.path();
@@ -91,18 +90,22 @@ Result<std::string> make_own_scratch(const std::string& root, const Context& con
 }
 
 Result<> remove_own_scratch(const Workspace& workspace) {
-  const auto parent = parent_of_scratch(workspace);
+  const auto parent = TRY(parent_of_scratch(workspace));
   return parent ? throw_out(workspace, *parent) : Result<>{};
 }
 
-Result<> hold_own_scratch(const Job& job) {
+Result<uint64_t> shelter_own_scratch(const Job& job) {
   const Workspace& workspace = job.workspace;
-  if (workspace.directory().contains(kHeldName)) return {};
-  const Dir parent = TRY(parent_of_scratch(workspace));
-  const std::string name(base_name(workspace.context.scratch));
-  if (parent.rename(name, workspace.directory(), kHeldName)) return workspace.directory().sync();
-  TRY(copy_to_hold(job));
-  return throw_out(workspace, parent);
+  const auto parent = TRY(parent_of_scratch(workspace));
+  if (!parent) return 0;
+  const std::string name(base_name(workspace.context.layout.scratch));
+  if (parent->rename(name, workspace.directory(), kHeldName)) {
+    TRY(workspace.directory().sync());
+    return 0;
+  }
+  const uint64_t lacking = TRY(copy_to_hold(job));
+  if (lacking == 0) TRY(throw_out(workspace, *parent));
+  return lacking;
 }
 
 }  // namespace stagehand

@@ -11,7 +11,8 @@ std::string temporary_root(const std::string& named);
 Result<std::string> make_own_scratch(const std::string& root, const Context& context);
 // The name is gone at once, and the space follows.
 Result<> remove_own_scratch(const Workspace& workspace);
-// Moves it into the workspace, since the site may wipe $TMPDIR after the job.
-Result<> hold_own_scratch(const Job& job);
+// Moves it into the workspace, since the site may wipe $TMPDIR after the job. Gives 0, or
+// the free bytes that the store would need.
+Result<uint64_t> shelter_own_scratch(const Job& job);
 
 }  // namespace stagehand

@@ -3,7 +3,6 @@
 #include "job/checkpoint_saver.hpp"
 #include "job/checkpoint_watch.hpp"
 #include "job/own_scratch.hpp"
-#include "stage/checkpoint/resume.hpp"
 
 namespace stagehand {
 
@@ -19,7 +18,7 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
     }
   }
   duties.start();
-  Outcome outcome{supervisor.wait_for_task(), std::nullopt};
+  Outcome outcome{supervisor.wait_for_task()};
   const auto settle = [&] {
     if (watch) watch->settle(outcome.status);
     saver.reset();
@@ -29,13 +28,13 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
     return outcome;
   }
   supervisor.end_descendants(settle);
-  outcome.conclusion = conclude(job);
+  const Conclusion conclusion = conclude(job);
+  outcome.undelivered = conclusion.failed;
   // A job's private /tmp is gone before the epilog runs.
-  if (outcome.conclusion->hold && job.workspace.user_owns_scratch())
-    best_effort(hold_own_scratch(job));
-  // The epilog knows for sure whether the job is requeued, but "sbatch --wait" does not wait for
-  // it.
-  if (outcome.status == 0 && supervisor.ending().began == 0) remove_resume_list(job.context());
+  if (conclusion.fate == Fate::hold && job.context().layout.keeper == Keeper::user)
+    best_effort(shelter_own_scratch(job));
+  settle_resume_list(job.workspace, duties.sequel(outcome.status, supervisor.ending().began != 0));
+  if (conclusion.fate == Fate::discard && duties.releases) best_effort(release(job.workspace));
   return outcome;
 }
 

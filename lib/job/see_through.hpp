@@ -3,6 +3,7 @@
 
 #include "job/lifecycle.hpp"
 #include "job/supervisor.hpp"
+#include "stage/checkpoint/resume.hpp"
 
 namespace stagehand {
 
@@ -10,11 +11,14 @@ struct Duties {
   bool saves_checkpoints = true;
   std::function<void()> start;      // lets the task run
   std::function<bool()> concludes;  // asked when it has ended
+  bool releases =
+      false;  // the scratch ends with the step, so that the next finds its name and space free
+  std::function<Sequel(int status, bool was_told_to_end)> sequel;
 };
 
 struct Outcome {
   int status = 0;  // the task's wait status
-  std::optional<Conclusion> conclusion;
+  bool undelivered = false;
 };
 
 Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties);

@@ -1,12 +1,13 @@
 #include "job/task_start.hpp"
 
 #include "gpu/job_check.hpp"
-#include "job/context.hpp"
+#include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
+#include "job/variables.hpp"
 #include "slurm/private_directories.hpp"
 #include "slurm/slurm_files.hpp"
 #include "stage/in/stage_in.hpp"
-#include "stage/out/delivery.hpp"
+#include "store/requests.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
@@ -14,12 +15,13 @@
 namespace stagehand {
 namespace {
 
-constexpr int kAlreadySaid = EALREADY;
-
 class Starter {
  public:
-  Starter(const TaskRequest& request, const Config& config)
-      : request_(request), config_(config), environment_(request.environment) {}
+  Starter(const TaskRequest& request, const Config& config, Setting setting)
+      : request_(request),
+        config_(config),
+        setting_(std::move(setting)),
+        environment_(request.environment) {}
 
   TaskStart run() {
     if (const auto done = start(); !done) {
@@ -29,28 +31,35 @@ class Starter {
         (plan_.scratch ? complain : warn)(done.error().message);
       if (plan_.scratch) started_.reply.exit_code = kNoInput;
     }
-    started_.reply.assignments = told_.assignments();
+    started_.reply.variables = told_;
     return std::move(started_);
   }
 
  private:
   Result<> start() {
     plan_ = TRY(decode_plan(request_.plan));
-    directory_ = step_directory();
+    directory_ = setting_.directory.empty() ? step_directory() : setting_.directory;
     if (request_.checks_gpu && !gpu_is_acceptable()) {
       started_.reply.exit_code = kGpuMismatch;
       return {};
     }
     if (request_.run.empty()) return {};
-    Workspace& workspace =
-        started_.workspace.emplace(TRY(Workspace::open(join_path(request_.run, kWorkName))));
-    // Later steps need not wait for a checkpoint or a "put" that holds the lock.
-    if (!workspace.has(Mark::staged)) TRY(stage_once(workspace));
-    TRY(workspace.reload());
+    started_.alive = keep_alive(request_.run).value_or(Fd());
+    Workspace& workspace = started_.workspace.emplace(TRY(Workspace::open(request_.run)));
+    // A step that was called from this very scratch has no need to ask whether it is ready.
+    if (environment_.get(variable::kWorkspace) != workspace.directory().path()) {
+      TRY(stage_once(workspace, "step " + environment_.get("SLURM_STEP_ID"),
+                     [&] { return stage(workspace); }));
+    }
+    TRY(workspace.load());
     TRY(check_same_plan(workspace.context.plan));
     TRY(choose_directory(workspace));
     TRY(bring_command(workspace));
     add_variables(told_, job_variables(workspace));
+    return setting_.has_epilog ? tell_later_steps(workspace) : Result<>{};
+  }
+
+  Result<> tell_later_steps(const Workspace& workspace) {
     told_.set(variable::kTmpdir, given_tmpdir());
     told_.set(variable::kOwner, request_.owner);
     told_.set("STAGEHAND_CONFIG", request_.config_path);
@@ -86,7 +95,8 @@ class Starter {
 
   bool gpu_is_acceptable() {
     const GpuReport report =
-        check_gpu_job({plan_, config_.gpu, environment_, request_.arguments, request_.is_batch,
+        check_gpu_job({plan_.gpu_archs, plan_.gpu_memory, plan_.gpu_check, config_.gpu,
+                       environment_, request_.arguments, request_.is_batch,
                        place_in_callers_scratch() ? origin() : directory_});
     // A job hears each warning once, however many steps it runs.
     std::string said = environment_.get(variable::kGpuSaid);
@@ -100,36 +110,36 @@ class Starter {
     return !report.refuse;
   }
 
-  // One task on the node copies, and the others wait here for it.
-  Result<> stage_once(Workspace& workspace) {
-    const Fd lock = TRY(workspace.lock());
-    if (workspace.has(Mark::staged)) return {};
-    const std::string step = "step " + environment_.get("SLURM_STEP_ID");
-    if (workspace.read(Mark::refused) == step) return Failure(Error{"", kAlreadySaid});
-    const auto staged = stage(workspace);
-    if (!staged) best_effort(workspace.set(Mark::refused, step));
-    return staged;
-  }
-
   Result<> stage(Workspace& workspace) {
     const Run run = TRY(Run::load(request_.run));
     // An earlier step may have been cancelled in the middle of this.
-    std::string scratch = workspace.reload() ? workspace.context.scratch : "";
-    if (!scratch.empty()) TRY(remove_contents(TRY(Dir::open(scratch))));
-    Context& context = workspace.context =
-        gather_context(plan_, request_.job, request_.node, origin(), environment_);
-    if (scratch.empty()) scratch = run.scratch;
-    if (scratch.empty()) scratch = TRY(make_own_scratch(TRY(own_root(workspace)), context));
-    context.scratch = scratch;
-    context.scratch_identity = identity_of_directory(scratch);
-    context.started = run.created;
+    const bool is_retry = workspace.load() && TRY(workspace.has_scratch());
+    std::string scratch = is_retry ? workspace.scratch() : run.scratch;
+    if (is_retry) TRY(remove_contents(TRY(Dir::open(scratch))));
+    Context& context = workspace.context = gather_context(plan_, run, origin(), environment_);
+    context.layout.scratch = scratch.empty() ? TRY(make_scratch(workspace)) : scratch;
+    context.layout.identity = TRY(identity_of_directory(context.layout.scratch)).value_or("");
 
     Environment environment = environment_;
     add_variables(environment, job_variables(workspace));
     remember_variables(context, plan_.results, environment);
     TRY(workspace.save());
-    TRY(prepare_scratch({workspace, config_}, environment, command_as_input(context)));
-    return workspace.set(Mark::staged);
+    const Job job{.workspace = workspace,
+                  .config = config_,
+                  .stop = setting_.stop,
+                  .room = setting_.room.get()};
+    TRY(prepare_scratch(job, environment, command_as_input(context)));
+    if (setting_.stop != nullptr && *setting_.stop)
+      return fail("interrupted before the command started");
+    return {};
+  }
+
+  [[nodiscard]] Result<std::string> make_scratch(const Workspace& workspace) const {
+    for (const auto& root : setting_.roots) {
+      const auto path = real_path(root);
+      if (auto scratch = path ? make_own_scratch(*path, workspace.context) : path) return scratch;
+    }
+    return make_own_scratch(TRY(own_root(workspace)), workspace.context);
   }
 
   // A step inherits a $TMPDIR in its caller's scratch, which may be on another node.
@@ -142,7 +152,7 @@ class Starter {
   // Slurm empties a job's private /tmp before the epilog could return anything from it.
   [[nodiscard]] Result<std::string> own_root(const Workspace& workspace) const {
     std::string root = temporary_root(given_tmpdir());
-    if (final_order(workspace.context).empty()) return root;
+    if (!setting_.has_epilog || final_order(workspace.context).empty()) return root;
     const PrivateDirectories emptied(slurm_conf_path(environment_), request_.node);
     if (!emptied.hold(root)) return root;
     if (emptied.can_give_way_to(workspace.store())) return workspace.directory().path();
@@ -164,12 +174,12 @@ class Starter {
     const Context& context = workspace.context;
     std::optional<std::string_view> place = place_in_callers_scratch();
     const bool is_outermost = request_.owns || !environment_.find(variable::kScratch);
-    if (!place && is_outermost && context.plan.starts_in_scratch()) {
+    if (!place && is_outermost && context.layout.starts_inside) {
       place = path_below(context.origin, directory_);
     }
     if (!place) return {};
     place_ = *place;
-    started_.reply.directory = TRY(Dir::make(join_path(context.scratch, *place))).path();
+    started_.reply.directory = TRY(Dir::make(join_path(context.layout.scratch, *place))).path();
     told_.set("PWD", started_.reply.directory);
     return {};
   }
@@ -177,7 +187,7 @@ class Starter {
   // The command of an srun, if it is a file named relative to the directory. Slurm looks there for
   // a bare name too, after $PATH.
   [[nodiscard]] std::optional<std::string> relative_command(const Context& context) const {
-    if (request_.is_batch || request_.arguments.empty() || !context.plan.starts_in_scratch())
+    if (request_.is_batch || request_.arguments.empty() || !context.layout.starts_inside)
       return std::nullopt;
     const std::string& command = request_.arguments[0];
     if (command.starts_with('/')) return std::nullopt;
@@ -198,7 +208,7 @@ class Starter {
     const Context& context = workspace.context;
     auto path = relative_command(context);
     if (!path || !place_) return {};
-    const std::string in_scratch = join_path(context.scratch, *path);
+    const std::string in_scratch = join_path(context.layout.scratch, *path);
     if (!leaves_directory(*path) && !info_of(in_scratch)) {
       const Fd lock = TRY(workspace.lock());
       if (!info_of(in_scratch)) {
@@ -216,6 +226,7 @@ class Starter {
 
   const TaskRequest& request_;
   const Config& config_;
+  Setting setting_;
   Environment environment_;
   Plan plan_;
   std::string directory_;
@@ -226,8 +237,8 @@ class Starter {
 
 }  // namespace
 
-TaskStart start_task(const TaskRequest& request, const Config& config) {
-  return Starter(request, config).run();
+TaskStart start_task(const TaskRequest& request, const Config& config, Setting setting) {
+  return Starter(request, config, std::move(setting)).run();
 }
 
 }  // namespace stagehand

@@ -2,16 +2,26 @@
 #pragma once
 
 #include "stage/transfer.hpp"
-#include "store/requests.hpp"
+#include "store/task_request.hpp"
 
 namespace stagehand {
 
 struct TaskStart {
   TaskReply reply;
   std::optional<Workspace> workspace;  // set if the task has a scratch that is ready
+  Fd alive;
+};
+
+// What only the caller knows.
+struct Setting {
+  Fd room{};  // see OpenedRun
+  const std::atomic<bool>* stop = nullptr;
+  std::string directory{};  // default: the process's own
+  Strings roots{};          // to try before $TMPDIR, for a scratch that the user keeps
+  bool has_epilog = true;
 };
 
 // Checks the GPU, and stages the inputs unless another task has. Says what went wrong.
-TaskStart start_task(const TaskRequest& request, const Config& config);
+TaskStart start_task(const TaskRequest& request, const Config& config, Setting setting);
 
 }  // namespace stagehand

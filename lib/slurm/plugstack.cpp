@@ -7,13 +7,13 @@
 namespace stagehand {
 namespace {
 
-// The one that was installed with the plugin, wherever the pair has been moved.
-std::string program_for(std::string_view plugin_path) {
-  for (const char* relative : {"../../bin/stagehand", "stagehand"}) {
-    std::string path = normal_path(join_path(parent_path(plugin_path), relative));
+// The program that was installed with a file of ours, wherever the two have been moved.
+std::optional<std::string> installed_with(std::string_view file, std::string_view relative) {
+  for (const std::string_view place : {relative, base_name(relative)}) {
+    std::string path = normal_path(join_path(parent_path(file), place));
     if (path.starts_with('/') && is_regular_file(path)) return path;
   }
-  return BINDIR "/stagehand";
+  return std::nullopt;
 }
 
 std::string config_in(const Strings& arguments, const Environment& environment) {
@@ -38,10 +38,20 @@ std::vector<Strings> plugstack_lines(const Environment& environment) {
 
 PluginSettings PluginSettings::of(const std::string& plugin_path, const Strings& arguments,
                                   const Environment& environment) {
-  const auto program = value_in(arguments, "program");
+  const auto named = value_in(arguments, "program");
+  const std::string program =
+      named ? *named
+            : installed_with(plugin_path, "../../bin/stagehand").value_or(BINDIR "/stagehand");
+  const auto for_root = installed_with(plugin_path, "../../libexec/stagehand-root");
   return {.config_path = config_in(arguments, environment),
           .run_dir = value_in(arguments, "run_dir").value_or("/run/stagehand"),
-          .program = program ? *program : program_for(plugin_path)};
+          .program = program,
+          .root_program = for_root ? *for_root : root_program_for(program)};
+}
+
+std::string root_program_for(const std::string& program) {
+  return installed_with(program, "../libexec/stagehand-root")
+      .value_or(LIBEXECDIR "/stagehand-root");
 }
 
 std::string config_path(const Environment& environment) {

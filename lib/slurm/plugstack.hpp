@@ -17,12 +17,16 @@ struct PluginSettings {
   std::string config_path;
   std::string run_dir;  // where a node lists its live runs
   std::string program;
+  std::string root_program;
 
   // The keys of the arguments.
   static Strings keys() { return {"config", "program", "run_dir"}; }
   static PluginSettings of(const std::string& plugin_path, const Strings& arguments,
                            const Environment& environment);
 };
+
+// The stagehand-root that was installed with a stagehand.
+std::string root_program_for(const std::string& program);
 
 // For the program: $STAGEHAND_CONFIG, else the file that the plugin reads.
 std::string config_path(const Environment& environment);

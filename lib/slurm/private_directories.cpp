@@ -68,6 +68,7 @@ PrivateDirectories::PrivateDirectories(const std::string& slurm_conf, const std:
   const std::string for_tmpfs = join_path(parent_path(slurm_conf), "job_container.conf");
   const std::string for_linux = join_path(parent_path(slurm_conf), "namespace.yaml");
   // This spares most sites the reading of slurm.conf at each job's start.
+  if (slurm_conf.empty()) return;
   if (!is_regular_file(for_tmpfs) && !is_regular_file(for_linux)) return;
   const SlurmSettings slurm = read_slurm_conf(slurm_conf);
   const JobContainer plugin = job_container(slurm);

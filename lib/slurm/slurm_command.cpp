@@ -2,6 +2,8 @@
 
 #include <config.h>
 
+#include <algorithm>
+
 #include "sys/process.hpp"
 
 namespace stagehand {
@@ -12,8 +14,7 @@ std::string slurm_program(const std::string& name) {
       .value_or(name);
 }
 
-Result<Strings> ask_slurm(Strings arguments) {
-  Environment environment = Environment::of_process();
+Result<Strings> ask_slurm(Strings arguments, Environment environment) {
   for (const auto& name : environment.names()) {
     for (const char* prefix : {"SINFO_", "SQUEUE_", "SCONTROL_", "SLURM_CLUSTERS"}) {
       if (name.starts_with(prefix)) environment.unset(name);
@@ -23,6 +24,25 @@ Result<Strings> ask_slurm(Strings arguments) {
   arguments[0] = slurm_program(arguments[0]);
   return split(TRY(output_of({.arguments = std::move(arguments), .environment = environment})),
                "\n");
+}
+
+Result<bool> ask_if_active(uint32_t job, const std::string& slurm_conf) {
+  Environment environment = Environment::of_process();
+  if (!slurm_conf.empty()) environment.set("SLURM_CONF", slurm_conf);
+  // For a list of jobs, squeue would fetch the whole queue.
+  const auto rows = ask_slurm(
+      {"squeue", "--all", "--noheader", "--states=all", text("--jobs={}", job), "--format=%A %t"},
+      environment);
+  if (!rows && holds(rows.error().message, "Invalid job id")) return false;  // it is long over
+  if (!rows) return Failure(rows.error());
+  if (rows->empty()) return fail("squeue says nothing of job {}", job);
+  const Strings idle{"PD", "RH", "RD", "SE", "RF", "CD",  "CA", "F",
+                     "TO", "NF", "PR", "BF", "DL", "OOM", "RV"};
+  // The id of an array's last task names the others too.
+  return std::ranges::any_of(*rows, [&](const std::string& row) {
+    const Strings words = split(row, " ");
+    return words.size() != 2 || (to_integer(words[0]) == job && !has(idle, words[1]));
+  });
 }
 
 std::optional<Release> ask_release() {

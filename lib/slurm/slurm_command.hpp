@@ -14,7 +14,11 @@ std::string slurm_program(const std::string& name);
 
 // The lines that it prints about the local cluster, whatever defaults the caller's environment
 // sets.
-Result<Strings> ask_slurm(Strings arguments);
+Result<Strings> ask_slurm(Strings arguments, Environment environment = Environment::of_process());
+
+// Whether a job is running, suspended or completing, on any node of the cluster that this
+// slurm.conf describes (if it is empty, the caller's). Silence from squeue is no answer.
+Result<bool> ask_if_active(uint32_t job, const std::string& slurm_conf);
 
 // That of the commands on this host.
 std::optional<Release> ask_release();

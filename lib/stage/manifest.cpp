@@ -108,6 +108,18 @@ Result<> Manifest::flush() {
   return write_pending();
 }
 
+Result<uint64_t> Manifest::length() const {
+  return TRY(if_present(directory_.info(kFileName))).value_or(FileInfo{}).size;
+}
+
+Result<> Manifest::check_length(uint64_t least) const {
+  if (least == 0) return {};
+  const Fd file = TRY(directory_.open_file(kFileName, O_RDONLY));
+  char first = 0;
+  if (TRY(length()) >= least && ::read(file.get(), &first, 1) == 1 && first != 0) return {};
+  return fail("{} is damaged: it is cut short", directory_.path_of(kFileName));
+}
+
 Result<> Manifest::write_pending() {
   if (pending_.empty()) return {};
   const Fd file = TRY(directory_.open_file(kFileName, O_WRONLY | O_CREAT, 0600));

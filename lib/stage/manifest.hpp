@@ -47,6 +47,11 @@ class Manifest {
   void add(const Fact& fact);
   Result<> flush();
 
+  // Of the file, in bytes.
+  [[nodiscard]] Result<uint64_t> length() const;
+  // Fails if it has lost any of what it held at that length.
+  [[nodiscard]] Result<> check_length(uint64_t least) const;
+
  private:
   Result<> write_pending();
 

@@ -1,25 +1,9 @@
 #include "stage/room.hpp"
 
-#include <sys/file.h>
-
-#include <thread>
-
+#include "store/requests.hpp"
 #include "sys/file_system.hpp"
-#include "sys/replace_file.hpp"
 
 namespace stagehand {
-namespace {
-
-void ask_for_room(const Dir& work, uint64_t needed) {
-  const auto evictor = work.open_file(text("../{}", kEvictorName), O_RDONLY);
-  if (!evictor || !replace_file(work, kRoomName, std::to_string(needed), 0600, Durability::cached))
-    return;
-  while (work.contains(kRoomName) && flock(evictor->get(), LOCK_SH | LOCK_NB) != 0) {
-    std::this_thread::sleep_for(20ms);
-  }
-}
-
-}  // namespace
 
 uint64_t room_for(const Listing& listing) {
   constexpr uint64_t half_a_block = 2048;
@@ -33,15 +17,17 @@ uint64_t room_for(const Listing& listing) {
   return bytes;
 }
 
-Result<> make_room(const Job& job, uint64_t needed, std::string_view what) {
-  const Dir scratch = TRY(Dir::open(job.workspace.scratch()));
+Result<> need_room(const Job& job, const std::string& directory, uint64_t needed,
+                   std::string_view what) {
+  const Dir place = TRY(Dir::open(directory));
   needed = std::max<uint64_t>(needed, 1);
-  if (TRY(file_system_of(scratch)).free >= needed) return {};
-  ask_for_room(job.workspace.directory(), needed);
-  const uint64_t free = TRY(file_system_of(scratch)).free;
+  if (TRY(file_system_of(place)).free >= needed) return {};
+  if (job.room >= 0 && TRY(info_of(directory)).device == TRY(info_of(job.workspace.store())).device)
+    ask_for_room(job.room, needed);
+  const uint64_t free = TRY(file_system_of(place)).free;
   if (free >= needed) return {};
   return fail("not enough space in {} on {}: {} free, and {} {}; ask for less, or for another node",
-              scratch.path(), job.context().node, format_size(free), what, format_size(needed));
+              directory, job.context().node, format_size(free), what, format_size(needed));
 }
 
 }  // namespace stagehand

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "plan/placeholders.hpp"
-#include "stage/s3/object_store.hpp"
+#include "stage/source.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -18,26 +18,12 @@ Result<std::string> inside_scratch(const std::string& pattern, const Places& pla
   return relative;
 }
 
-// An object counts if the pattern matches it, or a directory above it.
-Result<std::vector<Route>> object_routes(const Wanted& wanted, const Places& places) {
-  const size_t wild =
-      wanted.source.is_literal() ? std::string::npos : wanted.pattern.find_first_of("*?[{");
-  const std::string prefix = tidy_path(
-      wanted.pattern.substr(0, wild == std::string::npos ? wild : wanted.pattern.rfind('/', wild)));
-  std::vector<Route> routes;
-  for (auto& object : TRY(ObjectStore(places.environment, Config{}).list(prefix))) {
-    std::string_view match = object.source;
-    while (is_object(match) && !wanted.source.matches(match)) match = parent_path(match);
-    if (!is_object(match)) continue;
-    object.destination =
-        join_path(join_path(places.scratch, destination_for(wanted, std::string(match), "/")),
-                  path_below(match, object.source).value_or(""));
-    routes.push_back(std::move(object));
-  }
-  return routes;
-}
-
 }  // namespace
+
+Places places_of(const Workspace& workspace, const Environment& environment) {
+  const Context& context = workspace.context;
+  return {context.origin, workspace.scratch(), context.layout.scratch, environment};
+}
 
 Result<Wanted> fill_spec(const Spec& spec, Direction direction, const Places& places) {
   std::string source = TRY(fill_placeholders(spec.source, places.environment));
@@ -46,7 +32,7 @@ Result<Wanted> fill_spec(const Spec& spec, Direction direction, const Places& pl
   std::string& inner = direction == Direction::in ? destination : source;
   inner = TRY(inside_scratch(inner, places));
   std::string& outer = direction == Direction::in ? source : destination;
-  outer = as_object_pattern(outer);
+  outer = address_of(outer);
 
   Wanted wanted{TRY(Glob::compile(source)), unescape_pattern(source), std::nullopt};
   if (!spec.destination.empty()) {
@@ -54,7 +40,7 @@ Result<Wanted> fill_spec(const Spec& spec, Direction direction, const Places& pl
     wanted.destination = direction == Direction::in ? normal_path(plain) : tidy_path(plain);
     wanted.into_directory = has({"", ".", ".."}, base_name(plain)) || !wanted.source.is_literal() ||
                             wanted.destination == places.origin ||
-                            parent_path(*wanted.destination) == "/s3:";
+                            source_at(*wanted.destination).is_top(*wanted.destination);
   }
   if (spec.has_flag("pack")) wanted.into_directory = false;
   if (spec.has_flag("unpack")) {
@@ -86,13 +72,14 @@ Result<std::vector<Route>> routes_for(const Spec& spec, Direction direction, con
   const std::string& from = in ? places.origin : places.scratch;
   const std::string& to = in ? places.scratch : places.origin;
   const Wanted wanted = TRY(fill_spec(spec, direction, places));
-  if (in && is_object(wanted.pattern)) return object_routes(wanted, places);
   std::vector<Route> routes;
-  for (const auto& match : TRY(wanted.source.find(from))) {
+  for (const auto& [match, address, below, known] :
+       TRY(source_at(wanted.pattern)
+               .list(wanted.source, wanted.pattern, from, {places.environment}))) {
     if (!in && leaves_directory(match)) continue;
-    Route route{join_path(from, in ? match : normal_path(match)),
-                join_path(to, destination_for(wanted, match, from)),
-                in ? Links::follow : Links::keep, tag};
+    Route route{in ? address : join_path(from, normal_path(match)),
+                join_path(join_path(to, destination_for(wanted, match, from)), below),
+                in ? Links::follow : Links::keep, tag, known};
     // As with cp, a file goes into a directory that is already there.
     if (!in && wanted.destination && !wanted.into_directory && !spec.has_flag("pack") &&
         is_directory(route.destination) && !is_directory(route.source)) {

@@ -4,13 +4,11 @@
 #include "copy/listing.hpp"
 #include "plan/glob.hpp"
 #include "plan/spec.hpp"
+#include "stage/workspace.hpp"
 #include "sys/environment.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
-
-// $TMPDIR of a job that starts in scratch. It is not returned.
-inline constexpr const char* kTmpName = ".tmp";
 
 struct Places {
   std::string origin;
@@ -23,6 +21,8 @@ struct Places {
     return path_below(scratch, path).value_or("");
   }
 };
+
+Places places_of(const Workspace& workspace, const Environment& environment);
 
 // A spec with its placeholders filled in. Its end in scratch is relative to it.
 struct Wanted {

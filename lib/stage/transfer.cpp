@@ -1,14 +1,11 @@
 #include "stage/transfer.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "copy/progress.hpp"
-#include "stage/s3/object_store.hpp"
 #include "stage/slots.hpp"
-#include "sys/fields.hpp"
-#include "sys/messages.hpp"
+#include "stage/transfer_event.hpp"
+#include "store/stores.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -35,59 +32,43 @@ CopyReport metered(const Job& job, Direction direction, const Totals& totals,
     slot.emplace(limits.slots_dir.empty() ? per_node : limits.slots_dir, limits.slots,
                  std::min<Milliseconds>(limits.slot_wait, job.patience), job.stop);
   }
-  const double waited = seconds_since(start);
+  const auto granted = Clock::now();
   Meter meter(job.stop, limits.bandwidth);
   std::optional<Progress> progress;
   if (!job.in_background)
     progress.emplace(direction == Direction::in ? "staging" : "returning", meter, totals);
   CopyReport report = work(meter);
   progress.reset();
-  const Context& context = job.context();
-  tell_syslog(
-      Urgency::routine,
-      text("transfer job={} node={} uid={} user={} direction={} files={} bytes={} seconds={:.3f} "
-           "waited={:.3f} failures={} path={}",
-           context.job, context.node, geteuid(),
-           percent_encode(context.environment.get("SLURM_JOB_USER")),
-           direction == Direction::in ? "in" : "out", report.copied.files, report.copied.bytes,
-           seconds_since(start) - waited, waited, report.problems.count,
-           percent_encode(shown_path(place))));
+  record_transfer(job.workspace, {direction, shown_path(place), wall_clock(), report.copied.files,
+                                  report.copied.bytes, report.problems.count,
+                                  std::chrono::round<Milliseconds>(Clock::now() - granted).count(),
+                                  std::chrono::round<Milliseconds>(granted - start).count()});
   return report;
 }
 
-CopyReport transfer(const Job& job, Direction direction, Listing& listing, CopyOptions options,
+CopyReport transfer(const Job& job, Direction direction, Listing listing, CopyOptions options,
                     const std::function<bool(const Folder&)>& may_replace) {
   if (listing.empty()) return {};
   options.token = job.workspace.token();
-  std::string_view place =
-      direction == Direction::in ? listing.folders[0].source : listing.folders[0].destination;
-  for (const auto& folder : listing.folders) {
-    while (!path_below(place, direction == Direction::in ? folder.source : folder.destination)) {
-      place = parent_path(place);
-    }
+  const auto far_end = direction == Direction::in ? &Folder::source : &Folder::destination;
+  const Totals totals = listing.totals();
+  std::string place = listing.folders[0].*far_end;
+  std::vector<std::pair<const Source*, Listing>> parts;
+  for (auto& folder : listing.folders) {
+    while (!path_below(place, folder.*far_end)) place = std::string(parent_path(place));
+    const Source* source = &source_at(folder.*far_end);
+    auto part = std::ranges::find(parts, source, &decltype(parts)::value_type::first);
+    if (part == parts.end())
+      part = parts.insert(source->is_mounted() ? parts.begin() : part, {source, {}});
+    part->second.folders.push_back(std::move(folder));
   }
-  return metered(job, direction, listing.totals(), std::string(place), [&](Meter& meter) {
-    const auto split = std::stable_partition(
-        listing.folders.begin(), listing.folders.end(), [](const Folder& folder) {
-          return !is_object(folder.source) && !is_object(folder.destination);
-        });
-    const std::vector<Folder> objects(std::make_move_iterator(split),
-                                      std::make_move_iterator(listing.folders.end()));
-    listing.folders.erase(split, listing.folders.end());
-    // The engine makes the directories that downloads go to, so that they are known as ours.
-    for (const auto& folder : objects) {
-      if (direction == Direction::in)
-        listing.folders.push_back({folder.destination, folder.destination});
-    }
-    CopyReport report = copy_listing(listing, options, meter);
-    if (objects.empty()) return report;
-    const auto suffix = [&](const Folder& folder) {
-      return may_replace && may_replace(folder) ? "" : replaced_suffix(job.context());
+  return metered(job, direction, totals, place, [&](Meter& meter) {
+    const SuffixFor suffix = [&](const Folder& folder) {
+      return job.suffix_for_older(may_replace && may_replace(folder));
     };
-    const CopyReport more =
-        ObjectStore(job.context().environment, job.config).copy(objects, options, suffix, meter);
-    report.copied += more.copied;
-    report.problems.add(more.problems);
+    CopyReport report;
+    for (auto& [source, part] : parts)
+      report += source->carry(part, options, suffix, meter, job.reach());
     return report;
   });
 }

@@ -21,9 +21,11 @@ Strings pinned_versions(const std::string& store, const Dir& entry) {
   const uid_t owner = info_of(entry.fd(), "").value_or(FileInfo{}).owner;
   for (const auto& name : entry.names().value_or(Strings{})) {
     if (!name.starts_with(kPinPrefix)) continue;
-    const auto run = Run::load(join_path(
-        store, name.substr(kPinPrefix.size(), name.rfind(kPinSeparator) - kPinPrefix.size())));
-    if (run && run->held_since == 0 && run->identity.user == owner) {
+    const std::string path = join_path(
+        store, name.substr(kPinPrefix.size(), name.rfind(kPinSeparator) - kPinPrefix.size()));
+    const auto run = Run::load(path);
+    if (run ? !run->is_held() && run->identity.user == owner
+            : RunName::of(path) && is_directory(path)) {
       versions.push_back(entry.read_link(name).value_or(""));
     } else if (owner == geteuid()) {
       best_effort(entry.remove_file(name));

@@ -1,16 +1,23 @@
-// Root's part in the cache: it makes each user's directory, and evicts entries whole.
+// A store's cache as root sees it: entries that it evicts whole.
 #pragma once
 
-#include "store/run.hpp"
+#include "config/config.hpp"
 
 namespace stagehand {
 
-// Evicts the least recently used, but none in use, until the cache is within its size.
-// Gives how many went.
-int trim_cache(const std::string& store, const Share& limit);
+struct CachedEntry {
+  std::string store;
+  std::string user;
+  std::string key;
+  uint64_t bytes;  // by the user's word
+  int64_t used;
+};
 
-// Only root can evict other users' entries, and only the job knows how much room it needs. So while
-// a new run is being staged, a process of root's stands by for its request (see room.hpp).
-void stand_by_to_evict(const Run& run);
+// The least recently used first.
+std::vector<CachedEntry> cached_entries(const std::string& store);
+// Fails if the entry is in use.
+Result<> evict(const CachedEntry& entry);
+// Evicts until the cache is within its size.
+void trim_cache(const std::string& store, const Share& limit);
 
 }  // namespace stagehand

@@ -1,95 +1,64 @@
 #include "store/requests.hpp"
 
+#include "store/run.hpp"
 #include "sys/path.hpp"
+#include "sys/process.hpp"
 
 namespace stagehand {
+namespace {
 
-void add_identity(Fields& fields, const Identity& identity) {
-  for (const gid_t group : identity.groups) fields.add_number("also", group);
-  fields.add_number("user", identity.user).add_number("group", identity.group);
+// Slurm gives a step about two minutes to launch.
+constexpr auto kOpenLimit = 60s;
+// The program keeps to transfer.epilog_limit. This is for a scratch disk that has hung.
+constexpr auto kLongLimit = 7 * 24h;
+
+// Root gets none. A user's own build may need $LD_LIBRARY_PATH.
+Environment environment_for(const JobOnNode& job) {
+  return job.own_store.empty() ? Environment() : Environment::of_process();
 }
 
-Result<Identity> identity_in(const Fields& fields) {
-  // A missing number must never be read as root's.
-  if (fields.number("user", -1) < 0 || fields.number("group", -1) < 0) {
-    return fail("it names no user");
-  }
-  Identity identity{static_cast<uid_t>(fields.number("user")),
-                    static_cast<gid_t>(fields.number("group"))};
-  for (const auto& group : fields.all("also")) {
-    if (const auto number = to_integer(group)) identity.groups.push_back(*number);
-  }
-  return identity;
+template <class Reply, class Request>
+Result<Reply> ask(Conversation& root, const Request& request, Seconds limit) {
+  return decode_answer<Reply>(TRY(root.ask(encode_record(request), limit)), "root's answer");
 }
+
+template <class Reply, class Request>
+Result<Reply> ask_once(const char* verb, const Request& request, const Environment& environment) {
+  Conversation root = TRY(Conversation::start({request.programs.for_root, verb}, environment));
+  auto reply = ask<Reply>(root, request, kLongLimit);
+  root.end();
+  return reply;
+}
+
+}  // namespace
 
 std::string JobOnNode::index_path() const {
-  // Clusters that share a machine have different configuration files.
-  return join_path(run_dir, text("{}.{}.{}", job, node, digest(config_path)));
+  // Clusters that share a machine have different configuration files, and each "stagehand run" of
+  // a job is by itself.
+  const std::string among = own_store.empty() ? config_path : owner;
+  return join_path(run_dir, text("{}.{}.{}", job, node, digest(among)));
 }
 
-Fields JobOnNode::fields() const {
-  Fields all;
-  all.add("config", config_path).add("run_dir", run_dir).add("node", node).add_number("job", job);
-  all.add("owner", owner).add_number("restarts", restarts);
-  all.add_number("asked", asked ? 1 : 0).add_number("batch", is_batch ? 1 : 0);
-  all.add("slurm_conf", slurm_conf);
-  add_identity(all, identity);
-  return all;
+Result<OpenedRun> ask_to_open(const JobOnNode& job) {
+  Conversation root = TRY(Conversation::start({job.programs.for_root, "open"}, environment_for(job)));
+  const auto reply = ask<OpenReply>(root, job, kOpenLimit);
+  if (!reply || reply->run.empty()) {
+    root.end();
+    return reply.map([](const OpenReply& none) { return OpenedRun{none}; });
+  }
+  // Version 1 has no such file.
+  return OpenedRun{*reply, TRY(if_present(keep_alive(reply->run))).value_or(Fd()), root.release()};
 }
 
-JobOnNode JobOnNode::from(const Fields& fields) {
-  return {.config_path = fields.get("config"),
-          .run_dir = fields.get("run_dir"),
-          .node = fields.get("node"),
-          .job = static_cast<uint32_t>(fields.number("job")),
-          .identity = identity_in(fields).value_or(Identity{}),
-          .owner = fields.get("owner"),
-          .restarts = fields.number("restarts"),
-          .asked = fields.number("asked") != 0,
-          .is_batch = fields.number("batch") != 0,
-          .slurm_conf = fields.get("slurm_conf")};
+void ask_for_room(int socket, uint64_t bytes) { exchange_lines(socket, text("{}\n", bytes)); }
+
+Result<> ask_to_close(const JobOnNode& job) {
+  TRY(ask_once<CloseReply>("close", job, environment_for(job)));
+  return {};
 }
 
-Fields TaskRequest::fields() const {
-  Fields all;
-  all.add("job", job).add("node", node).add("plan", plan).add("run", run).add("owner", owner);
-  all.add("config", config_path).add("config_text", config_text);
-  all.add_number("batch", is_batch ? 1 : 0).add_number("owns", owns ? 1 : 0);
-  all.add_number("gpu", checks_gpu ? 1 : 0).add_number("supervised", supervised);
-  all.add_number("tasks", tasks).add_number("local_task", local_task);
-  all.add_all("argument", arguments).add_all("variable", environment);
-  return all;
-}
-
-TaskRequest TaskRequest::from(const Fields& fields) {
-  return {.job = fields.get("job"),
-          .node = fields.get("node"),
-          .plan = fields.get("plan"),
-          .config_path = fields.get("config"),
-          .config_text = fields.get("config_text"),
-          .run = fields.get("run"),
-          .owner = fields.get("owner"),
-          .is_batch = fields.number("batch") != 0,
-          .owns = fields.number("owns") != 0,
-          .checks_gpu = fields.number("gpu") != 0,
-          .tasks = fields.number("tasks"),
-          .local_task = fields.number("local_task"),
-          .supervised = fields.number("supervised"),
-          .arguments = fields.all("argument"),
-          .environment = fields.all("variable")};
-}
-
-Fields TaskReply::fields() const {
-  Fields all;
-  all.add("directory", directory).add("command", command).add_all("variable", assignments);
-  return all.add_number("exit", exit_code);
-}
-
-TaskReply TaskReply::from(const Fields& fields) {
-  return {.exit_code = fields.number("exit", kNoInput),
-          .directory = fields.get("directory"),
-          .command = fields.get("command"),
-          .assignments = fields.all("variable")};
+Result<GcReply> ask_to_collect(const GcRequest& request) {
+  return ask_once<GcReply>("gc", request, Environment::of_process());
 }
 
 }  // namespace stagehand

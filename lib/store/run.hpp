@@ -1,24 +1,25 @@
 // A run: one stay of one job on one node. This is root's record of it, and all that root trusts.
 //
 //   STORE/JOB.NODE.TOKEN/record   this
-//   STORE/JOB.NODE.TOKEN/work/    the user's own record (workspace.hpp)
+//   STORE/JOB.NODE.TOKEN/alive    locked by every step that uses the run
+//   STORE/JOB.NODE.TOKEN/work/    the user's own record: the phase, the context, the manifest
 //   STORE/JOB.NODE.TOKEN/held/    the scratch, while it is held
-//
-// A store is ROOT/.stagehand, or scratch.state_dir for a $TMPDIR root.
 #pragma once
 
-#include "config/config.hpp"
+#include "sys/clock.hpp"
 #include "sys/dir.hpp"
 #include "sys/identity.hpp"
 
 namespace stagehand {
 
-inline constexpr const char* kStoreName = ".stagehand";
-// Users may list a store, to find runs of their own. What is in a run is closed to all others.
-inline constexpr mode_t kStoreMode = 0755;
-inline constexpr const char* kSlotsName = "slots";  // without transfer.slots_dir
+inline constexpr const char* kAliveName = "alive";
 inline constexpr const char* kWorkName = "work";
 inline constexpr const char* kHeldName = "held";
+inline constexpr const char* kWorkLockName = "lock";  // in work/; guards staging and delivery
+
+// Who makes, holds and discards a scratch. Root never opens a path that the user has chosen.
+enum class Keeper : uint8_t { root, user };
+inline Strings names_of(Keeper /*any*/) { return {"root", "user"}; }
 
 struct Run {
   std::string path;  // its directory in the store
@@ -27,35 +28,55 @@ struct Run {
   std::string owner{};
   Identity identity{};
   bool asked = false;
-  std::string scratch{};  // empty under $TMPDIR, where the user makes and removes it
+  std::string scratch{};  // empty where the user is its keeper
   uint64_t scratch_inode = 0;
   std::string index{};  // the link that exists while the run is live
   int64_t restarts = 0;
   int64_t created = 0;
+  // The slurm.conf of its cluster; empty for "stagehand run". Version 1 has none.
+  std::optional<std::string> cluster{};
   int64_t held_since = 0;
+
+  static void members(auto& self, auto each) {
+    each("job", self.job);
+    each("node", self.node);
+    each("owner", self.owner);
+    Identity::members(self.identity, each);
+    each("asked", self.asked);
+    each("scratch", self.scratch);
+    each("inode", self.scratch_inode);
+    each("index", self.index);
+    each("restarts", self.restarts);
+    each("created", self.created);
+    each("cluster", self.cluster);
+    each("held_since", self.held_since);  // last, since it is rewritten in place
+  }
 
   static Result<Run> load(const std::string& path);
   [[nodiscard]] Result<> save() const;
+  [[nodiscard]] Keeper keeper() const { return scratch.empty() ? Keeper::user : Keeper::root; }
+  [[nodiscard]] bool is_held() const { return held_since != 0; }
+  [[nodiscard]] bool was_held_for(Seconds time) const;
   // Whether its job is still on the node, as far as the node knows.
   [[nodiscard]] bool is_indexed() const;
-  // For its directory in a store.
-  [[nodiscard]] std::string new_name() const;
-  [[nodiscard]] bool was_held_for(Seconds time) const;
 };
 
-// The name that something gets when it was in our way, and is not ours to delete.
-std::string found_name(std::string_view name);
+// What the name of a run's directory tells, whatever has become of its record.
+struct RunName {
+  uint32_t job = 0;
+  std::string node;
 
-// Opens a directory that only its owner, who must be the caller, can write in. It is made if it is
-// missing. Anything else of that name was planted, and is moved aside.
-Result<Dir> open_private(const Dir& parent, const std::string& name, mode_t mode);
-Result<Dir> open_private(const std::string& path, mode_t mode);
+  static std::optional<RunName> of(std::string_view path);
+  // With a new token.
+  [[nodiscard]] std::string spelled() const;
+};
 
-// The store of one of scratch.roots on a node.
-std::string store_of(const std::string& root, const Config& config, const std::string& node);
-// The stores that the configuration names on this node, whether or not they exist.
-Strings stores_of(const Config& config, const std::string& node);
-// The runs of one job, or with no job, of all. Those that cannot be read are left out.
-std::vector<Run> runs_in(const std::string& store, std::optional<uint32_t> job = std::nullopt);
+// Where a scratch that root keeps is now. It is beside its store, even if their root has moved.
+std::string beside_store(std::string_view run, std::string_view scratch);
+
+// Shows that the run is in use, for as long as the descriptor is open.
+Result<Fd> keep_alive(const std::string& run);
+// Whether any process does that.
+Result<bool> is_alive(const std::string& run);
 
 }  // namespace stagehand

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 
 namespace stagehand {
 
@@ -16,6 +17,13 @@ inline constexpr int64_t kNanosecondsASecond = 1'000'000'000;
 // Nanoseconds since 1970 by this node's clock, as in FileInfo.
 inline int64_t wall_clock() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+// When this node last started, by wall_clock().
+inline int64_t boot_time() {
+  timespec up{};
+  clock_gettime(CLOCK_BOOTTIME, &up);
+  return wall_clock() - up.tv_sec * kNanosecondsASecond - up.tv_nsec;
 }
 
 inline double seconds_since(Clock::time_point start) {

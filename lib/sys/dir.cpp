@@ -58,6 +58,11 @@ Result<FileInfo> info_of(const std::string& path, Links links) {
   return cannot("read", path);
 }
 
+Result<FileInfo> fresh_info_of(const std::string& path, Links links) {
+  return TRY(Dir::open(std::string(parent_path(path))))
+      .fresh_info(std::string(base_name(path)), links);
+}
+
 bool is_directory(const std::string& path) {
   return info_of(path).value_or(FileInfo{}).is_directory();
 }
@@ -151,20 +156,18 @@ Result<Strings> Dir::directory_names() const {
 }
 
 Result<Strings> Dir::list(bool (*keep)(const Dir&, const char*, unsigned char)) const {
-  const Fd listing = TRY(open_file(".", O_RDONLY | O_DIRECTORY));
-  Strings found;
-  alignas(dirent64) std::array<char, 32768> block;
-  for (;;) {
-    const ssize_t filled = getdents64(listing.get(), block.data(), block.size());
-    if (filled < 0) return cannot("list", path_);
-    if (filled == 0) return found;
-    for (ssize_t at = 0; at < filled;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(&block[at]);
-      const std::string_view name = entry->d_name;
-      if (name != "." && name != ".." && keep(*this, entry->d_name, entry->d_type))
-        found.emplace_back(name);
-      at += entry->d_reclen;
-    }
+  Fd opened = TRY(open_file(".", O_RDONLY | O_DIRECTORY));
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(fdopendir(opened.get()), closedir);
+  if (!listing) return cannot("list", path_);
+  opened.release();
+  for (Strings found;;) {
+    errno = 0;
+    const dirent* entry = readdir(listing.get());
+    if (entry == nullptr && errno != 0) return cannot("list", path_);
+    if (entry == nullptr) return found;
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != ".." && keep(*this, entry->d_name, entry->d_type))
+      found.emplace_back(name);
   }
 }
 
@@ -173,8 +176,8 @@ Result<FileInfo> Dir::info(const std::string& name, Links links) const {
   return cannot("read", path_of(name));
 }
 
-Result<FileInfo> Dir::fresh_info(const std::string& name) const {
-  if (auto found = examine(fd(), name.c_str(), AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC)) {
+Result<FileInfo> Dir::fresh_info(const std::string& name, Links links) const {
+  if (auto found = examine(fd(), name.c_str(), flags_for(links) | AT_STATX_FORCE_SYNC)) {
     return *found;
   }
   return cannot("read", path_of(name));

@@ -29,6 +29,7 @@ struct FileInfo {
   [[nodiscard]] bool is_regular() const { return S_ISREG(mode); }
   [[nodiscard]] bool is_link() const { return S_ISLNK(mode); }
   [[nodiscard]] mode_t permissions() const { return mode & 07777U; }
+  [[nodiscard]] bool others_can_write() const { return (mode & (S_IWGRP | S_IWOTH)) != 0; }
   [[nodiscard]] bool same_file(const FileInfo& other) const {
     return inode == other.inode && device == other.device;
   }
@@ -36,6 +37,8 @@ struct FileInfo {
 
 Result<FileInfo> info_of(int descriptor, std::string_view name);
 Result<FileInfo> info_of(const std::string& path, Links links = Links::follow);
+// Asks the file server, not this node's cache of it.
+Result<FileInfo> fresh_info_of(const std::string& path, Links links = Links::follow);
 bool is_directory(const std::string& path);
 bool is_regular_file(const std::string& path);
 // With every link resolved.
@@ -67,8 +70,8 @@ class Dir {
   // Those of directories and of links to them, found without examining every file.
   [[nodiscard]] Result<Strings> directory_names() const;
   [[nodiscard]] Result<FileInfo> info(const std::string& name, Links links = Links::keep) const;
-  // Asks the file server, not this node's cache of it.
-  [[nodiscard]] Result<FileInfo> fresh_info(const std::string& name) const;
+  [[nodiscard]] Result<FileInfo> fresh_info(const std::string& name,
+                                            Links links = Links::keep) const;
   [[nodiscard]] bool contains(const std::string& name) const { return info(name).has_value(); }
 
   Result<> make_child(const std::string& name, mode_t mode) const;

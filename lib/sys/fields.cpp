@@ -56,6 +56,11 @@ Result<Fields> Fields::decode(std::string_view encoded, std::string_view what) {
   return fields;
 }
 
+Result<Fields> Fields::decode_line(std::string_view line, std::string_view what) {
+  if (!line.ends_with('\n')) return fail("{} is damaged: it is cut short", what);
+  return decode(line, what);
+}
+
 std::string Fields::encode() const {
   std::string encoded = std::to_string(kVersion);
   for (const auto& [key, value] : fields_) encoded += text(";{}={}", key, percent_encode(value));

@@ -25,6 +25,8 @@ class Fields {
 
   // `what` names the text in messages.
   static Result<Fields> decode(std::string_view encoded, std::string_view what);
+  // The same, for text that must end in a line end.
+  static Result<Fields> decode_line(std::string_view line, std::string_view what);
   [[nodiscard]] std::string encode() const;
 
   Fields& add(std::string key, std::string value);

@@ -1,5 +1,6 @@
 #include "sys/file_system.hpp"
 
+#include <fts.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <sys/statvfs.h>
@@ -36,8 +37,22 @@ Result<FileSystem> file_system_of(const Dir& directory) {
   return FileSystem{.remote = std::ranges::count(remote, static_cast<uint32_t>(found.f_type)) > 0,
                     .free = found.f_bavail * block,
                     .capacity = found.f_blocks * block,
+                    .out_of_inodes = found.f_files > 0 && found.f_ffree < 16,
                     .in_memory = found.f_type == TMPFS_MAGIC,
                     .read_only = (static_cast<uint64_t>(found.f_flags) & ST_RDONLY) != 0};
+}
+
+uint64_t disk_usage(std::string path) {
+  const std::array<char*, 2> tops{path.data(), nullptr};
+  const std::unique_ptr<FTS, int (*)(FTS*)> walk(
+      fts_open(tops.data(), FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, nullptr), fts_close);
+  uint64_t bytes = 0;
+  while (const FTSENT* entry = walk ? fts_read(walk.get()) : nullptr) {
+    if (entry->fts_info == FTS_D) bytes += entry->fts_statp->st_blocks * 512;
+    if (entry->fts_info == FTS_F)
+      bytes += entry->fts_statp->st_blocks * 512 / std::max<nlink_t>(entry->fts_statp->st_nlink, 1);
+  }
+  return bytes;
 }
 
 std::optional<std::string> local_lock_option(const std::string& path, const char* mounts) {

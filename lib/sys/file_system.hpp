@@ -11,11 +11,15 @@ struct FileSystem {
   bool remote = false;  // NFS, Lustre, GPFS and the like; FUSE counts too
   uint64_t free = 0;    // bytes that a user may still take
   uint64_t capacity = 0;
+  bool out_of_inodes = false;
   bool in_memory = false;
   bool read_only = false;
 };
 
 Result<FileSystem> file_system_of(const Dir& directory);
+
+// What a tree takes on its disk. It follows no link and enters no mount.
+uint64_t disk_usage(std::string path);
 
 // The option by which the mount that holds a real path keeps flock(2) to one node, if it has one.
 std::optional<std::string> local_lock_option(const std::string& path,

@@ -15,16 +15,20 @@ struct Identity {
   uid_t user = 65534;
   gid_t group = 65534;
   std::vector<gid_t> groups{};
-};
 
-// Gives up root for good.
-Result<> become(const Identity& identity);
+  static void members(auto& self, auto each) {
+    each("also", self.groups);
+    each("user", self.user);
+    each("group", self.group);
+  }
+};
 
 struct Account {
   std::string name;
   std::string home;
 };
 
+// ENOENT means that the lookup worked, and there is none.
 Result<Account> account_of(uid_t user);
 Result<Account> account_named(const std::string& name);
 

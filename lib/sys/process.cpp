@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -143,6 +144,47 @@ Result<Finished> run_command(const Command& command) {
   return finished;
 }
 
+Result<Conversation> Conversation::start(const Strings& arguments, const Environment& environment) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return cannot("create", "a socket");
+  }
+  Conversation conversation;
+  conversation.name_ = arguments[0];
+  conversation.socket_ = Fd(ends[0]);
+  const std::array<Fd, 3> streams{Fd(ends[1]), Fd(fcntl(ends[1], F_DUPFD_CLOEXEC, 0)),
+                                  TRY(open_file("/dev/null", O_WRONLY))};
+  conversation.child_ = TRY(spawn({arguments, environment}, streams));
+  return conversation;
+}
+
+Result<std::string> Conversation::ask(std::string_view line, Seconds limit) {
+  const auto start = Clock::now();
+  timeval patience{limit.count(), 0};
+  setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  std::string answer = exchange_lines(socket_.get(), line);
+  patience = {};
+  setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  if (!answer.empty()) return answer;
+  const bool late = Clock::now() - start >= limit - 1s;
+  end();
+  return late ? timed_out(name_, limit) : fail("{} ended without an answer", name_);
+}
+
+void Conversation::end() {
+  socket_ = Fd();
+  if (child_ > 0) wait_until(std::exchange(child_, -1), Clock::now() + 1s);
+}
+
+std::string exchange_lines(int socket, std::string_view line) {
+  while (!line.empty()) {
+    const ssize_t sent = TEMP_FAILURE_RETRY(send(socket, line.data(), line.size(), MSG_NOSIGNAL));
+    if (sent < 0) return {};
+    line.remove_prefix(sent);
+  }
+  return read_line(socket);
+}
+
 Result<int> run_attached(const Strings& arguments, const Environment& environment) {
   const pid_t child = TRY(spawn({arguments, environment}, {}));
   return exit_code(wait_until(child, Clock::now() + 10'000 * 24h).value_or(SIGKILL));
@@ -190,8 +232,8 @@ void run_detached(const std::function<void()>& work, Milliseconds patience) {
     setsid();
     if (fork() != 0) _exit(0);
     for (int stream = 0; stream < 3; ++stream) silence(stream);
-    dup2(done->write.get(), kDetachedReadyFd);
-    close_from(kDetachedReadyFd + 1);
+    dup2(done->write.get(), STDERR_FILENO + 1);
+    close_from(STDERR_FILENO + 2);
     work();
     _exit(0);
   }

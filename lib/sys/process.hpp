@@ -52,6 +52,27 @@ Result<Finished> run_command(const Command& command);
 // Its output, if it succeeds; otherwise an error that quotes its complaint.
 Result<std::string> output_of(const Command& command);
 
+// A program that reads and writes lines on one socket. It should end when that closes.
+class Conversation {
+ public:
+  static Result<Conversation> start(const Strings& arguments, const Environment& environment);
+
+  // Its answer. At the limit the program is killed.
+  Result<std::string> ask(std::string_view line, Seconds limit);
+  // Leaves the program running, for whoever has the socket to talk to.
+  Fd release() { return std::move(socket_); }
+  // Closes the socket, and waits a moment for the program.
+  void end();
+
+ private:
+  std::string name_;
+  pid_t child_ = -1;
+  Fd socket_;
+};
+
+// Sends a line on a socket, and gives the one that comes back: empty if none does.
+std::string exchange_lines(int socket, std::string_view line);
+
 // With our own standard streams, and no time limit. Gives the exit code, or 128 plus the signal.
 Result<int> run_attached(const Strings& arguments, const Environment& environment);
 
@@ -61,8 +82,6 @@ Result<std::string> run_forked(const std::function<Result<std::string>()>& work,
                                Milliseconds limit);
 
 // Runs `work` in a process that outlives this one, and waits for it no longer than `patience`.
-// `work` may end the wait sooner, by closing kDetachedReadyFd.
-inline constexpr int kDetachedReadyFd = 3;
 void run_detached(const std::function<void()>& work, Milliseconds patience);
 
 }  // namespace stagehand

@@ -31,14 +31,14 @@ void allow_owner(const Dir& directory) {
 }
 
 // A user can move a directory into scratch that holds another's, which they could not delete. An id
-// with no account is one that a rootless container made.
-bool is_someone_elses(const Dir& parent, const Dir& directory) {
-  if (geteuid() != 0) return false;
-  const auto outer = info_of(parent.fd(), "");
-  const auto inner = info_of(directory.fd(), "");
-  return !outer || !inner ||
-         (outer->owner != 0 && inner->owner != outer->owner && account_of(inner->owner) &&
-          account_of(outer->owner));
+// with no account is one that a rootless container made, provided that accounts can be looked up.
+Result<> check_owner(uid_t user, uid_t owner, const std::string& path) {
+  if (geteuid() != 0 || user == 0 || owner == user) return {};
+  const auto other = if_present(account_of(owner));
+  if (other && *other) return fail("{} is left, since it is {}'s", path, (*other)->name);
+  const auto own = other ? account_of(user) : Failure(other.error());
+  if (!own) return fail("{} is left, since its owner is in doubt: {}", path, own.error().message);
+  return {};
 }
 
 class Remover {
@@ -46,37 +46,42 @@ class Remover {
   explicit Remover(const Dir& top) : top_(top), mount_(mount_of(top)) {}
 
   Result<> run() {
+    const uid_t owner = TRY(info_of(top_.fd(), top_.path())).owner;
     do {
       moved_up_ = false;
-      TRY(empty(top_, 0));
+      TRY(empty(top_, 0, owner));
     } while (moved_up_);
     return {};
   }
 
  private:
-  Result<> empty(const Dir& directory, int depth) {
+  // `user` is the first owner on the way down that is not root.
+  Result<> empty(const Dir& directory, int depth, uid_t user) {
     Result<> outcome;
     for (const auto& name : TRY(directory.names())) {
-      auto removed = remove(directory, name, depth);
+      auto removed = remove(directory, name, depth, user);
       if (!removed && removed.error().code != ENOENT) outcome = removed;
     }
     return outcome;
   }
 
-  Result<> remove(const Dir& parent, const std::string& name, int depth) {
+  Result<> remove(const Dir& parent, const std::string& name, int depth, uid_t user) {
     if (unlinkat(parent.fd(), name.c_str(), 0) == 0) return {};
     if (errno != EISDIR) return cannot("remove", parent.path_of(name));
     const Dir directory = TRY(parent.child(name));
     if (mount_.empty() || mount_of(directory) != mount_) {
       return cannot("remove", directory.path(), EBUSY);
     }
-    if (is_someone_elses(parent, directory)) return parent.remove_empty(name);
+    const uid_t owner = TRY(info_of(directory.fd(), directory.path())).owner;
+    if (auto checked = check_owner(user, owner, directory.path()); !checked) {
+      return parent.remove_empty(name) ? Result<>{} : checked;
+    }
     allow_owner(directory);
     if (depth >= kDeepest) {
       moved_up_ = true;
       return parent.rename(name, top_, "deep-" + random_token());
     }
-    TRY(empty(directory, depth + 1));
+    TRY(empty(directory, depth + 1, user == 0 ? owner : user));
     return parent.remove_empty(name);
   }
 

@@ -1,9 +1,8 @@
 #include "sys/replace_file.hpp"
 
-#include <sys/random.h>
 #include <unistd.h>
 
-#include "sys/clock.hpp"
+#include <random>
 
 namespace stagehand {
 
@@ -26,12 +25,19 @@ Result<> replace_file(const Dir& directory, const std::string& name, std::string
   return written;
 }
 
-std::string random_token() {
-  uint32_t bits = 0;
-  if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) != sizeof bits) {
-    bits = static_cast<uint32_t>(wall_clock()) ^ static_cast<uint32_t>(getpid());
-  }
-  return text("{:08x}", bits);
+Result<> rewrite_line(const Dir& directory, const std::string& name, std::string line, mode_t mode,
+                      Durability durability) {
+  constexpr size_t room_to_grow = 64;
+  const std::string path = directory.path_of(name);
+  const Fd file =
+      TRY(directory.open_file(name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK, mode));
+  const size_t before = TRY(info_of(file.get(), path)).size;
+  line.insert(line.size() - 1, before >= line.size() ? before - line.size() : room_to_grow, ' ');
+  TRY(write_all(file.get(), line, path));
+  if (durability == Durability::synced && fsync(file.get()) != 0) return cannot("write", path);
+  return {};
 }
+
+std::string random_token() { return text("{:08x}", std::random_device()()); }
 
 }  // namespace stagehand

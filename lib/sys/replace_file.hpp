@@ -11,6 +11,11 @@ enum class Durability : uint8_t { cached, synced };
 Result<> replace_file(const Dir& directory, const std::string& name, std::string_view contents,
                       mode_t mode, Durability durability);
 
+// Writes one line over the last, padded with blanks to the same length. Once the file exists this
+// takes no block and no inode, so it works on a full disk.
+Result<> rewrite_line(const Dir& directory, const std::string& name, std::string line, mode_t mode,
+                      Durability durability);
+
 // Eight random hex digits, for names that must not collide.
 std::string random_token();
 

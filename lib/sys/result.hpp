@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cerrno>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tl/expected.hpp>
@@ -31,9 +32,22 @@ Failure cannot(std::string_view verb, std::string_view path, int code = errno);
 // The same failure, with "CONTEXT: " before its message.
 Failure within(std::string_view context, const Error& error);
 
+// Gives syslog a line at the level "debug", unless the failure is only that a file is missing.
+void note_ignored(const Error& error);
+
 // For work whose failure changes nothing that the caller would do.
 template <class T>
-void best_effort(const Result<T>& /*result*/) {}
+void best_effort(const Result<T>& result) {
+  if (!result) note_ignored(result.error());
+}
+
+// Tells "it is absent" from "it could not be looked for".
+template <class T>
+Result<std::optional<T>> if_present(Result<T> found) {
+  if (found) return std::move(*found);
+  if (found.error().code == ENOENT) return std::nullopt;
+  return Failure(found.error());
+}
 
 template <class T>
 T unwrap(Result<T>&& result) {

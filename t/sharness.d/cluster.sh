@@ -13,12 +13,13 @@ bail_out() {
 # Copies, because other users may not be able to read the checkout.
 install_stagehand() {
   install -D "$STAGEHAND_BUILD/stagehand" "$CLUSTER/bin/stagehand" &&
+    install -D "$STAGEHAND_BUILD/stagehand-root" "$CLUSTER/libexec/stagehand-root" &&
     install -D "${STAGEHAND_PLUGIN:-$STAGEHAND_BUILD/stagehand.so}" "$CLUSTER/lib/slurm/stagehand.so"
 }
 
 # For a test of one that is installed elsewhere.
 uninstall_stagehand() {
-  rm "$CLUSTER"/{bin/stagehand,lib/slurm/stagehand.so} && hash -r
+  rm "$CLUSTER"/{bin/stagehand,libexec/stagehand-root,lib/slurm/stagehand.so} && hash -r
 }
 
 default_config() {

@@ -14,7 +14,8 @@ TEST(an_empty_or_missing_file_gives_the_defaults) {
        {must(parse("")), must(parse("# nothing\n---\n")), must(parse("scratch:\n")),
         must(load_config("/nonexistent/stagehand.yaml"))}) {
     EXPECT_EQ(config.scratch.roots, Strings{"/scr", "$TMPDIR"});
-    EXPECT_EQ(config.scratch.keep_held.count(), 7 * 86400);
+    EXPECT_EQ(config.scratch.least_hold().count(), 7 * 86400);
+    EXPECT(!config.scratch.keep_held);
     EXPECT_EQ(config.transfer.slots, 20);
     EXPECT_EQ(config.cache_size.of(1000), 500);
   }

@@ -40,12 +40,14 @@ TEST(the_records_of_version_1_open) {
          run.held_since == 200);
   EXPECT(run.identity.user == 1000 && run.identity.group == 1001 &&
          run.identity.groups == std::vector<gid_t>{50});
-  const Workspace workspace = must(Workspace::load(run.path + "/work"));
-  const Context& context = workspace.context;
+  const Context context = must(read_context(run.path));
+  EXPECT(context.layout.keeper == Keeper::root && context.layout.scratch == "/scr/7" &&
+         context.layout.identity == "12.1.2");
+  EXPECT(context.layout.starts_inside && context.layout.temporary == ".tmp");
   EXPECT(context.origin == "/home/a b" && context.umask == 077 && context.restarts == 1);
   EXPECT(context.plan.starts_in_scratch() && context.environment.get("HOME") == "/home");
   const std::vector<Spec> at_exit{{"x", "y/"}};
-  EXPECT(context.at_exit == at_exit && workspace.has(Mark::staged));
+  EXPECT(context.at_exit == at_exit && must(read_standing(run.path)).phase == Phase::running);
 }
 
 // The epilog of a job that started before an upgrade finds its runs by this name.

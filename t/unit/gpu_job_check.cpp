@@ -31,15 +31,13 @@ struct Job {
     Environment environment(variables);
     environment.set("SLURM_CONF", etc.write("slurm.conf", slurm_conf));
     environment.set("SLURMD_NODENAME", "n1");
-    Plan plan;
-    if (!arch.empty()) plan.gpu_archs = must(parse_arch(arch));
-    plan.gpu_check = option;
-    plan.gpu_memory = memory;
-    return check_gpu_job({plan, settings, environment, {"script"}, is_batch, etc.path()},
-                         [&]() -> Result<Driver> {
-                           if (by_nvml.empty()) return fail("no NVML");
-                           return Driver{.version = driver_version, .gpus = by_nvml};
-                         });
+    const auto archs = arch.empty() ? std::vector<Arch>{} : must(parse_arch(arch));
+    return check_gpu_job(
+        {archs, memory, option, settings, environment, {"script"}, is_batch, etc.path()},
+        [&]() -> Result<Driver> {
+          if (by_nvml.empty()) return fail("no NVML");
+          return Driver{.version = driver_version, .gpus = by_nvml};
+        });
   }
 
   // The GPUs that the messages name.

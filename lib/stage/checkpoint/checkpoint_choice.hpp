@@ -1,8 +1,9 @@
 // Whether a checkpoint that has changed may take the place of the saved one.
 #pragma once
 
+#include "copy/listing.hpp"
 #include "stage/manifest.hpp"
-#include "stage/out/delivery.hpp"
+#include "stage/order.hpp"
 
 namespace stagehand {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "stage/in/stage_in.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -91,13 +91,14 @@ Result<> publish_resume_list(const Workspace& workspace) {
   return replace_file(origin, resume_list_name(context), lines, 0600, Durability::synced);
 }
 
-bool has_resume_list(const Context& context) {
-  return !context.plan.checkpoints.empty() && is_regular_file(list_path(context));
-}
-
-void remove_resume_list(const Context& context) {
-  if (!context.plan.checkpoints.empty() && !is_superseded(context))
-    unlink(list_path(context).c_str());
+void settle_resume_list(const Workspace& workspace, Sequel sequel) {
+  const Context& context = workspace.context;
+  if (context.plan.checkpoints.empty()) return;
+  if (sequel == Sequel::none) {
+    if (!is_superseded(context)) unlink(list_path(context).c_str());
+  } else if (sequel == Sequel::requeue || is_regular_file(list_path(context))) {
+    best_effort(publish_resume_list(workspace));
+  }
 }
 
 bool is_superseded(const Context& context) {

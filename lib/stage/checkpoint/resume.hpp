@@ -25,9 +25,11 @@ std::string resume_list_name(const Context& context);
 Result<std::vector<Route>> routes_to_resume(const Workspace& workspace);
 // Adds this run's deliveries to the list, and shows older runs that there is a newer one.
 Result<> publish_resume_list(const Workspace& workspace);
-bool has_resume_list(const Context& context);
-// The job has ended for good.
-void remove_resume_list(const Context& context);
+
+// What comes after a run that has ended.
+enum class Sequel : uint8_t { unknown, requeue, none };
+// Brings the list up to date while the job may run again, and removes it when it will not.
+void settle_resume_list(const Workspace& workspace, Sequel sequel);
 // Whether a later run of the job has started, as when this node was given up for dead.
 bool is_superseded(const Context& context);
 

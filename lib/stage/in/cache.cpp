@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "stage/in/stage_in.hpp"
+#include "stage/in/inputs.hpp"
 #include "stage/in/unpack_inputs.hpp"
 #include "stage/links.hpp"
 #include "stage/manifest.hpp"
@@ -165,7 +165,7 @@ class CachedInput {
   Result<Totals> fetch(const Dir* last, const Manifest* known) {
     Listing wanted = source_;
     const Totals reused = last != nullptr && !unpacks_ ? reuse(*last, *known, wanted) : Totals{};
-    TRY(make_room(job_, room_for(wanted), "the cached input takes"));
+    TRY(need_room(job_, building_, room_for(wanted), "the cached input takes"));
     std::vector<Route> routes = routes_;
     for (auto& route : routes)
       route.destination = join_path(building_, places_.name_of(route.destination));
@@ -184,7 +184,7 @@ class CachedInput {
     options.relink = [&](const Folder& folder, const std::string& target) {
       return relinker.inward(folder, target);
     };
-    TRY(transfer(job_, Direction::in, wanted, options).problems.result());
+    TRY(transfer(job_, Direction::in, std::move(wanted), options).problems.result());
     return reused;
   }
 

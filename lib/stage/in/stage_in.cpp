@@ -7,11 +7,11 @@
 
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/checkpoint/resume.hpp"
+#include "stage/in/inputs.hpp"
 #include "stage/in/unpack_inputs.hpp"
 #include "stage/links.hpp"
 #include "stage/manifest.hpp"
 #include "stage/room.hpp"
-#include "stage/s3/object_store.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 
@@ -30,7 +30,7 @@ void adopt_default_acl(const std::string& from, const std::string& to) {
 Result<> make_skeleton(const Job& job) {
   const Dir scratch = TRY(Dir::open(job.workspace.scratch()));
   Manifest manifest(job.workspace.directory());
-  TRY(Dir::make(scratch.path_of(kTmpName), 0700));
+  TRY(Dir::make(scratch.path_of(job.context().layout.temporary), 0700));
   const auto origin = Dir::open(job.context().origin);
   const auto names = origin ? origin->directory_names() : Failure(origin.error());
   for (const auto& name : names.value_or(Strings{})) {
@@ -49,60 +49,6 @@ Result<> check_results(const Plan& plan, const Places& places) {
   return {};
 }
 
-}  // namespace
-
-Places places_of(const Workspace& workspace, const Environment& environment) {
-  return {workspace.context.origin, workspace.scratch(), workspace.context.scratch, environment};
-}
-
-Result<std::vector<Route>> input_routes(const std::vector<Spec>& specs, const Places& places) {
-  std::vector<Route> all;
-  for (const auto& spec : specs) {
-    auto routes = routes_for(spec, Direction::in, places, 0);
-    if (!routes) return within("input " + excerpt(spec.source), routes.error());
-    if (spec.has_flag("optional")) {
-      std::erase_if(*routes, [](const Route& route) {
-        const auto info = info_of(route.source);
-        return !route.known && !info && info.error().code == ENOENT;  // a link to nothing
-      });
-    } else if (routes->empty()) {
-      const std::string pattern = TRY(fill_spec(spec, Direction::in, places)).pattern;
-      return fail("input {} matches nothing{}; correct it, or write {}:{}:optional",
-                  excerpt(shown_path(pattern)),
-                  pattern.starts_with('/') ? "" : " in " + places.origin, spec.source,
-                  spec.destination);
-    }
-    all.insert(all.end(), routes->begin(), routes->end());
-  }
-  return all;
-}
-
-Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, const Places& places,
-                           int threads) {
-  const Excludes excludes = TRY(Excludes::compile(context.plan.excludes, places.environment));
-  Inputs inputs{std::move(routes), {}};
-  std::erase_if(inputs.routes, [&](const Route& route) {
-    return excludes.cover(places.name_of(route.destination)) ||
-           excludes.cover(path_below(places.origin, route.source).value_or(""));
-  });
-  const auto choose = [&](const Found& found) {
-    const bool left_out =
-        found.source == places.scratch || base_name(found.source) == resume_list_name(context) ||
-        has(context.slurm_files, found.source) ||
-        excludes.match(places.name_of(found.destination)) ||
-        excludes.match(path_below(places.origin, found.source).value_or(found.source));
-    return left_out ? Choice::leave : Choice::take;
-  };
-  inputs.listing = list_routes(inputs.routes, choose, threads);
-  TRY(inputs.listing.problems.result());
-  if (const auto unique = drop_repeats(inputs.listing); !unique) {
-    return fail("{}; give one of them another place with SRC:DEST", unique.error().message);
-  }
-  return inputs;
-}
-
-namespace {
-
 // On a second pass, what the first one brought is not fetched again.
 void drop_present(Listing& listing) {
   for (auto& folder : listing.folders) {
@@ -119,7 +65,7 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
   const int listers = job.config.transfer.threads > 0 ? job.config.transfer.threads : 32;
   Inputs inputs = TRY(list_inputs(std::move(routes), job.context(), places, listers));
   if (safety != Safety::direct) drop_present(inputs.listing);
-  TRY(make_room(job, room_for(inputs.listing), "the inputs take"));
+  TRY(need_room(job, places.scratch, room_for(inputs.listing), "the inputs take"));
   for (const auto& path : inputs.listing.special) {
     warn(text("{} is not staged: it is a socket, FIFO or device", path));
   }
@@ -139,7 +85,7 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
   options.relink = [&](const Folder& folder, const std::string& target) {
     return relinker.inward(folder, target);
   };
-  const CopyReport report = transfer(job, Direction::in, inputs.listing, options);
+  const CopyReport report = transfer(job, Direction::in, std::move(inputs.listing), options);
   TRY(manifest.flush());
   TRY(report.problems.result());
   return report.copied;
@@ -148,7 +94,7 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
 Result<Staged> stage_archives(const Job& job, const std::vector<Route>& routes,
                               const Places& places, Safety safety) {
   const Listing archives = TRY(list_inputs(routes, job.context(), places, 1)).listing;
-  TRY(make_room(job, room_for(archives), "the archives alone take"));
+  TRY(need_room(job, places.scratch, room_for(archives), "the archives alone take"));
   Manifest manifest(job.workspace.directory());
   for (const auto& folder : archives.folders) {
     for (auto name = places.name_of(folder.destination); !name.empty(); name = parent_path(name)) {
@@ -206,10 +152,10 @@ Result<Staged> stage_inputs(const Job& job, const std::vector<Spec>& specs,
 }
 
 std::string opening_line(const Context& context, const Staged& staged, double seconds) {
-  return text("staged {} into {} in {:.1f} s{}", describe(staged.all), context.scratch, seconds,
-              staged.cached.files == 0
-                  ? ""
-                  : text("; {} came from the node's cache", describe(staged.cached)));
+  return text(
+      "staged {} into {} in {:.1f} s{}", describe(staged.all), context.layout.scratch, seconds,
+      staged.cached.files == 0 ? ""
+                               : text("; {} came from the node's cache", describe(staged.cached)));
 }
 
 Result<> prepare_scratch(const Job& job, const Environment& environment,
@@ -217,14 +163,14 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
   const auto start = Clock::now();
   const Context& context = job.context();
   TRY(check_results(context.plan, places_of(job.workspace, environment)));
-  TRY(make_room(job, context.plan.scratch_size, "the job asked for"));
-  if (context.plan.starts_in_scratch()) adopt_default_acl(context.origin, context.scratch);
+  TRY(need_room(job, job.workspace.scratch(), context.plan.scratch_size, "the job asked for"));
+  if (context.layout.starts_inside) adopt_default_acl(context.origin, context.layout.scratch);
 
   std::vector<Spec> specs = context.plan.inputs;
   specs.insert(specs.end(), also.begin(), also.end());
   Staged staged = TRY(stage_inputs(job, specs, environment, Safety::direct));
   staged.all += TRY(restore(job, places_of(job.workspace, environment)));
-  if (context.plan.starts_in_scratch()) TRY(make_skeleton(job));
+  if (context.layout.starts_inside) TRY(make_skeleton(job));
   if (context.asked) say(opening_line(context, staged, seconds_since(start)));
   return {};
 }

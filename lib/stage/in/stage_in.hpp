@@ -7,19 +7,7 @@
 
 namespace stagehand {
 
-Places places_of(const Workspace& workspace, const Environment& environment);
-
-struct Inputs {
-  std::vector<Route> routes;
-  Listing listing;
-};
-
-// Reads only. An input that matches nothing is an error, unless it is optional.
-Result<std::vector<Route>> input_routes(const std::vector<Spec>& specs, const Places& places);
-Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, const Places& places,
-                           int threads);
-
-// Copies them, and enters them in the manifest. The caller holds the workspace's lock.
+// Copies the inputs, and enters them in the manifest. The caller holds the workspace's lock.
 Result<Staged> stage_inputs(const Job& job, const std::vector<Spec>& specs,
                             const Environment& environment, Safety safety);
 

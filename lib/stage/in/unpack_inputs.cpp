@@ -1,6 +1,5 @@
 #include "stage/in/unpack_inputs.hpp"
 
-#include "stage/s3/object_store.hpp"
 #include "stage/selection.hpp"
 #include "sys/path.hpp"
 
@@ -10,16 +9,12 @@ namespace {
 Result<Totals> unpack_one(const Job& job, const Folder& folder, const Entry& entry,
                           const UnpackOptions& options, Meter& meter) {
   const std::string source = folder.source_of(entry);
-  if (!is_object(source)) {
-    const Fd file = TRY(open_file(source, O_RDONLY));
-    posix_fadvise(file.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
-    return unpack_archive(file.get(), source, folder.destination, options, meter);
-  }
   Totals unpacked;
-  TRY(ObjectStore(job.context().environment, job.config).stream(source, [&](int pipe) -> Result<> {
-    unpacked = TRY(unpack_archive(pipe, shown_path(source), folder.destination, options, meter));
+  const auto unpack = [&](int file) -> Result<> {
+    unpacked = TRY(unpack_archive(file, shown_path(source), folder.destination, options, meter));
     return {};
-  }));
+  };
+  TRY(source_at(source).fetch(source, unpack, job.reach()));
   return unpacked;
 }
 

@@ -2,21 +2,17 @@
 
 #include <algorithm>
 
-#include "stage/checkpoint/checkpoint_choice.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/checkpoint/resume.hpp"
-#include "stage/in/stage_in.hpp"
 #include "stage/links.hpp"
 #include "stage/name_lock.hpp"
+#include "stage/out/changes.hpp"
 #include "stage/out/clash.hpp"
 #include "stage/out/pack_results.hpp"
-#include "stage/out/result_routes.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
 namespace {
-
-constexpr int kListers = 4;  // scratch is local
 
 class Deliverer {
  public:
@@ -30,130 +26,58 @@ class Deliverer {
 
   Delivery run() {
     const auto start = Clock::now();
-    if (const auto done = deliver(); !done) delivery_.problems.add(done.error());
+    const auto done = order_.empty() ? Result<>{} : deliver();
+    if (!done) delivery_.problems.add(done.error());
+    delivery_.completed = done.has_value();
     delivery_.seconds = seconds_since(start);
     return std::move(delivery_);
   }
 
  private:
   Result<> deliver() {
-    if (order_.empty()) return {};
-    if (!job_.workspace.has_scratch()) return cannot("open", places_.scratch, ENOENT);
+    if (!TRY(job_.workspace.has_scratch())) return cannot("open", places_.scratch, ENOENT);
     chmod(places_.scratch.c_str(), 0700);
     TRY(Dir::open(places_.scratch));
     TRY(manifest_.load());
-    excludes_ = TRY(Excludes::compile(job_.context().plan.excludes, places_.environment));
     checkpoints_ = TRY(Checkpoints::of(job_.workspace));
-    superseded_ = !job_.context().plan.checkpoints.empty() && order_.elsewhere.empty() &&
-                  is_superseded(job_.context());
-    routes_ = result_routes(order_, job_.context().plan, places_, excludes_, delivery_);
-    carry(routes_.copied);
-    carry(std::exchange(in_doubt_, {}));
-    for (const auto& [archive, routes] : routes_.archives) pack(archive, routes);
-    delivery_.earlier = earlier_;
-    delivery_.busy = busy_;
+    changes_ = TRY(find_changes(job_.workspace, order_, places_, manifest_, delivery_));
+    copy(std::move(changes_.writes));
+    copy(std::move(changes_.in_doubt));
+    for (auto& archive : changes_.archives) pack(archive);
     if (!order_.elsewhere.empty()) delivery_.places = {order_.elsewhere};
-    if (order_.count_left_behind && !order_.everything) count_left_behind();
     best_effort(manifest_.flush());  // on a full disk, a later look compares the files instead
     return {};
   }
 
-  void carry(const std::vector<Route>& routes) {
-    Listing listing = list_routes(
-        routes, [this](const Found& found) { return choose(found); }, kListers, Access::force);
-    delivery_.problems.add(listing.problems);
-    if (!order_.elsewhere.empty()) redirect(listing);
-    best_effort(drop_repeats(listing));  // of two that want one name, the second lands beside it
-    if (!listing.empty()) copy(listing);
-  }
-
-  void pack(const std::string& archive, const std::vector<Route>& routes) {
-    const auto choose = [this](const Found& found) {
-      return is_left_out(found) ? Choice::leave : Choice::take;
-    };
-    Listing members = list_routes(routes, choose, 1, Access::force);
-    delivery_.problems.add(members.problems);
-    best_effort(drop_repeats(members));
-    const FileInfo version = fingerprint_of(members);
-    if (manifest_.knows(fact::delivered(archive, version, archive)) ||
-        manifest_.knows(fact::delivered(archive, version, ""))) {
-      earlier_ = true;
-      return;
-    }
+  void pack(Archive& archive) {
     ClashSettler settler(job_.workspace, manifest_);
+    const std::string& name = archive.path;
     const std::string path =
-        order_.elsewhere.empty() ? archive : join_path(order_.elsewhere, base_name(archive));
-    const CopyReport report = pack_results(job_, members, path, settler,
-                                           {.may_replace = (routes[0].tag & kReplaces) != 0});
-    if (report.problems.count == 0) manifest_.add(fact::delivered(archive, version, goal(archive)));
+        order_.elsewhere.empty() ? name : join_path(order_.elsewhere, base_name(name));
+    const auto landed = [&](const std::string& where, const FileInfo& there) {
+      manifest_.add(fact::wrote(name, where, there));
+    };
+    const CopyReport report = pack_results(job_, archive.members, path,
+                                           {settler, {.may_replace = archive.may_replace}, landed});
+    if (report.problems.count == 0)
+      manifest_.add(fact::delivered(name, fingerprint_of(archive.members), goal(name)));
     delivery_.returned += report.copied;
     delivery_.problems.add(report.problems);
     for (auto& note : settler.notes()) delivery_.notes.push_back(std::move(note));
   }
 
-  void redirect(Listing& listing) const {
-    for (auto& folder : listing.folders) {
-      folder.destination = join_path(order_.elsewhere, places_.name_of(folder.source));
-      if ((folder.tag & kInDoubt) == 0) folder.new_name.clear();
-    }
-  }
-
-  // Whatever has gone elsewhere is safe, and does not go to its own destination later.
+  // What goes elsewhere is entered with no destination.
   [[nodiscard]] std::string_view goal(const std::string& destination) const {
     return order_.elsewhere.empty() ? std::string_view(destination) : "";
   }
 
-  [[nodiscard]] bool is_left_out(const Found& found) const {
-    const std::string_view name = places_.name_of(found.source);
-    const bool temporary = name == kTmpName && job_.context().plan.starts_in_scratch();
-    return (temporary && !routes_.named.contains(found.source)) || excludes_.match(name) ||
-           excludes_.match(join_path(places_.stage_dir, name));
-  }
-
-  Choice choose(const Found& found) {
-    if (is_left_out(found) ||
-        (found.tag == 0 && routes_.packed.contains(found.source) && order_.everything))
-      return Choice::leave;
-    const std::string_view name = places_.name_of(found.source);
-    // An untouched input returns only if it is sent to a place of its own.
-    const bool inputs_too = (found.tag & kRenamed) != 0;
-    if (found.info.is_directory()) {
-      const bool known = name.empty() ||
-                         (!inputs_too && manifest_.knows(fact::staged_directory(name))) ||
-                         manifest_.knows(fact::delivered_directory(name, found.destination)) ||
-                         manifest_.knows(fact::delivered_directory(name, ""));
-      return known ? Choice::look_inside : Choice::take;
-    }
-    if (!inputs_too && manifest_.knows(fact::staged(name, found.info))) return Choice::leave;
-    if (manifest_.knows(fact::delivered(name, found.info, found.destination)) ||
-        manifest_.knows(fact::delivered(name, found.info, ""))) {
-      earlier_ = true;
-      return Choice::leave;
-    }
-    const bool is_checkpoint = found.info.is_regular() && checkpoints_.cover(name);
-    return is_checkpoint && (found.tag & kInDoubt) == 0 ? choose_checkpoint(found, name)
-                                                        : Choice::take;
-  }
-
-  Choice choose_checkpoint(const Found& found, std::string_view name) {
-    const Saving saving = saving_of(found, name, order_, job_.context(), manifest_);
-    if (saving == Saving::later) {
-      busy_ = true;
-      return Choice::leave;
-    }
-    if (saving == Saving::now && !superseded_) return Choice::take;
-    const std::lock_guard lock(mutex_);
-    in_doubt_.push_back({found.source, found.destination + job_.context().suffix(), Links::keep,
-                         found.tag | kInDoubt});
-    return Choice::leave;
-  }
-
-  void copy(Listing& listing) {
+  void copy(Listing listing) {
+    if (listing.empty()) return;
     ClashSettler settler(job_.workspace, manifest_);
-    const Relinker relinker(routes_.copied);
+    const Relinker relinker(changes_.routes);
     const std::vector<Route> elsewhere{{places_.scratch, order_.elsewhere}};
     CopyOptions options{
-        .threads = job_.threads(order_.elsewhere.empty() ? routes_.copied : elsewhere),
+        .threads = job_.threads(order_.elsewhere.empty() ? changes_.routes : elsewhere),
         .source_root = places_.scratch,
         .access = Access::force,
         .suffix = job_.context().suffix()};
@@ -181,13 +105,13 @@ class Deliverer {
       return relinker.outward(folder, target, places_.stage_dir, {places_.scratch, places_.origin});
     };
     const CopyReport report =
-        transfer(job_, Direction::out, listing, options,
+        transfer(job_, Direction::out, std::move(listing), options,
                  [](const Folder& folder) { return (folder.tag & kReplaces) != 0; });
     delivery_.returned += report.copied;
     const bool overtaken =
         order_.job_is_running && report.problems.count > 0 &&
         std::ranges::all_of(report.problems.first, [](const Error& e) { return e.code == EAGAIN; });
-    if (overtaken) busy_ = true;
+    if (overtaken) delivery_.busy = true;
     if (!overtaken) delivery_.problems.add(report.problems);
     for (auto& note : settler.notes()) delivery_.notes.push_back(std::move(note));
   }
@@ -205,7 +129,7 @@ class Deliverer {
     } else {
       const std::lock_guard lock(mutex_);
       delivery_.notes.push_back(text("the checkpoint {} is saved as {}, since {}", name, landed,
-                                     superseded_
+                                     changes_.superseded
                                          ? "a later run of the job has started"
                                          : "the job may have been cut off while writing it"));
     }
@@ -213,49 +137,18 @@ class Deliverer {
     if (copied.entry.info.size >= kMebibyte) best_effort(manifest_.flush());
   }
 
-  void count_left_behind() {
-    const auto count = [&](const Found& found) {
-      if (routes_.named.contains(found.source) || is_left_out(found)) return Choice::leave;
-      if (found.info.is_directory()) return Choice::look_inside;
-      const std::string_view name = places_.name_of(found.source);
-      if (!manifest_.knows(fact::staged(name, found.info)) &&
-          !manifest_.knows(fact::delivered(name, found.info, found.destination)) &&
-          (found.info.is_regular() || found.info.is_link())) {
-        const std::lock_guard lock(mutex_);
-        delivery_.left_behind.add(found.info);
-      }
-      return Choice::leave;
-    };
-    list_routes({{places_.scratch, places_.origin}}, count, kListers, Access::force);
-  }
-
   const Job& job_;
   const Order& order_;
   Places places_;
   Manifest manifest_;
   ResumeLog resume_log_;
-  Excludes excludes_;
   Checkpoints checkpoints_;
-  bool superseded_ = false;
+  Changes changes_;
   std::mutex mutex_;
-  std::vector<Route> in_doubt_;
-  std::atomic<bool> busy_ = false;
-  ResultRoutes routes_;
-  std::atomic<bool> earlier_ = false;
   Delivery delivery_;
 };
 
 }  // namespace
-
-Order final_order(const Context& context) {
-  const Plan& plan = context.plan;
-  Order order{.everything = plan.starts_in_scratch() && plan.results.empty() && !plan.no_results,
-              .specs = plan.results,
-              .checkpoints = !plan.checkpoints.empty(),
-              .count_left_behind = !plan.results.empty()};
-  order.specs.insert(order.specs.end(), context.at_exit.begin(), context.at_exit.end());
-  return order;
-}
 
 Delivery deliver(const Job& job, const Order& order) { return Deliverer(job, order).run(); }
 

@@ -6,11 +6,15 @@
 
 namespace stagehand {
 
-// Stands for all the files of an archive: it differs if any of them does.
-FileInfo fingerprint_of(const Listing& members);
+// How an archive takes its name.
+struct Placing {
+  ClashSettler& settler;
+  ClashRules rules;
+  std::function<void(const std::string& path, const FileInfo& there)> landed;
+};
 
-// The archive appears whole or not at all, and takes its name as any result does.
-CopyReport pack_results(const Job& job, const Listing& members, const std::string& archive,
-                        ClashSettler& settler, ClashRules rules);
+// The archive appears whole or not at all. The members are brought up to date as they are read.
+CopyReport pack_results(const Job& job, Listing& members, const std::string& archive,
+                        const Placing& placing);
 
 }  // namespace stagehand

@@ -1,7 +1,9 @@
 #include "stage/out/result_routes.hpp"
 
+#include <algorithm>
+
 #include "stage/checkpoint/checkpoints.hpp"
-#include "stage/s3/object_store.hpp"
+#include "stage/source.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -37,8 +39,8 @@ struct Finder {
     }
   }
 
-  void add_results(const Spec& spec) {
-    auto routes = matches(spec, (spec.destination.empty() ? 0 : kRenamed) |
+  void add_results(const Spec& spec, int tag) {
+    auto routes = matches(spec, tag | (spec.destination.empty() ? 0 : kRenamed) |
                                     (spec.has_flag("replace") ? kReplaces : 0));
     if (!routes) {
       return delivery.problems.add(
@@ -78,7 +80,9 @@ ResultRoutes result_routes(const Order& order, const Plan& plan, const Places& p
   if (order.checkpoints) {
     for (const auto& spec : checkpoint_specs(plan)) finder.add_checkpoints(spec);
   }
-  for (const auto& spec : order.specs) finder.add_results(spec);
+  for (const auto& spec : order.specs) {
+    finder.add_results(spec, std::ranges::count(plan.results, spec) > 0 ? kOfStageOut : 0);
+  }
   return std::move(finder.found);
 }
 

@@ -6,13 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "stage/out/delivery.hpp"
+#include "stage/order.hpp"
+#include "stage/out/report.hpp"
 #include "stage/selection.hpp"
 
 namespace stagehand {
 
 // The tag of a result's route is a set of these.
-enum Trait : uint8_t { kRenamed = 1, kReplaces = 2, kInDoubt = 4 };
+enum Trait : uint8_t { kRenamed = 1, kReplaces = 2, kInDoubt = 4, kOfStageOut = 8 };
 
 struct ResultRoutes {
   std::vector<Route> copied;

@@ -68,7 +68,7 @@ std::string shown_path(std::string_view path) {
   return is_object(path) ? text("s3://{}", path.substr(kObjectRoot.size())) : std::string(path);
 }
 
-std::string as_object_pattern(const std::string& pattern) {
+std::string address_of(const std::string& pattern) {
   for (const std::string_view scheme : {"s3://", "s3\\://"}) {  // the second came from a variable
     if (lower(pattern).starts_with(scheme))
       return text("{}{}", kObjectRoot, pattern.substr(scheme.size()));
@@ -76,8 +76,8 @@ std::string as_object_pattern(const std::string& pattern) {
   return pattern;
 }
 
-ObjectStore::ObjectStore(const Environment& job, const Config& config)
-    : environment_(rclone_environment(job)), bandwidth_(config.transfer.bandwidth) {}
+ObjectStore::ObjectStore(const Environment& job, uint64_t bandwidth)
+    : environment_(rclone_environment(job)), bandwidth_(bandwidth) {}
 
 Result<std::string> ObjectStore::rclone(const Strings& arguments, std::string input,
                                         int output) const {
@@ -150,7 +150,7 @@ Result<> ObjectStore::copy_one(const std::string& from, const std::string& to,
   return carry({"copyto"}, from, to, suffix, "");
 }
 
-CopyReport ObjectStore::copy(const std::vector<Folder>& folders, const CopyOptions& options,
+CopyReport ObjectStore::copy(const std::deque<Folder>& folders, const CopyOptions& options,
                              const std::function<std::string(const Folder&)>& suffix,
                              Meter& meter) const {
   CopyReport report;

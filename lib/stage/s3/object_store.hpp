@@ -1,37 +1,28 @@
 // Objects in S3, through rclone.
-//
-// Inside, s3://BUCKET/KEY is the path /s3:/BUCKET/KEY, so that routes, globs, listings and the
-// manifest treat an object as they do a file.
 #pragma once
 
-#include "config/config.hpp"
 #include "copy/copy.hpp"
-#include "stage/workspace.hpp"
 #include "sys/process.hpp"
 
 namespace stagehand {
 
+// The address of s3://BUCKET/KEY is /s3:/BUCKET/KEY, which globs and the manifest take as a path.
 inline constexpr std::string_view kObjectRoot = "/s3:/";
 
-inline bool is_object(std::string_view path) { return path.starts_with(kObjectRoot); }
+inline bool is_object(std::string_view address) { return address.starts_with(kObjectRoot); }
 // As the user knows it.
-std::string shown_path(std::string_view path);
-// The inside form of a pattern, if it is one of S3's.
-std::string as_object_pattern(const std::string& pattern);
-// What an object that a result replaces is renamed with.
-inline std::string replaced_suffix(const Context& context) { return ".replaced-" + context.job; }
+std::string shown_path(std::string_view address);
+// The address of a pattern that a user typed.
+std::string address_of(const std::string& pattern);
 
 class ObjectStore {
  public:
-  ObjectStore(const Environment& job, const Config& config);
+  ObjectStore(const Environment& job, uint64_t bandwidth);
 
   // The object of that name, and all below it. Their routes have no destination yet.
   [[nodiscard]] Result<std::vector<Route>> list(const std::string& prefix) const;
-  // With a suffix, a different object that is there already is kept under its name plus that.
-  [[nodiscard]] Result<> copy_one(const std::string& from, const std::string& to,
-                                  const std::string& suffix) const;
   // As copy_listing, for folders that have one end in S3.
-  [[nodiscard]] CopyReport copy(const std::vector<Folder>& folders, const CopyOptions& options,
+  [[nodiscard]] CopyReport copy(const std::deque<Folder>& folders, const CopyOptions& options,
                                 const std::function<std::string(const Folder&)>& suffix,
                                 Meter& meter) const;
   // `read` gets a pipe that carries the object.
@@ -40,6 +31,9 @@ class ObjectStore {
  private:
   [[nodiscard]] Result<std::string> rclone(const Strings& arguments, std::string input = "",
                                            int output = -1) const;
+  // With a suffix, a different object that is there already is kept under its name plus that.
+  [[nodiscard]] Result<> copy_one(const std::string& from, const std::string& to,
+                                  const std::string& suffix) const;
   // `how` is one of rclone's commands that copy, with its options.
   [[nodiscard]] Result<> carry(const Strings& how, const std::string& from, const std::string& to,
                                const std::string& suffix, std::string input) const;

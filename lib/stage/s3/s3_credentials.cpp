@@ -1,5 +1,7 @@
 #include "stage/s3/s3_credentials.hpp"
 
+#include <ini.h>
+
 #include <map>
 
 #include "sys/dir.hpp"
@@ -10,19 +12,30 @@ namespace {
 
 using Section = std::map<std::string, std::string>;
 
+// inih, as most systems build it, cuts a line at 200 bytes, and a session token is longer. So a
+// long line goes to it as several, each after the first with this mark.
+constexpr char kContinued = '\1';
+constexpr size_t kPiece = 150;
+
 Section read_section(const std::string& path, std::string_view wanted) {
-  Section section;
-  bool inside = false;
+  std::string folded;
   for (const auto& raw : split(read_file(path).value_or(""), "\r\n")) {
-    const std::string_view line = trim(without_byte_order_mark(raw));
-    const size_t equals = line.find('=');
-    if (line.starts_with('[')) {
-      inside = line == text("[{}]", wanted);
-    } else if (inside && equals != std::string_view::npos) {
-      section[lower(trim(line.substr(0, equals)))] = trim(line.substr(equals + 1));
-    }
+    std::string_view line = trim(raw);
+    for (; line.size() > kPiece; line.remove_prefix(kPiece))
+      folded += text("{}\n {}", line.substr(0, kPiece), kContinued);
+    folded += text("{}\n", line);
   }
-  return section;
+  using Sections = std::map<std::string, Section, std::less<>>;
+  Sections all;
+  ini_parse_string(
+      folded.c_str(),
+      [](void* into, const char* section, const char* key, const char* value) {
+        std::string& stored = (*static_cast<Sections*>(into))[section][lower(key)];
+        stored = *value == kContinued ? stored + (value + 1) : value;
+        return 1;
+      },
+      &all);
+  return all[std::string(wanted)];
 }
 
 bool is_s3_variable(std::string_view name) {

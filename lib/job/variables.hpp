@@ -6,7 +6,7 @@
 namespace stagehand {
 
 // Everything but the scratch, which may not exist yet.
-Context gather_context(const Plan& plan, std::string job, std::string node, std::string origin,
+Context gather_context(const Plan& plan, const Run& run, std::string origin,
                        const Environment& environment);
 
 // Keeps the variables that the plan and these specs will need when the job's environment is gone.

@@ -1,14 +1,10 @@
-#include "job/context.hpp"
+#include "job/variables.hpp"
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "plan/placeholders.hpp"
-#include "stage/s3/object_store.hpp"
-#include "stage/s3/s3_credentials.hpp"
-#include "stage/selection.hpp"
-#include "store/requests.hpp"
+#include "stage/source.hpp"
+#include "store/task_request.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -27,15 +23,15 @@ void remember(Context& context, std::string_view pattern, const Environment& env
 
 }  // namespace
 
-Context gather_context(const Plan& plan, std::string job, std::string node, std::string origin,
+Context gather_context(const Plan& plan, const Run& run, std::string origin,
                        const Environment& environment) {
   Context context{
       .plan = plan.staging_only(),
-      .job = std::move(job),
-      .node = std::move(node),
+      .job = std::to_string(run.job),
+      .node = run.node,
       .origin = std::move(origin),
-      .scratch = "",
-      .started = wall_clock(),
+      .layout = Layout::of(plan, run.keeper()),
+      .started = run.created,
       .restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0),
       .umask = umask(0),
       .asked = plan.scratch,
@@ -59,26 +55,25 @@ void remember_variables(Context& context, const std::vector<Spec>& specs,
     remember(context, spec.destination, environment);
   }
   // Keys are stored only for a job that needs them.
-  const auto uses_s3 = [&](const Spec& spec) {
-    return is_object(as_object_pattern(fill_placeholders(spec.source, environment).value_or(""))) ||
-           is_object(
-               as_object_pattern(fill_placeholders(spec.destination, environment).value_or("")));
-  };
-  if (std::ranges::none_of(specs, uses_s3) && std::ranges::none_of(context.plan.inputs, uses_s3))
-    return;
-  copy_s3_variables(environment, context.environment);
+  for (const auto* list : {&specs, &std::as_const(context.plan.inputs)}) {
+    for (const auto& spec : *list) {
+      for (const auto* end : {&spec.source, &spec.destination}) {
+        source_at(address_of(fill_placeholders(*end, environment).value_or("")))
+            .keep_variables(environment, context.environment);
+      }
+    }
+  }
 }
 
 Environment job_variables(const Workspace& workspace) {
   const Context& context = workspace.context;
-  const std::string temporary =
-      join_path(context.scratch, context.plan.starts_in_scratch() ? kTmpName : "");
+  const std::string temporary = join_path(context.layout.scratch, context.layout.temporary);
   Environment variables;
-  variables.set("STAGE_DIR", context.scratch);
+  variables.set("STAGE_DIR", context.layout.scratch);
   variables.set("STAGE_ORIGIN", context.origin);
   variables.set("TMPDIR", temporary);
   variables.set("SLURM_TMPDIR", temporary);
-  variables.set(variable::kScratch, context.scratch);
+  variables.set(variable::kScratch, context.layout.scratch);
   variables.set(variable::kOrigin, context.origin);
   variables.set(variable::kWorkspace, workspace.directory().path());
   if (!context.output.empty()) variables.set(variable::kOutput, context.output);

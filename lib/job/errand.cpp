@@ -1,0 +1,103 @@
+#include "job/errand.hpp"
+
+#include <unistd.h>
+
+#include "job/held_notes.hpp"
+#include "job/lifecycle.hpp"
+#include "job/messages.hpp"
+#include "job/own_scratch.hpp"
+#include "stage/checkpoint/resume.hpp"
+#include "sys/messages.hpp"
+#include "sys/process.hpp"
+
+namespace stagehand {
+namespace {
+
+// The job's output and the user's home may be on the server that hangs, so another process writes
+// there, and is not waited for long.
+void tell_from_afar(const Workspace& workspace, const std::string& lines,
+                    const std::function<void()>& then) {
+  run_detached(
+      [&] {
+        speak_to_job(workspace.context);
+        best_effort(write_all(STDERR_FILENO, lines, "the job's output"));
+        then();
+      },
+      500ms);
+}
+
+ErrandReply let_go(const Workspace& workspace) {
+  if (workspace.context.layout.keeper == Keeper::user) best_effort(remove_own_scratch(workspace));
+  return {Fate::discard};
+}
+
+bool was_held(const Workspace& workspace) {
+  return Run::load(workspace.run()).value_or(Run{}).is_held() ||
+         read_standing(workspace.run()).value_or(Standing{}).phase == Phase::held;
+}
+
+ErrandReply return_rest(const Job& job, std::optional<int64_t> restarts) {
+  const bool has_note = was_held(job.workspace);
+  speak_to_job(job.context());
+  const Conclusion conclusion = conclude(job);
+  settle_resume_list(job.workspace, !restarts                            ? Sequel::unknown
+                                    : *restarts > job.context().restarts ? Sequel::requeue
+                                                                         : Sequel::none);
+  if (conclusion.fate == Fate::hold) return {Fate::hold, conclusion.scratch_is_missing};
+  if (has_note) remove_held_note(job.workspace);
+  return let_go(job.workspace);
+}
+
+Result<ErrandReply> rescue_rest(const Job& job) {
+  const bool has_note = was_held(job.workspace);
+  const Fd said = TRY(memory_file(""));
+  dup2(said.get(), STDERR_FILENO);
+  if (conclude_by_rescue(job) == Fate::hold) return ErrandReply{};
+  lseek(said.get(), 0, SEEK_SET);
+  tell_from_afar(job.workspace, TRY(read_all(said.get(), "a message")), [&] {
+    if (has_note) remove_held_note(job.workspace);
+  });
+  return let_go(job.workspace);
+}
+
+Result<ErrandReply> expire(const Workspace& workspace, const std::string& message) {
+  const auto lock = workspace.lock(Waiting::give_up);
+  if (!lock && lock.error().code == EWOULDBLOCK) return ErrandReply{};
+  if (!lock) return Failure(lock.error());
+  // So that a "recover" which is waiting for the lock does not take half a scratch for the whole.
+  best_effort(write_standing(workspace.directory(), {Phase::released}));
+  tell_from_afar(workspace, "", [&] {
+    best_effort(write_removal_note(workspace, message));
+    say(message);
+  });
+  return let_go(workspace);
+}
+
+}  // namespace
+
+Result<ErrandReply> run_errand(const ErrandRequest& request) {
+  const Config config = TRY(parse_config(request.config_text, request.config_path));
+  Workspace workspace = TRY(Workspace::open(request.run));
+  best_effort(workspace.load());  // whether it matters depends on the phase
+  umask(workspace.context.umask);
+  const Job job{workspace, config, nullptr, Milliseconds(request.milliseconds) / 4};
+  switch (request.errand) {
+    case Errand::conclude:
+      return return_rest(job, request.restarts);
+    case Errand::rescue:
+      return rescue_rest(job);
+    case Errand::shelter:
+      TRY(workspace.load());
+      return ErrandReply{.room = TRY(shelter_own_scratch(job))};
+    case Errand::announce:
+      tell_from_afar(workspace, "", [&] {
+        announce_hold(job, request.why + "; the results are", workspace.scratch());
+      });
+      return ErrandReply{};
+    case Errand::expire:
+      break;
+  }
+  return expire(workspace, request.why);
+}
+
+}  // namespace stagehand

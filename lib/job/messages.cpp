@@ -1,0 +1,86 @@
+#include "job/messages.hpp"
+
+#include <unistd.h>
+
+#include "job/held_notes.hpp"
+#include "sys/messages.hpp"
+
+namespace stagehand {
+namespace {
+
+std::string reason_for_nothing(const Context& context, const Delivery& delivery) {
+  const Order order = final_order(context);
+  if (delivery.problems.count > 0) return "see the errors";
+  if (delivery.earlier) return "all had been returned already";
+  if (context.plan.no_results) return "the job has --stage-out=none";
+  if (order.checkpoints && order.specs.empty() && !context.layout.starts_inside) {
+    return "no checkpoint in scratch has changed; a job must write them under $STAGE_DIR, or have "
+           "--stage-chdir=yes";
+  }
+  if (!order.everything && order.specs.empty()) {
+    return order.checkpoints ? "no checkpoint has changed" : "the job has no --stage-out";
+  }
+  if (delivery.left_behind.files > 0) {
+    return delivery.matched_anything ? "what --stage-out matched is unchanged"
+                                     : "--stage-out matched no file";
+  }
+  return context.layout.starts_inside
+             ? "the job wrote nothing in scratch; the likely cause is a 'cd $SLURM_SUBMIT_DIR' in "
+               "the script, or an input that --stage-in lacks"
+             : "the job wrote nothing in scratch ($STAGE_DIR)";
+}
+
+}  // namespace
+
+std::string closing_line(const Context& context, const Delivery& delivery) {
+  std::string line;
+  if (delivery.returned.files == 0) {
+    line = "returned nothing: " + reason_for_nothing(context, delivery);
+  } else {
+    const size_t others = delivery.places.size() - 1;
+    line = text("returned {} to {}{} in {:.1f} s", describe(delivery.returned), delivery.places[0],
+                others == 0 ? "" : " and " + count_of(others, "other place"), delivery.seconds);
+  }
+  if (delivery.left_behind.files > 0 && !context.plan.results.empty()) {
+    line +=
+        text("; --stage-out left behind {} ({})", count_of(delivery.left_behind.files, "new file"),
+             format_size(delivery.left_behind.bytes));
+  }
+  return line;
+}
+
+void report_delivery(const Context& context, const Delivery& delivery, bool is_first) {
+  for (const auto& note : delivery.notes) say(note);
+  if ((is_first && context.asked) || delivery.returned.files > 0)
+    say(closing_line(context, delivery));
+  for (const auto& pattern : is_first ? delivery.missing : Strings{}) {
+    complain(text("the required result {} is missing: the job did not write it in {}",
+                  excerpt(pattern), context.layout.scratch));
+  }
+}
+
+void report_problem(const Context& context, const std::string& message) {
+  // First, since the job's output may be on the file server that is at fault.
+  tell_syslog(Urgency::problem, text("job {} on {}: {}", context.job, context.node, message));
+  complain(message);
+}
+
+void announce_hold(const Job& job, std::string_view what, const std::string& place) {
+  const Context& context = job.context();
+  const ScratchSettings& settings = job.config.scratch;
+  const std::string message =
+      text("{} held on {} in {} for {}{}; to get them, run: stagehand recover {} --node {}", what,
+           context.node, place, settings.keep_held ? "" : "at least ",
+           format_time(settings.least_hold()), context.job, context.node);
+  tell_syslog(Urgency::problem, text("job {}: {}", context.job, message));
+  say(message);
+  best_effort(write_held_note(job.workspace, settings.least_hold()));
+}
+
+void speak_to_job(const Context& context) {
+  if (context.output.empty()) return;
+  const auto file = open_file(context.output, O_WRONLY | O_APPEND | O_NONBLOCK);
+  if (file) dup2(file->get(), STDERR_FILENO);
+}
+
+}  // namespace stagehand

@@ -1,0 +1,106 @@
+#include "job/recovery.hpp"
+
+#include <unistd.h>
+
+#include "job/held_notes.hpp"
+#include "job/lifecycle.hpp"
+#include "job/messages.hpp"
+#include "slurm/slurm_command.hpp"
+#include "store/stores.hpp"
+#include "sys/messages.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+// In a root that anyone can write, someone else may have made the store.
+bool is_ours(const std::string& run) {
+  const auto owner = [](std::string_view path) {
+    return info_of(std::string(path), Links::keep).map([](const FileInfo& info) {
+      return info.owner;
+    });
+  };
+  const auto keeper = owner(run);
+  return (keeper == 0U || keeper == getuid()) && owner(join_path(run, kWorkName)) == getuid();
+}
+
+Result<> check_ended(const std::string& path, uint32_t job) {
+  const auto run = Run::load(path);
+  if (run && run->is_held()) return {};
+  const auto alive = is_alive(path);
+  const bool is_standalone = path_below(own_store(), path).has_value();
+  if (!alive.value_or(false) &&
+      (is_standalone || !TRY(ask_if_active(job, run.value_or(Run{}).cluster.value_or("")))))
+    return {};
+  return fail("job {} has not ended; try again when it has", job);
+}
+
+// With no context, all that root's record tells is where the scratch is.
+Result<> make_up_context(Workspace& workspace, const Error& damage, const std::string& directory) {
+  if (directory.empty()) {
+    return fail("{}; so where the files should go is not known, and --to must name a directory",
+                damage.message);
+  }
+  Context& context = workspace.context;
+  context.origin = directory;
+  context.started = wall_clock();
+  const Run run = Run::load(workspace.run()).value_or(Run{});
+  context.layout = {
+      is_directory(join_path(workspace.run(), kHeldName)) ? Keeper::root : run.keeper(),
+      run.scratch};
+  if (is_directory(workspace.held_path())) return {};
+  return fail("{}; look for the files in a directory {} in the node's scratch", damage.message,
+              run.job);
+}
+
+Result<Recovered> recover_run(const Recovery& recovery, const std::string& path) {
+  const auto is_spent = [](const Result<Standing>& standing) {
+    return standing && !may_have_results(standing->phase);
+  };
+  if (is_spent(read_standing(path))) return Recovered::nothing_held;
+  TRY(check_ended(path, recovery.job));
+  Workspace workspace = TRY(Workspace::open(path));
+  const Fd lock = TRY(workspace.lock());
+  const auto standing = recall(workspace);
+  if (is_spent(standing)) return Recovered::nothing_held;
+  if (const auto loaded = workspace.load(); !loaded)
+    TRY(make_up_context(workspace, loaded.error(), recovery.directory));
+  if (!TRY(workspace.has_scratch())) {
+    if (standing && standing->phase == Phase::returned) return Recovered::nothing_held;
+    return fail("the scratch of job {}, {}, has been removed or replaced", recovery.job,
+                workspace.scratch());
+  }
+  umask(workspace.context.umask);
+  Order order = final_order(workspace.context, Proof::destination, Strays::bring);
+  order.everything = order.everything || !standing;
+  order.elsewhere = recovery.directory;
+  const Delivery delivery = deliver({workspace, recovery.config, recovery.stop}, order);
+  report_delivery(workspace.context, delivery, false);
+  for (const auto& error : delivery.problems.first) complain(error.message);
+  if (decide(Phase::held, delivery) == Fate::hold) return Recovered::not_all;
+  if (delivery.returned.files == 0) say("all had been returned already");
+  best_effort(release(workspace));
+  remove_held_note(workspace);
+  return Recovered::all;
+}
+
+}  // namespace
+
+Recovered recover(const Recovery& recovery) {
+  Recovered worst = Recovered::nothing_held;
+  const auto count = [&](const Result<Recovered>& outcome) {
+    if (!outcome) complain(outcome.error().message);
+    worst = std::max(worst, outcome.value_or(Recovered::not_all));
+  };
+  for (const auto& store : recovery.stores) {
+    const auto runs = runs_in(store, recovery.job);
+    if (!runs) count(Failure(runs.error()));
+    for (const auto& path : runs.value_or(Strings{})) {
+      if (RunName::of(path)->node == recovery.node && is_ours(path))
+        count(recover_run(recovery, path));
+    }
+  }
+  return worst;
+}
+
+}  // namespace stagehand

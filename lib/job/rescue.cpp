@@ -1,0 +1,42 @@
+#include "job/rescue.hpp"
+
+#include "job/messages.hpp"
+#include "plan/glob.hpp"
+#include "plan/placeholders.hpp"
+#include "sys/messages.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+Result<std::string> rescue_path(const Job& job) {
+  std::string pattern;
+  for (const char letter : job.config.scratch.rescue_dir) {
+    pattern += letter == '%' ? "%" : escape_pattern({&letter, 1});
+  }
+  pattern = for_node(pattern, job.context().node);
+  return tidy_path(unescape_pattern(TRY(fill_placeholders(pattern, job.context().environment))));
+}
+
+}  // namespace
+
+Delivery rescue(const Job& job, Proof proof, std::string_view why) {
+  const Context& context = job.context();
+  if (job.config.scratch.rescue_dir.empty()) return {};
+  const auto directory = rescue_path(job);
+  Order order = final_order(context, proof, Strays::bring);
+  order.elsewhere = directory.value_or("");
+  Delivery delivery = directory ? deliver(job, order) : Delivery{};
+  if (const auto done = directory ? delivery.problems.result() : Failure(directory.error());
+      !done) {
+    report_problem(context, "scratch.rescue_dir is no help: " + done.error().message);
+    return delivery;
+  }
+  const std::string message =
+      text("{}; they are in {}, from where you can move them", why, *directory);
+  tell_syslog(Urgency::problem, text("job {} on {}: {}", context.job, context.node, message));
+  say(message);
+  return delivery;
+}
+
+}  // namespace stagehand

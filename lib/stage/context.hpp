@@ -1,0 +1,77 @@
+// What a run was asked to do, and where. The first task on the node writes it, since the epilog
+// needs it and Slurm does not tell it.
+#pragma once
+
+#include "plan/plan.hpp"
+#include "store/run.hpp"
+#include "sys/record.hpp"
+
+namespace stagehand {
+
+// Where a job's files are. It is stored, and never inferred from paths.
+struct Layout {
+  Keeper keeper = Keeper::root;
+  std::string scratch{};       // $STAGE_DIR
+  std::string identity{};      // so that a later directory of that name is not taken for it
+  bool starts_inside = false;  // the job works in scratch, and not in the origin
+  std::string temporary{};     // $TMPDIR, relative to scratch
+
+  // With no scratch yet.
+  static Layout of(const Plan& plan, Keeper keeper) {
+    const bool inside = plan.starts_in_scratch();
+    return {.keeper = keeper, .starts_inside = inside, .temporary = inside ? ".tmp" : ""};
+  }
+  // Whether a name in scratch is a $TMPDIR that is set apart from the results.
+  [[nodiscard]] bool is_temporary(std::string_view name) const {
+    return !name.empty() && name == temporary;
+  }
+
+  static void members(auto& self, auto each) {
+    each("keeper", self.keeper);
+    each("scratch", self.scratch);
+    each("identity", self.identity);
+    each("starts_inside", self.starts_inside);
+    each("temporary", self.temporary);
+  }
+};
+
+struct Context {
+  Plan plan;
+  std::string job;
+  std::string node;
+  std::string origin;
+  Layout layout{};
+  int64_t started = 0;
+  int64_t restarts = 0;
+  mode_t umask = 022;
+  bool asked = true;     // by options; under scratch.always alone, a job hears nothing from us
+  std::string output{};  // the file that the job's standard error goes to, if there is one
+  Strings slurm_files{};
+  Environment environment{};  // only what placeholders and object stores need
+  std::vector<Spec> at_exit{};
+
+  static void members(auto& self, auto each) {
+    each("plan", self.plan);
+    each("job", self.job);
+    each("node", self.node);
+    each("origin", self.origin);
+    Layout::members(self.layout, each);
+    each("started", self.started);
+    each("restarts", self.restarts);
+    each("umask", self.umask);
+    each("asked", self.asked);
+    each("output", self.output);
+    each("slurm_file", self.slurm_files);
+    each("variable", self.environment);
+    each("at_exit", self.at_exit);
+  }
+
+  // ".JOBID.NODE".
+  [[nodiscard]] std::string suffix() const { return text(".{}.{}", job, node); }
+};
+
+// `run` is the run's directory.
+Result<Context> read_context(const std::string& run);
+Result<> write_context(const Dir& work, const Context& context);
+
+}  // namespace stagehand

@@ -1,0 +1,31 @@
+// What a delivery has to do, found before any of it is done.
+#pragma once
+
+#include "stage/manifest.hpp"
+#include "stage/out/result_routes.hpp"
+#include "stage/workspace.hpp"
+
+namespace stagehand {
+
+struct Archive {
+  std::string path;
+  Listing members;
+  bool may_replace = false;
+};
+
+struct Changes {
+  std::vector<Route> routes;  // of the writes, by which links are made to follow their targets
+  Listing writes;
+  Listing in_doubt;         // checkpoints that go beside the saved ones
+  bool superseded = false;  // all do, since a later run of the job has started
+  std::vector<Archive> archives;
+};
+
+// Stands for all the files of an archive: it differs if any of them does.
+FileInfo fingerprint_of(const Listing& members);
+
+// Writes nothing outside scratch. What it learns besides is entered in `delivery`.
+Result<Changes> find_changes(const Workspace& workspace, const Order& order, const Places& places,
+                             const Manifest& manifest, Delivery& delivery);
+
+}  // namespace stagehand

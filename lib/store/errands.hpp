@@ -1,0 +1,53 @@
+// All that root asks of "stagehand node errand", which runs as a run's user.
+#pragma once
+
+#include "store/keeping.hpp"
+
+namespace stagehand {
+
+enum class Errand : uint8_t {
+  conclude,  // return what is left
+  rescue,    // the destinations hang: put it in scratch.rescue_dir
+  shelter,   // move a scratch that the user keeps to where the site does not wipe it
+  announce,  // tell the user that the results are held, and why
+  expire,    // give the results up, and tell the user why
+};
+inline Strings names_of(Errand /*any*/) {
+  return {"conclude", "rescue", "shelter", "announce", "expire"};
+}
+
+struct ErrandRequest {
+  Errand errand = Errand::conclude;
+  std::string why{};
+  std::optional<int64_t> restarts{};  // the job's count now, where Slurm has told it
+  std::string run{};
+  std::string config_path{};
+  std::string config_text{};  // the user may not be able to read the file
+  int64_t milliseconds = 0;   // until root kills it
+
+  static void members(auto& self, auto each) {
+    each("errand", self.errand);
+    each("why", self.why);
+    each("restarts", self.restarts);
+    each("run", self.run);
+    each("config", self.config_path);
+    each("config_text", self.config_text);
+    each("milliseconds", self.milliseconds);
+  }
+};
+
+// The user can fake it. That decides the fate of their own scratch, and asks for room as any job
+// of theirs could.
+struct ErrandReply {
+  Fate fate = Fate::hold;
+  bool scratch_is_missing = false;
+  uint64_t room = 0;  // the free bytes that the store lacks for the errand
+
+  static void members(auto& self, auto each) {
+    each("fate", self.fate);
+    each("missing", self.scratch_is_missing);
+    each("room", self.room);
+  }
+};
+
+}  // namespace stagehand

@@ -1,0 +1,90 @@
+#include "store/stores.hpp"
+
+#include <unistd.h>
+
+#include "store/run.hpp"
+#include "sys/path.hpp"
+#include "sys/replace_file.hpp"
+
+namespace stagehand {
+namespace {
+
+constexpr const char* kRememberedName = "stores";
+
+}  // namespace
+
+std::string found_name(std::string_view name) { return text("{}.found-{}", name, random_token()); }
+
+Result<Dir> open_private(const Dir& parent, const std::string& name, mode_t mode) {
+  for (int tries = 0; tries < 4; ++tries) {
+    const auto made = parent.make_child(name, mode);
+    if (!made && made.error().code != EEXIST) return Failure(made.error());
+    auto directory = parent.child(name);
+    const auto info = directory ? info_of(directory->fd(), name) : Failure(directory.error());
+    if (info && info->owner == geteuid() && !info->others_can_write()) {
+      if (made) fchmodat(directory->fd(), ".", mode, 0);
+      return directory;
+    }
+    if (made) break;  // root is squashed here
+    if (!info && info.error().code != ENOTDIR) return Failure(info.error());
+    TRY(parent.rename(name, parent, found_name(name)));
+  }
+  return fail("cannot make {} private to root", parent.path_of(name));
+}
+
+Result<Dir> open_private(const std::string& path, mode_t mode) {
+  const Dir parent = TRY(Dir::make(std::string(parent_path(path)), 0755));
+  const std::string name(base_name(path));
+  // The admin may have made it a link to another disk.
+  const auto info = parent.info(name);
+  if (info && info->is_link() && info->owner == 0) return open_private(TRY(real_path(path)), mode);
+  return open_private(parent, name, mode);
+}
+
+std::string store_of(const std::string& root, const Config& config, const std::string& node) {
+  return root == kTmpdirRoot ? for_node(config.scratch.state_dir, node)
+                             : join_path(for_node(root, node), kStoreName);
+}
+
+std::string own_store() {
+  const std::string parent = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  return join_path(real_path(parent).value_or(parent), text("stagehand-{}", geteuid()));
+}
+
+Result<> remember_store(const std::string& store, const Config& config, const std::string& node) {
+  const Dir state = TRY(open_private(for_node(config.scratch.state_dir, node), kStoreMode));
+  const Dir all =
+      TRY(open_private(TRY(open_private(state, kRememberedName, kStoreMode)), node, kStoreMode));
+  return all.contains(digest(store)) ? Result<>{} : all.make_link(digest(store), store);
+}
+
+Strings stores_of(const Config& config, const std::string& node) {
+  const std::string state = for_node(config.scratch.state_dir, node);
+  Strings named;
+  for (const auto& root : config.scratch.roots) named.push_back(store_of(root, config, node));
+  named.push_back(state);
+  if (const auto all = Dir::open(text("{}/{}/{}", state, kRememberedName, node))) {
+    for (const auto& name : all->names().value_or(Strings{})) {
+      if (auto store = all->read_link(name)) named.push_back(std::move(*store));
+    }
+  }
+  Strings stores;
+  for (const auto& path : named) {
+    // The last name is not followed: in a root that anyone can write, it may have been planted.
+    const std::string store =
+        join_path(resolved_path(std::string(parent_path(path))), base_name(path));
+    if (const auto found = if_present(info_of(store)); !found || *found) add_once(stores, store);
+  }
+  return stores;
+}
+
+Result<Strings> runs_in(const std::string& store, std::optional<uint32_t> job) {
+  Strings runs;
+  for (const auto& name : TRY(if_present(names_in(store))).value_or(Strings{})) {
+    const auto run = RunName::of(name);
+    if (run && (!job || run->job == *job)) runs.push_back(join_path(store, name));
+  }
+  return runs;
+}
+
+}  // namespace stagehand

@@ -1,0 +1,86 @@
+// What the plugin and the program tell each other about a task, both as the user.
+#pragma once
+
+#include "sys/environment.hpp"
+
+namespace stagehand {
+
+enum JobExit : uint8_t { kNoInput = 66, kGpuMismatch = 69, kUndelivered = 74 };
+
+// Variables that carry a job's state from one Slurm command to the next. Slurm passes on all
+// that start with SLURM_, even under --export=NONE. The user controls every one of them.
+namespace variable {
+inline constexpr std::string_view kPrefix = "SLURM_STAGEHAND_";
+inline constexpr const char* kPlan = "SLURM_STAGEHAND_PLAN";           // the job's
+inline constexpr const char* kStepPlan = "SLURM_STAGEHAND_STEP_PLAN";  // one srun's own options
+inline constexpr const char* kAlone = "SLURM_STAGEHAND_ALONE";         // that srun made the job
+inline constexpr const char* kOwner = "SLURM_STAGEHAND_OWNER";         // whose scratch steps share
+inline constexpr const char* kOrigin = "SLURM_STAGEHAND_ORIGIN";
+inline constexpr const char* kScratch = "SLURM_STAGEHAND_SCRATCH";      // on the caller's node
+inline constexpr const char* kDirectory = "SLURM_STAGEHAND_DIRECTORY";  // where srun was called
+inline constexpr const char* kTmpdir = "SLURM_STAGEHAND_TMPDIR";        // the job's, before ours
+inline constexpr const char* kOutput = "SLURM_STAGEHAND_OUTPUT";        // the job's error file
+inline constexpr const char* kWorkspace = "SLURM_STAGEHAND_WORKSPACE";  // for get and put
+inline constexpr const char* kGpuSaid = "SLURM_STAGEHAND_GPU_SAID";     // warnings given already
+}  // namespace variable
+
+inline constexpr std::string_view kDifferentPlan =
+    "this job has its own --stage-* options, and its steps share its scratch; to bring in more "
+    "files, run 'stagehand get' in the job";
+
+// Descriptors that "stagehand node task" inherits.
+inline constexpr int kTaskRequestFd = 3;
+inline constexpr int kTaskReplyFd = 4;
+inline constexpr int kTaskRoomFd = 5;  // see OpenedRun::room
+
+// What the program is told before a task starts.
+struct TaskRequest {
+  std::string node{};
+  std::string plan{};
+  std::string config_path{};
+  std::string config_text{};
+  std::string run{};  // the run's directory; empty if the step has no scratch
+  std::string owner{};
+  bool is_batch = false;
+  bool owns = false;  // its last task on this node returns the results
+  bool checks_gpu = false;
+  int64_t tasks = 1;  // on this node
+  int64_t local_task = 0;
+  int64_t supervised = 0;  // the task's process id, if the program is its parent
+  Strings arguments{};
+  Environment environment{};
+
+  static void members(auto& self, auto each) {
+    each("node", self.node);
+    each("plan", self.plan);
+    each("config", self.config_path);
+    each("config_text", self.config_text);
+    each("run", self.run);
+    each("owner", self.owner);
+    each("batch", self.is_batch);
+    each("owns", self.owns);
+    each("gpu", self.checks_gpu);
+    each("tasks", self.tasks);
+    each("local_task", self.local_task);
+    each("supervised", self.supervised);
+    each("argument", self.arguments);
+    each("variable", self.environment);
+  }
+};
+
+// How the task goes on.
+struct TaskReply {
+  int64_t exit_code = 0;  // if it is not 0, the command does not run
+  std::string directory{};
+  std::string command{};  // in place of the first argument
+  Environment variables{};
+
+  static void members(auto& self, auto each) {
+    each("exit", self.exit_code);
+    each("directory", self.directory);
+    each("command", self.command);
+    each("variable", self.variables);
+  }
+};
+
+}  // namespace stagehand

@@ -1,0 +1,106 @@
+#include "root/room.hpp"
+
+#include <algorithm>
+
+#include "root/worker.hpp"
+#include "store/cache_index.hpp"
+#include "store/stores.hpp"
+#include "store/trash.hpp"
+#include "sys/file_system.hpp"
+
+namespace stagehand::root {
+namespace {
+
+class Disk {
+ public:
+  Disk(const Site& site, const std::string& node, const Dir& store) : site_(site), store_(store) {
+    const uint32_t device = info_of(store.fd(), "").value_or(FileInfo{}).device;
+    for (const auto& path : stores_of(site.config, node)) {
+      const auto other = open_private(path, kStoreMode);
+      if (other && info_of(other->fd(), "").value_or(FileInfo{}).device == device)
+        stores_.push_back(other->path());
+    }
+  }
+
+  // Counting what is on its way out.
+  [[nodiscard]] FileSystem state() const {
+    for (const auto& store : stores_) best_effort(empty_trash(store));
+    return file_system_of(store_).value_or(FileSystem{});
+  }
+
+  [[nodiscard]] std::vector<CachedEntry> entries() const {
+    std::vector<CachedEntry> all;
+    for (const auto& store : stores_)
+      std::ranges::move(cached_entries(store), std::back_inserter(all));
+    std::ranges::sort(all, {}, &CachedEntry::used);
+    return all;
+  }
+
+  [[nodiscard]] std::vector<Run> old_runs() const {
+    std::vector<Run> all;
+    for (const auto& store :
+         site_.config.scratch.keep_held || site_.is_guessed ? Strings{} : stores_) {
+      for (const auto& path : runs_in(store).value_or(Strings{})) {
+        auto run = Run::load(path);
+        if (run && run->was_held_for(site_.config.scratch.least_hold()))
+          all.push_back(std::move(*run));
+      }
+    }
+    std::ranges::sort(all, {}, &Run::held_since);
+    return all;
+  }
+
+ private:
+  const Site& site_;
+  const Dir& store_;
+  Strings stores_;
+};
+
+bool has_room(const FileSystem& disk, uint64_t needed) {
+  return disk.free >= needed && !disk.out_of_inodes;
+}
+
+Result<> give_up(const Site& site, const Run& run, Seconds last_try) {
+  const auto reply =
+      last_try > 0s ? send_errand(site, run, {Errand::conclude}, last_try) : ErrandReply{};
+  if (reply && reply->fate == Fate::discard) return discard_run(run);
+  return expire(site, run, "since a job needed the room");
+}
+
+}  // namespace
+
+void make_room(const Site& site, const std::string& node, const std::string& store, uint64_t needed,
+               Seconds last_try) {
+  const auto directory = Dir::open(store);
+  const auto before = directory.and_then(file_system_of);
+  if (!before || has_room(*before, needed)) return;
+  const Disk disk(site, node, *directory);
+  const auto entries = disk.entries();
+  const auto runs = disk.old_runs();
+  uint64_t cached = 0;
+  uint64_t held = 0;
+  for (const auto& entry : entries) cached += entry.bytes + entry.bytes / 4 + kMebibyte;
+  for (const auto& run : runs) held += disk_usage(run.path);
+
+  if (disk.state().free + cached + held < needed) return;
+  for (const auto& entry : entries) {
+    if (!has_room(disk.state(), needed)) best_effort(evict(entry));
+  }
+  if (disk.state().free + held < needed) return;
+  for (const auto& run : runs) {
+    if (has_room(disk.state(), needed)) return;
+    best_effort(give_up(site, run, last_try));
+  }
+  (void)disk.state();
+}
+
+Result<> expire(const Site& site, const Run& run, const std::string& why) {
+  const std::string message = text("the results held on {} were removed {}", run.node, why);
+  if (TRY(send_errand(site, run, {Errand::expire, message}, 10s)).fate != Fate::discard) {
+    return cannot("remove", run.path, EBUSY);
+  }
+  report(run.job, run.node, message);
+  return discard_run(run);
+}
+
+}  // namespace stagehand::root

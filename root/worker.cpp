@@ -1,0 +1,70 @@
+#include "root/worker.hpp"
+
+#include <grp.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sys/process.hpp"
+
+namespace stagehand::root {
+namespace {
+
+// Gives up root for good.
+Result<> become(const Identity& identity) {
+  if (setgroups(identity.groups.size(), identity.groups.data()) != 0 ||
+      setresgid(identity.group, identity.group, identity.group) != 0 ||
+      setresuid(identity.user, identity.user, identity.user) != 0) {
+    return cannot("act as", text("user {}", identity.user));
+  }
+  return {};
+}
+
+// With no identity, it stays the caller. Returns only if it fails.
+Result<> execute(const std::string& program, const std::optional<Identity>& identity,
+                 const Fd& request, const Fd& reply) {
+  if (dup2(reply.get(), STDOUT_FILENO) < 0 || dup2(request.get(), STDIN_FILENO) < 0) _exit(1);
+  silence(STDERR_FILENO);
+  close_from(STDERR_FILENO + 1);
+  // A session of its own keeps it from an admin's terminal.
+  if (setsid() < 0 || chdir("/") != 0) return cannot("start", program);
+  if (identity) TRY(become(*identity));
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  execve(program.c_str(), c_strings({program, "node", "errand"}).data(), 
+ identity ? c_strings({}).data() : environ);
+  return cannot("run", program);
+}
+
+}  // namespace
+
+Result<ErrandReply> send_errand(const Site& site, const Run& run, ErrandRequest request,
+                                Milliseconds limit) {
+  request.run = run.path;
+  request.config_path = site.config.path;
+  request.config_text = site.config_text;
+  request.milliseconds = limit.count();
+  const Fd question = TRY(memory_file(encode_record(request)));
+  const Fd answer = TRY(memory_file(""));
+  const pid_t child = fork();
+  if (child < 0) return cannot("start", site.program);
+  if (child == 0) {
+    // Under "stagehand run" this process is the user already.
+    const bool is_user = site.is_own && run.identity.user == geteuid();
+    const Error error = execute(site.program, is_user ? std::nullopt : std::optional(run.identity),
+                                question, answer)
+                            .error();
+    best_effort(write_all(STDOUT_FILENO, encode_answer<ErrandReply>(Failure(error)), ""));
+    _exit(1);
+  }
+  const auto status = wait_until(child, Clock::now() + limit);
+  if (!status) return cannot("finish", "the errand", ETIMEDOUT);
+  if (WIFSIGNALED(*status)) return fail("the worker was killed by signal {}", WTERMSIG(*status));
+  lseek(answer.get(), 0, SEEK_SET);
+  constexpr std::string_view what = "the worker's answer";
+  return decode_answer<ErrandReply>(TRY(read_all(answer.get(), what, 1U << 16U)), what);
+}
+
+}  // namespace stagehand::root
