@@ -84,14 +84,19 @@ Result<int> get(const Call& call, const Job& job, const std::vector<Spec>& specs
 }
 
 // Their variables are filled in now, since the script may give them other values later.
-Result<int> put_at_exit(const Job& job, const std::vector<Spec>& specs,
-                        const Environment& environment) {
-  std::vector<Spec>& later = job.workspace.context.at_exit;
+Result<> remember(const Job& job, std::vector<Spec> Context::* list, const std::vector<Spec>& specs,
+                  const Environment& environment) {
+  std::vector<Spec>& known = job.workspace.context.*list;
   for (const auto& spec : specs) {
     const Spec filled = TRY(settled_spec(spec, places_of(job.workspace, environment)));
-    if (std::ranges::count(later, filled) == 0) later.push_back(filled);
+    if (std::ranges::count(known, filled) == 0) known.push_back(filled);
   }
-  TRY(job.workspace.save());
+  return job.workspace.save();
+}
+
+Result<int> put_at_exit(const Job& job, const std::vector<Spec>& specs,
+                        const Environment& environment) {
+  TRY(remember(job, &Context::at_exit, specs, environment));
   const Context& context = job.context();
   if (PrivateDirectories(slurm_conf_path(environment), context.node).hold(context.layout.scratch)) {
     warn(
@@ -109,7 +114,10 @@ Result<int> put(const Call& call, const Job& job, const std::vector<Spec>& specs
                               : Order{.specs = specs, .environment = &environment};
   order.job_is_running = true;
   Delivery delivery = deliver(job, order);
-  if (delivery.returned.files > 0) best_effort(publish_resume_list(job.workspace));
+  if (delivery.returned.files > 0) {
+    best_effort(publish_resume_list(job.workspace));
+    best_effort(remember(job, &Context::put, specs, environment));
+  }
   // The job's own results may be yet to come.
   for (const auto& list : {delivery.missing, delivery.unmatched}) {
     for (const auto& pattern : specs.empty() ? Strings{} : list) {

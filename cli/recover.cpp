@@ -62,14 +62,23 @@ int deliver_here(const Config& config, uint32_t job, const std::string& director
   const std::string node = node_name(Environment::of_process());
   Strings stores = stores_of(config, node);
   stores.push_back(own_store());
+  std::optional<HeldNote> away;
   for (const auto& note : own_notes()) {
-    if (to_integer(note.job) == job && note.node == node) stores.push_back(note.store());
+    if (to_integer(note.job) != job || note.node != node || note.removal) continue;
+    stores.push_back(note.store());
+    if (!is_directory(note.store())) away = note;
   }
   Strings distinct;
   for (const auto& store : stores) add_once(distinct, real_path(store).value_or(store));
   const Recovered recovered =
       recover({job, node, distinct, directory, config, catch_interruptions()});
-  if (recovered == Recovered::nothing_held) return kNothingHeld;
+  if (recovered == Recovered::nothing_held && !away) return kNothingHeld;
+  if (recovered == Recovered::nothing_held) {
+    complain(
+        text("{} held the results in {}, which is not there now; ask an admin whether its disk is "
+             "mounted, or delete {} to forget them",
+             node, away->store(), away->file));
+  }
   return recovered == Recovered::all ? kSuccess : kFailure;
 }
 

@@ -39,7 +39,7 @@ Result<> have_sheltered(const Site& site, const Run& run, const Closing& closing
   const uint64_t room = TRY(send()).room;
   if (room == 0) return {};
   const std::string store(parent_path(run.path));
-  make_room(site, run.node, store, room, 0s);
+  make_room(site, run.node, store, room, (time_left(closing) + closing.time.to_hold) / 2);
   if (TRY(send()).room == 0) return {};
   return fail("{} has no room to hold the results, which stay in the job's $TMPDIR", store);
 }
@@ -52,14 +52,24 @@ std::string cause_of(const Error& error, const Site& site, Seconds limit) {
               format_time(limit));
 }
 
-// One whose record cannot be read stays as it is.
-std::vector<Run> indexed_runs(const JobOnNode& job, const Dir& index) {
+// It stays as it is, unless that is in a $TMPDIR that the site is about to wipe.
+void hold_damaged(const Site& site, const JobOnNode& job, const std::string& path,
+                  const Error& damage, const Closing& closing) {
+  report(job.job, job.node, damage.message + "; its scratch is held where it is");
+  if (!is_directory(path)) return;
+  best_effort(
+      have_sheltered(site, {.path = path, .node = job.node, .identity = job.identity}, closing));
+}
+
+std::vector<Run> indexed_runs(const Site& site, const JobOnNode& job, const Dir& index,
+                              const Closing& closing) {
   std::vector<Run> runs;
   for (const auto& name : index.names().value_or(Strings{})) {
     if (name.starts_with('.')) continue;
-    auto run = index.read_link(name).and_then(Run::load);
+    const std::string path = index.read_link(name).value_or(index.path_of(name));
+    auto run = Run::load(path);
     if (run) runs.push_back(std::move(*run));
-    if (!run) report(job.job, job.node, run.error().message + "; its scratch is held where it is");
+    if (!run) hold_damaged(site, job, path, run.error(), closing);
   }
   std::ranges::sort(runs, {}, &Run::created);
   return runs;
@@ -96,7 +106,7 @@ Result<CloseReply> close_job(const JobOnNode& job) {
   const Dir live = TRY(open_private(job.run_dir, 0700));
   const std::string index(base_name(job.index_path()));
   Result<CloseReply> outcome;
-  for (auto& run : indexed_runs(job, TRY(live.child(index)))) {
+  for (auto& run : indexed_runs(site, job, TRY(live.child(index)), closing)) {
     if (const auto closed = close_run(site, run, closing); !closed) {
       report(run.job, run.node, closed.error().message);
       outcome = Failure(closed.error());

@@ -85,8 +85,8 @@ class Collector {
   Result<ErrandReply> close(Run& run) {
     const auto standing = read_standing(run.path);
     if (!site_.is_own ||
-        (standing && (standing->handed_over || !may_have_results(standing->phase)))) {
-      return close_run(site_, run, {{site_.config.transfer.epilog_limit}});
+        (standing && (standing->phase == Phase::returned || !may_have_results(standing->phase)))) {
+      return close_run(site_, run, {{site_.is_own ? 10s : site_.config.transfer.epilog_limit}});
     }
     if (run.is_held()) return ErrandReply{};
     TRY(hold_run(run));

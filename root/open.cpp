@@ -63,19 +63,23 @@ Result<> give_file(const Dir& directory, const std::string& name, const std::str
 }
 
 // Frees ROOT/NAME, unless a live run has it: another step's, or another node's in a shared root.
+// Two records never claim one name, since an inode number alone would not tell their scratches
+// apart.
 Result<bool> free_name(const Dir& root, const std::string& name, const Run& wanting) {
-  if (!root.contains(name)) return true;
   for (const auto& path : TRY(runs_in(root.path_of(kStoreName), wanting.job))) {
     if (path == wanting.path) continue;
     auto other = Run::load(path);
     if (!other) return false;
-    if (base_name(other->scratch) != name || is_directory(join_path(path, kHeldName))) continue;
+    const auto is_moved = [&] { return is_directory(join_path(path, kHeldName)); };
+    if (base_name(other->scratch) != name || is_moved()) continue;
     if (other->node != wanting.node) return false;
     if (read_standing(path).value_or(Standing{}).phase == Phase::released) {
       TRY(discard_run(*other));
-    } else if (other->is_indexed() || is_alive(path).value_or(false) || !hold_run(*other)) {
-      return false;  // otherwise the node went down under it, and gc delivers it
+      continue;
     }
+    // If the node went down under it, gc delivers it.
+    if (!other->is_indexed() && !is_alive(path).value_or(false)) best_effort(hold_run(*other));
+    if (!is_moved()) return false;
   }
   // What someone else made is neither used nor deleted.
   if (root.contains(name) && !root.remove_empty(name)) {
@@ -109,7 +113,7 @@ Result<> furnish(const Dir& store, const Identity& user) {
 }
 
 Result<Opening> make_run(const Site& site, const Dir& store, const Dir* root, Run run) {
-  make_room(site, run.node, store.path(), kMebibyte, 0s);
+  make_room(site, run.node, store.path(), kMebibyte, 20s);
   const Fd lock = TRY(lock_file(store, kLockName));
   TRY(furnish(store, run.identity));
   const Dir directory = TRY(open_private(store, RunName{run.job, run.node}.spelled(), 0711));
@@ -162,7 +166,8 @@ Result<Opening> make_first_usable(const JobOnNode& job, const Site& site, const 
                    .index = index.path_of(job.owner),
                    .restarts = job.is_batch ? kUnknownRestarts : job.restarts.value_or(0),
                    .created = wall_clock(),
-                   .cluster = job.slurm_conf};
+                   .cluster = job.slurm_conf,
+                   .keep = site.config.scratch.least_hold().count()};
   const PrivateDirectories hidden(job.slurm_conf, job.node);
   Strings reasons;
   for (const auto& root : site.config.scratch.roots) {
@@ -202,7 +207,7 @@ void serve_room(const JobOnNode& job, const std::string& run, int socket) {
   for (ssize_t length = 0; (length = read(socket, line.data(), line.size())) > 0;) {
     const auto needed = to_integer(trim({line.data(), static_cast<size_t>(length)}));
     if (!needed || *needed < 0) return;
-    make_room(Site::to_close(job), job.node, std::string(parent_path(run)), *needed, 60s);
+    make_room(Site::to_close(job), job.node, std::string(parent_path(run)), *needed, 1h);
     if (!write_all(socket, "\n", "")) return;
   }
 }

@@ -7,6 +7,7 @@
 #include "store/stores.hpp"
 #include "store/trash.hpp"
 #include "sys/file_system.hpp"
+#include "sys/process.hpp"
 
 namespace stagehand::root {
 namespace {
@@ -42,7 +43,8 @@ class Disk {
          site_.config.scratch.keep_held || site_.is_guessed ? Strings{} : stores_) {
       for (const auto& path : runs_in(store).value_or(Strings{})) {
         auto run = Run::load(path);
-        if (run && run->was_held_for(site_.config.scratch.least_hold()))
+        if (run && run->was_held_for(
+                       std::max(site_.config.scratch.least_hold(), Seconds(run->keep.value_or(0)))))
           all.push_back(std::move(*run));
       }
     }
@@ -60,21 +62,15 @@ bool has_room(const FileSystem& disk, uint64_t needed) {
   return disk.free >= needed && !disk.out_of_inodes;
 }
 
-Result<> give_up(const Site& site, const Run& run, Seconds last_try) {
-  const auto reply =
-      last_try > 0s ? send_errand(site, run, {Errand::conclude}, last_try) : ErrandReply{};
+Result<> give_up(const Site& site, const Run& run, Milliseconds last_try) {
+  const auto reply = send_errand(site, run, {Errand::conclude}, last_try);
   if (reply && reply->fate == Fate::discard) return discard_run(run);
   return expire(site, run, "since a job needed the room");
 }
 
-}  // namespace
-
-void make_room(const Site& site, const std::string& node, const std::string& store, uint64_t needed,
-               Seconds last_try) {
-  const auto directory = Dir::open(store);
-  const auto before = directory.and_then(file_system_of);
-  if (!before || has_room(*before, needed)) return;
-  const Disk disk(site, node, *directory);
+void clear_disk(const Site& site, const std::string& node, const Dir& store, uint64_t needed,
+                Milliseconds last_try) {
+  const Disk disk(site, node, store);
   const auto entries = disk.entries();
   const auto runs = disk.old_runs();
   uint64_t cached = 0;
@@ -94,9 +90,27 @@ void make_room(const Site& site, const std::string& node, const std::string& sto
   (void)disk.state();
 }
 
+}  // namespace
+
+void make_room(const Site& site, const std::string& node, const std::string& store, uint64_t needed,
+               Milliseconds limit) {
+  const auto directory = Dir::open(store);
+  const auto before = directory.and_then(file_system_of);
+  if (!before || has_room(*before, needed)) return;
+  // Deleting millions of files may take longer than the caller has.
+  best_effort(run_forked(
+      [&]() -> Result<std::string> {
+        clear_disk(site, node, *directory, needed, std::min<Milliseconds>(limit / 4, 60s));
+        return "";
+      },
+      limit));
+}
+
 Result<> expire(const Site& site, const Run& run, const std::string& why) {
   const std::string message = text("the results held on {} were removed {}", run.node, why);
-  if (TRY(send_errand(site, run, {Errand::expire, message}, 10s)).fate != Fate::discard) {
+  // Their time is up, so they stay only if the user's side says that it is fetching them.
+  const auto reply = send_errand(site, run, {Errand::expire, message}, 10s);
+  if (reply && reply->fate == Fate::hold) {
     return cannot("remove", run.path, EBUSY);
   }
   report(run.job, run.node, message);

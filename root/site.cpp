@@ -35,13 +35,15 @@ Result<Site> Site::to_open(const JobOnNode& job) {
 
 Site Site::to_close(const JobOnNode& job) {
   const auto site = to_open(job);
-  if (site) return *site;
+  if (site && !site->config_text.empty()) return *site;
   const auto earlier =
       read_file(join_path(job.index_path(), kSettingsName)).and_then([&](std::string kept) {
         return parse(job.programs, std::move(kept), job.config_path);
       });
+  if (site && (!earlier || earlier->config_text.empty())) return *site;
   report(job.job, job.node,
-         text("{}; the job ends with {}", site.error().message,
+         text("{}; the job goes on with {}",
+              site ? job.config_path + " is missing or empty" : site.error().message,
               earlier ? "the settings that it started with" : "the default settings"));
   return fitted_to(job, earlier.value_or(Site{job.programs.for_users, "", {}, true}));
 }

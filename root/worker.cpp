@@ -33,8 +33,8 @@ Result<> execute(const std::string& program, const std::optional<Identity>& iden
   sigset_t none;
   sigemptyset(&none);
   pthread_sigmask(SIG_SETMASK, &none, nullptr);
-  execve(program.c_str(), c_strings({program, "node", "errand"}).data(), 
- identity ? c_strings({}).data() : environ);
+  execve(program.c_str(), c_strings({program, "node", "errand"}).data(),
+         identity ? c_strings({}).data() : environ);
   return cannot("run", program);
 }
 

@@ -22,6 +22,8 @@ JobOnNode job_on_node(spank_t handle, const Settings& settings) {
                 .programs = {settings.root_program, settings.program},
                 .slurm_conf = slurm_conf_path(slurmd)};
   spank_get_item(handle, S_JOB_ID, &job.job);
+  spank_get_item(handle, S_JOB_UID, &job.identity.user);
+  spank_get_item(handle, S_JOB_GID, &job.identity.group);
   return job;
 }
 

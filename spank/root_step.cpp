@@ -25,15 +25,11 @@ bool variables_stage(const Environment& environment) {
   return false;
 }
 
-Identity identity_of(spank_t handle) {
-  Identity identity;
+std::vector<gid_t> groups_of(spank_t handle) {
   gid_t* groups = nullptr;
   int count = 0;
-  spank_get_item(handle, S_JOB_UID, &identity.user);
-  spank_get_item(handle, S_JOB_GID, &identity.group);
   spank_get_item(handle, S_JOB_SUPPLEMENTARY_GIDS, &groups, &count);
-  if (groups != nullptr) identity.groups.assign(groups, groups + count);
-  return identity;
+  return {groups, groups + (groups == nullptr ? 0 : count)};
 }
 
 bool has_gpu(const Environment& environment) {
@@ -68,7 +64,7 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
   Step& step = this_step();
   TaskRequest& request = step.request;
   JobOnNode job = job_on_node(handle, settings);
-  job.identity = identity_of(handle);
+  job.identity.groups = groups_of(handle);
   const Environment& environment = request.environment = job_environment(handle);
   request.is_batch = step_id == SLURM_BATCH_SCRIPT;
   const bool job_stages = plan_stages(environment.get(variable::kPlan));

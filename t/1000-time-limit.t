@@ -20,7 +20,7 @@ test_expect_success 'jobs with a time limit are accepted' '
 	make_files input &&
 	start batch --stage-in=input --wrap "pwd >batch.log; sleep infinity" &&
 	start stubborn --stage-in=input --wrap "trap \"\" TERM; pwd >stubborn.log; sleep infinity" &&
-	start trap --stage-in=input --wrap "trap \"pwd >trap.log; exit\" TERM; sleep infinity & wait; sleep infinity" &&
+	start trap --stage-in=input --wrap "trap \"pwd >trap.log; exit\" TERM; while :; do sleep infinity & wait; done" &&
 	start plain-batch --signal=B:USR1@60 "$CLUSTER/bin/record-signals" "$PWD/plain-batch" &&
 	start staged-batch --signal=B:USR1@60 --stage-in=input "$CLUSTER/bin/record-signals" "$PWD/staged-batch" &&
 	start plain-step --signal=USR1@60 --wrap "exec srun record-signals $PWD/plain-step" &&

@@ -8,18 +8,18 @@ while read -r option cause; do
 		job_is_refused "stagehand: .*$cause" "$option" --wrap true
 	'
 done <<'EOF'
---stage-in=a:b:optinal optinal
---stage-in=a:b:required required
---stage-in=a:b:optional:more :more
---stage-in={a,b \{
---stage-in=a:../outside \.\./outside
---stage-in=a:/absolute /absolute
---stage-out=a::optional optional
---stage-out=../outside \.\./outside
---stage-out=none,a none
---stage-scratch=lots lots
---stage-chdir=maybe maybe
---gpu-arch=sm_eighty sm_eighty
+--stage-in=a:b:optinal unknown flag .optinal
+--stage-in=a:b:required unknown flag .required
+--stage-in=a:b:optional:more too many colons
+--stage-in={a,b has no \}
+--stage-in=a:../outside is outside the scratch
+--stage-in=a:/absolute is outside the scratch
+--stage-out=a::optional unknown flag .optional
+--stage-out=../outside is outside the scratch
+--stage-out=none,a cannot be combined
+--stage-scratch=lots is not a size
+--stage-chdir=maybe neither yes nor no
+--gpu-arch=sm_eighty is not a GPU architecture
 EOF
 
 test_expect_success 'a malformed #SBATCH line or variable is refused too' '

@@ -17,16 +17,16 @@ test_expect_success 'each component of a heterogeneous job has its inputs, and r
 		srun --het-group=0,1 sh -c "cp input \$SLURMD_NODENAME; pwd >where.\$SLURMD_NODENAME"
 	EOF
 	wait_until test -e where.n2 &&
-	came_from_scratch where.n1 && came_from_scratch where.n2 &&
+	came_from_scratch where.n1 && has_line "^$CLUSTER/scr/n2/" where.n2 &&
 	file_is n2 input
 '
 
 test_expect_success 'a step on another node starts in the same place of its own scratch' '
 	new_workdir && make_files sub/input &&
 	run_script -N2 --stage-in=sub <<-\EOF &&
-		cd sub && srun -N1 -n1 -w n2 cp input copy
+		cd sub && srun -N1 -n1 -w n2 sh -c "cp input copy; pwd >where"
 	EOF
-	file_is sub/copy sub/input
+	file_is sub/copy sub/input && file_is sub/where "$CLUSTER/scr/n2/$JOB/sub"
 '
 
 test_expect_success 'no scratch is left and no node is drained' '

@@ -33,7 +33,7 @@ test_expect_success 'results return from a job that is killed, on each of its no
 		echo ready; sleep infinity
 	EOF
 	kill_outright &&
-	came_from_scratch n1 && came_from_scratch n2
+	file_is n1 "$CLUSTER/scr/n1/$JOB" && file_is n2 "$CLUSTER/scr/n2/$JOB"
 '
 
 test_expect_success 'a node that ran no step of a job has nothing of it' '
@@ -60,7 +60,7 @@ test_expect_success 'and can be held there' '
 	run_job -w n1 --stage-chdir=yes --stage-out=mistaken --wrap "echo kept >result" &&
 	has_line "held on n1" "$OUT" &&
 	as_user stagehand recover "$JOB" &&
-	file_is result kept
+	file_is result kept && gc_on n1
 '
 
 test_expect_success 'a scratch from which nothing returns does go in that /tmp' '

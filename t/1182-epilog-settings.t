@@ -4,8 +4,6 @@ test_description='Staging under PrologEpilogTimeout and PrologFlags=RunInJob'
 nfs_start_or_skip
 cluster_start PrologEpilogTimeout=8
 
-gc_on() { SLURMD_NODENAME=$1 stagehand gc; }
-
 test_expect_success 'an epilog holds the results before Slurm would kill it and drain the node' '
 	new_nfs_workdir && results=$PWD && new_workdir &&
 	submit -w n1 --stage-out="result:$ON_NFS/" --wrap "echo kept >\$STAGE_DIR/result; echo ready; sleep infinity" &&
@@ -30,7 +28,7 @@ test_expect_success RUN_IN_JOB 'under RunInJob, which doctor reports, gc does th
 	submit -w n1 --stage-chdir=yes --wrap "pwd >where; echo ready; sleep infinity" &&
 	wait_for_line ^ready &&
 	scancel --signal=KILL --full "$JOB" && wait_job &&
-	gc_on n1 &&
+	test ! -e where && gc_on n1 &&
 	came_from_scratch where &&
 	scratch_is_removed && no_node_is_drained
 '

@@ -53,7 +53,7 @@ test_expect_success 'the default is the active environment, which a path overrid
 test_expect_success 'a job script is read, not run, and the same with CRLF' '
 	printf "\357\273\277#!/bin/bash\r\ntouch ran\r\nsource ampere/bin/activate\r\npython x.py\r\n" >job.sh &&
 	same "$(gpu_check --archs job.sh)" sm_80 &&
-	test ! -e ran
+	test_must_fail compgen -G "ran*"
 '
 
 test_expect_success '--archs leaves PTX out, and fails if it cannot tell' '

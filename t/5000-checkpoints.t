@@ -119,18 +119,20 @@ test_expect_success 'a failed save is told once, and the job goes on' '
 		echo ready; sleep infinity
 	EOF
 	wait_for_line "warning: a checkpoint was not saved" &&
+	rounds() { grep -c "failures=[1-9]" "$CLUSTER"/scr/n?/.stagehand/"$JOB".*/work/transfers; } &&
+	wait_until eval "((\$(rounds) >= 3))" &&
 	chmod u+w states &&
 	wait_until holds states/a 1 &&
 	scancel "$JOB" && wait_job &&
 	same "$(grep -c warning "$OUT")" 1
 '
 
-test_expect_success 'checkpoints that cannot be looked for are held, not dropped' '
+test_expect_success 'checkpoints that cannot be looked for are held, until the epilog has opened their directory' '
 	new_workdir &&
 	run_job --stage-checkpoint="closed/*.cpt" \
 		--wrap "cd \$STAGE_DIR; mkdir closed; echo precious >closed/a.cpt; chmod 0 closed" &&
 	job_ended FAILED 74:0 && has_line "held on" "$OUT" &&
-	file_is "$CLUSTER"/scr/*/.stagehand/"$JOB".*/held/closed/a.cpt precious
+	has_line "all results have now been delivered" "$OUT" && file_is closed/a.cpt* precious
 '
 
 test_expect_success 'no scratch is left and no node is drained' '

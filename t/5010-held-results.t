@@ -29,12 +29,13 @@ test_expect_success 'otherwise they are held, and listed for their user alone' '
 	same "$(as_user stagehand recover --json | jq -r ".held[] | .job + .node")" "${JOB}n1" &&
 	TEST_USER=bob as_user stagehand recover >listed &&
 	has_no_line "$JOB " listed &&
-	! TEST_USER=bob as_user stagehand recover "$JOB" --to "$SANDBOX/home/bob/stolen" &&
+	TEST_USER=bob test_expect_code 1 as_user stagehand recover "$JOB" --to "$SANDBOX/home/bob/stolen" 2>said &&
+	has_line "holds no results of yours" said &&
 	test ! -e "$SANDBOX/home/bob/stolen"
 '
 
 test_expect_success 'recover fails while the destination does, and then delivers' '
-	! as_user stagehand recover "$JOB" &&
+	test_expect_code 1 as_user stagehand recover "$JOB" 2>said && has_line "Permission denied" said &&
 	chmod u+w out &&
 	as_user stagehand recover "$JOB" &&
 	file_is out/result precious &&

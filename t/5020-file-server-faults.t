@@ -103,7 +103,8 @@ test_expect_success 'a failure on the other node of a batch job reaches the outp
 	run_job -N2 --stage-chdir=yes --wrap "srun -N1 -n1 -w n2 touch closed/result" &&
 	job_ended COMPLETED 0:0 &&
 	has_line "error: cannot create $PWD/closed/result: Permission denied" "$OUT" &&
-	has_line "held on n2" "$OUT"
+	has_line "held on n2" "$OUT" &&
+	fetch_held_results
 '
 
 test_expect_success 'too little scratch gives a clear error before the command runs' '

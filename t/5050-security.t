@@ -11,6 +11,11 @@ vault_is_untouched() {
 		same "$(stat -c %U:%a "$SANDBOX/vault")" root:700
 }
 as_bob() { TEST_USER=bob as_user "$@"; }
+# bob is given the file's path, since he cannot list the way to it.
+only_root_finds_the_needle() {
+	local file
+	file=$(grep -rlx needle "$ROOT") && test_expect_code 1 as_bob cat "$file" 2>said && has_line "Permission denied" said
+}
 hold_job() { submit --hold -w n1 "$@"; }
 release_job() { scontrol release "$JOB" && wait_job; }
 
@@ -19,15 +24,16 @@ test_expect_success 'what only root can read or write is out of reach of a plan'
 	run_job --stage-in="$SANDBOX/vault/secret" --wrap "cp secret loot" &&
 	job_ended FAILED 66:0 &&
 	run_job --stage-chdir=yes --stage-out="secret:$SANDBOX/vault/" --wrap "echo x >secret; kill -KILL \$PPID" &&
-	vault_is_untouched
+	has_line "vault.*Permission denied" "$OUT" &&
+	vault_is_untouched && fetch_held_results
 '
 
 test_expect_success 'links in scratch lead neither delivery nor clean-up anywhere' '
 	new_workdir &&
 	run_job --stage-chdir=yes --stage-out="door/secret,door/*,file" \
 		--wrap "ln -s $SANDBOX/vault door; ln -s $SANDBOX/vault/secret file; kill -KILL \$PPID" &&
-	! grep -rs ^secret . --exclude="slurm-*" &&
-	scratch_is_removed &&
+	test -L file && same "$(grep -rls ^secret .)" "" &&
+	fetch_held_results && same "$(grep -rls ^secret ~alice)" "" && scratch_is_removed &&
 	vault_is_untouched
 '
 
@@ -66,6 +72,27 @@ test_expect_success "clean-up does not delete another user's files that were mov
 	file_is "$ROOT"/.stagehand/trash/*/held/shared/private/file his
 '
 
+test_expect_success "nor does it take for a container's an account that it cannot look up" '
+	new_workdir && cp /etc/passwd passwd && test_when_finished "cat $PWD/passwd >/etc/passwd" &&
+	submit -w n1 --stage-scratch --wrap "echo ready; until [ -e go ]; do sleep 0.1; done" && wait_for_line ^ready &&
+	for id in 61002 200000; do install -D -o $id /etc/hosts "$ROOT/$JOB/of-$id/file" && chown $id "$ROOT/$JOB/of-$id" || return 1; done &&
+	grep -vE "^(alice|bob):" passwd >/etc/passwd && touch go && wait_job && gc_on n1 &&
+	test -e "$ROOT"/.stagehand/trash/*/held/of-61002/file && test -e "$ROOT"/.stagehand/trash/*/held/of-200000/file &&
+	cat passwd >/etc/passwd && gc_on n1 &&
+	same "$(cd "$ROOT/.stagehand/trash" && basename -a */held/of-*)" of-61002
+'
+
+test_expect_success "an errand has none of root's descriptors, variables, groups or session" '
+	new_workdir && mv "$CLUSTER/bin/stagehand" "$CLUSTER/bin/real" && test_when_finished install_stagehand &&
+	install /dev/stdin "$CLUSTER/bin/stagehand" <<-EOF &&
+		#!/bin/sh
+		[ \$2 != errand ] || (exec >$PWD/seen; id -G; ls -v /proc/\$\$/fd | xargs; wc -c </proc/\$\$/environ; echo \$((\$(ps -o sid= \$\$) - \$\$)))
+		exec $CLUSTER/bin/real "\$@"
+	EOF
+	run_job --stage-scratch --wrap true &&
+	file_is seen "$(id -G alice)" "0 1 2 10" 0 0
+'
+
 test_expect_success 'a scratch that its owner swaps for a link is not followed' '
 	new_workdir &&
 	run_job -w n1 --stage-scratch --wrap "mv \$STAGE_DIR \$STAGE_DIR.mine && ln -s $SANDBOX/vault \$STAGE_DIR" &&
@@ -73,14 +100,30 @@ test_expect_success 'a scratch that its owner swaps for a link is not followed' 
 	vault_is_untouched
 '
 
-test_expect_success 'a forged store and record are not believed' '
-	mv "$ROOT/.stagehand" "$SANDBOX/old-store" &&
-	as_bob mkdir -p "$ROOT/.stagehand/999.n1.x/work" &&
-	echo "1;job=999;node=n1;scratch=$SANDBOX/vault;inode=$(stat -c %i "$SANDBOX/vault");user=0;group=0" |
-		as_bob tee "$ROOT/.stagehand/999.n1.x/record" &&
-	same "$(SLURMD_NODENAME=n1 stagehand gc --json | jq -r "[.runs[] | select(.job == 999)] | length")" 0 &&
+# Were it believed, gc would find its job long over, and remove it as one that never started.
+forge_run() {
+	mkdir -p "$ROOT/.stagehand/999.n1.x/work" && touch "$ROOT/.stagehand/999.n1.x/evidence" &&
+		echo "1;job=999;node=n1;owner=job;user=0;group=0;asked=1;scratch=;inode=0;index=;restarts=0;created=1;held_since=0" \
+			>"$ROOT/.stagehand/999.n1.x/record"
+}
+outcome_of_forgery() { SLURMD_NODENAME=n1 stagehand gc --json 2>said | jq -r ".runs[] | select(.job == 999) | .outcome"; }
+
+test_expect_success 'a forged store is not believed' '
+	mv "$ROOT/.stagehand" "$SANDBOX/old-store" && as_bob mkdir "$ROOT/.stagehand" && forge_run &&
+	same "$(outcome_of_forgery)" "" &&
 	same "$(stat -c %U "$ROOT/.stagehand")" root &&
-	vault_is_untouched
+	test -e "$ROOT"/.stagehand.found-*/999.n1.x/evidence
+'
+
+test_expect_success 'nor is a record that anyone but root could have written' '
+	forge_run && run=$ROOT/.stagehand/999.n1.x &&
+	for path in "$run/record" "$run"; do
+		for change in "chown bob" "chmod g+w"; do
+			$change "$path" && same "$(outcome_of_forgery)" failed && has_line "is not trusted" said &&
+			test -e "$run/evidence" && chown root "$path" && chmod g-w "$path" || return 1
+		done
+	done &&
+	same "$(outcome_of_forgery)" delivered && test ! -e "$run"
 '
 
 test_expect_success 'a job that rewrites its own record still acts only as its user' '
@@ -89,15 +132,17 @@ test_expect_success 'a job that rewrites its own record still acts only as its u
 		echo x >secret
 		sed -i "s|origin=[^;]*|origin=$SANDBOX/vault|; s|output=[^;]*|output=$SANDBOX/vault/secret|" \
 			"\$SLURM_STAGEHAND_WORKSPACE/context"
+		cp "\$SLURM_STAGEHAND_WORKSPACE/context" $PWD/rewritten
 		kill -KILL \$PPID
 	EOF
+	has_line "origin=$SANDBOX/vault;" rewritten && file_is "$ROOT"/.stagehand/"$JOB".*/held/secret x &&
 	vault_is_untouched
 '
 
 test_expect_success 'a forged plan or owner fails the job, and no more' '
 	new_workdir &&
-	run_job --export="ALL,SLURM_STAGEHAND_PLAN=1;stage-in=/etc/hosts:../../x" --wrap "echo ran" &&
-	job_ended FAILED 66:0 &&
+	run_job --export="ALL,SLURM_STAGEHAND_PLAN=1;stage-in=/etc/hosts:../../../home/alice/x" --wrap "echo ran" &&
+	job_ended FAILED 66:0 && has_line "outside the scratch directory" "$OUT" && test ! -e ~alice/x &&
 	run_job --stage-scratch --wrap "SLURM_STAGEHAND_OWNER=../../x srun echo ran" &&
 	has_line "does not name a step" "$OUT" &&
 	has_no_line ^ran "$OUT"
@@ -127,10 +172,7 @@ test_expect_success 'another user can read neither scratch nor held results' '
 	submit -w n1 --stage-chdir=yes \
 		--wrap "echo needle >closed/x; until [ -e \$STAGE_ORIGIN/go ]; do echo ready; sleep 0.1; done; chmod 777 ." &&
 	wait_for_line ^ready &&
-	! as_bob grep -rs needle "$ROOT" &&
-	touch go && wait_job &&
-	grep -rq needle "$ROOT" &&
-	! as_bob grep -rs needle "$ROOT"
+	only_root_finds_the_needle && touch go && wait_job && only_root_finds_the_needle
 '
 
 test_expect_success 'options past the limits are refused at submission' '

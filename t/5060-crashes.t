@@ -3,21 +3,25 @@ test_description='Killing the supervisor or the epilog at each step of delivery 
 . "$(dirname "$0")/sharness.d/setup.bash"
 nfs_start_or_skip
 
-# The plugin calls this in place of the program. strace kills the process that makes the Nth call of
-# one kind, for the action that $CLUSTER/crash names.
-cat >"$CLUSTER/crashing" <<SCRIPT
+# The plugin calls these in place of the programs. strace kills each process that makes the Nth call
+# of one kind, in the task's program or in root's and its errands, as $CLUSTER/crash says.
+crashing() {
+	install /dev/stdin "$CLUSTER/$1" <<SCRIPT
 #!/bin/sh
 read -r action call count <"$CLUSTER/crash"
-[ "\$2" = "\$action" ] || exec "$CLUSTER/bin/stagehand" "\$@"
-exec /usr/bin/strace -D -f -qq -o "$SANDBOX/home/alice/trace.\$2" -e trace="\$call" \\
-	-e inject="\$call:signal=KILL:when=\$count" "$CLUSTER/bin/stagehand" "\$@"
+[ "\${2:-\$1}" = "\$action" ] || exec "$2" "\$@"
+exec /usr/bin/strace -D -f -qq -o "$SANDBOX/home/alice/trace.\$action" -e trace="\$call" \\
+	-e inject="\$call:signal=KILL:when=\$count" "$2" "\$@"
 SCRIPT
-chmod 755 "$CLUSTER/crashing"
+}
 echo "required $CLUSTER/lib/slurm/stagehand.so config=$CLUSTER/stagehand.yaml program=$CLUSTER/crashing" \
 	>"$CLUSTER/plugstack.conf"
 default_config
 echo 'transfer: {threads: 1}' >>"$CLUSTER/stagehand.yaml"
 cluster_start
+mv "$CLUSTER"/libexec/{stagehand-root,real}
+crashing crashing "$CLUSTER/bin/stagehand"
+crashing libexec/stagehand-root "$CLUSTER/libexec/real"
 
 # A changed input, an older file, a new one, a link, and a directory large enough to be made hidden.
 write_script "$SANDBOX/home/alice/work" <<'SCRIPT'
@@ -46,10 +50,10 @@ crash_at_each() {
 		grep -q '= ?$' "$SANDBOX/home/alice/trace.$1" || break # a call that never returned
 		kills=$((kills + 1))
 	done
-	test "$kills" -gt 0
+	test -e ran && test "$kills" -gt 0
 }
 
-for action in task epilog; do
+for action in task close; do
 	for call in pwrite64 fsync mkdirat symlinkat linkat renameat unlinkat; do
 		test_expect_success "$action: killed at each $call" "crash_at_each $action $call"
 	done

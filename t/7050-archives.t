@@ -31,7 +31,7 @@ test_expect_success 'only the members that the job changed return, and excludes 
 
 test_expect_success 'no member lands outside, by its name or through a link' '
 	new_workdir && make_files real/x && as_user mkdir target &&
-	as_user tar cPf dots.tar --transform "s|^|../../|" real/x &&
+	as_user tar cPf dots.tar --transform "s|^real|$(printf "../%.0s" {1..20})${PWD#/}/target|" real/x &&
 	as_user ln -s "$PWD/target" door && as_user tar cf link.tar door --transform "s|^real|door|" real/x &&
 	as_user tar cPf absolute.tar --transform "s|^real|$PWD/target|" real/x &&
 	for archive in dots link; do
@@ -55,7 +55,7 @@ test_expect_success 'unpack+cache unpacks once a node, and again when the archiv
 	job && first=$(sed -n 2p "$OUT") &&
 	job && same "$(sed -n 2p "$OUT")" "$first" && has_line "5 files .* from the node.s cache" "$OUT" &&
 	as_user tar czf in.tgz -C "$SAMPLE" tree/a &&
-	job && has_no_line ^big "$OUT" &&
+	job && job_ended COMPLETED 0:0 && has_line "^a$" "$OUT" && has_no_line ^big "$OUT" &&
 	files_are . in.tgz
 '
 

@@ -65,7 +65,8 @@ test_expect_success FUSE 'results that do not fit in the home are held until the
 	files_are . input &&
 	end_faults &&
 	as_user stagehand recover "$JOB" &&
-	same "$(wc -c <model)" 1048576
+	same "$(wc -c <model)" 1048576 &&
+	gc_on "$(job_field NodeList)"
 '
 
 # CI=true makes Snakemake look at its jobs every second instead of every ten.

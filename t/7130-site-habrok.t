@@ -101,6 +101,9 @@ test_expect_success 'its model outlives the wipe, for the next job on the node' 
 	file_is finetuned/model weights
 '
 
-test_expect_success 'nothing is left behind' 'site_is_healthy'
+test_expect_success 'nothing is left behind' '
+	site_is_healthy && test -d "$SITE_DISK/local/stagehand" &&
+	wait_until eval "[[ -z \$(find $SITE_DISK/local/stagehand -name record) ]]"
+'
 
 test_done

@@ -35,6 +35,14 @@ for format in "$SOURCE_DIR"/t/formats/version-*.sh; do
 		file_is closed/result 42
 	'
 
+	test_expect_success "$version: a run that was live at the upgrade, and then killed, is delivered" '
+		fresh_node && run=$(echo /run/node/scr/.stagehand/41.*) scratch=/run/node/scr/41 &&
+		mv "$run/held" $scratch && rm "$run"/work/{concluded,undelivered} &&
+		sed -i "s/inode=19/inode=$(stat -c %i $scratch)/; s/held_since=[0-9]*/held_since=0/" "$run/record" &&
+		sed -i "s/identity=[^;]*/identity=$(stat -c %i.%.9W $scratch | sed -E "s/\.0*([0-9]+)$/.\1/")/" "$run/work/context" &&
+		gc_on n1 && file_is closed/result 42 && test ! -e $scratch && test ! -e "$run"
+	'
+
 	test_expect_success "$version: recover lists and fetches it" '
 		fresh_node &&
 		as_user stagehand recover >"$SANDBOX/out" &&

@@ -1,14 +1,16 @@
 #!/bin/bash
-test_description='Each part of the source includes only the layers before it'
+test_description="Each part of the source includes only the layers before it, and root links none of the user's"
 . "$(dirname "$0")/sharness.d/setup.bash"
 
 # The order is that of the table in the documentation.
-LAYERS=$(grep -oP '^\| `lib/\K[a-z]+' "$SOURCE_DIR/docs/architecture.md" | xargs)
-# included_by DIR: the folders that it takes headers from.
-included_by() { grep -rhoP '^#include "\K[a-z]+(?=/)' "$SOURCE_DIR/$1" | sort -u; }
+LAYERS=$(grep -oP '^\| `lib/\K[a-z0-9/]+' "$SOURCE_DIR/docs/architecture.md" | xargs)
+# included_by DIR: the folders that its own files take headers from.
+included_by() { grep -hoP '^#include "\K[a-z0-9/]+(?=/)' "$SOURCE_DIR/$1"/*.?pp | sort -u; }
+# defined_in FILE...: the functions of ours that they have, other than inline ones.
+defined_in() { nm --defined-only "$@" | awk '$2 == "T" && $3 ~ /stagehand/ { print $3 }' | sort -u; }
 
 test_expect_success 'the documentation lists every layer' '
-	same "$(tr " " "\n" <<<"$LAYERS" | sort)" "$(find "$SOURCE_DIR/lib" -mindepth 1 -maxdepth 1 -type d -printf "%P\n" | sort)"
+	same "$(tr " " "\n" <<<"$LAYERS" | sort)" "$(find "$SOURCE_DIR/lib" -mindepth 1 -type d -printf "%P\n" | grep -v .deps | sort)"
 '
 
 for layer in $LAYERS; do
@@ -19,13 +21,35 @@ for layer in $LAYERS; do
 	'
 done
 
+test_expect_success 'no module includes itself by way of others' '
+	(cd "$SOURCE_DIR" && grep -roP --include="*.?pp" "^#include \"\K[^\"]+" lib root cli spank) |
+		sed "s,^lib/,,; s/\..pp//g; s/:/ /" >edges &&
+	has_line "^job/task job/see_through$" edges && tsort edges >order
+'
+
+test_expect_success "stagehand-root has none of the user's code, and loads no library but libyaml" '
+	included_by root >used && file_is used config root slurm store sys &&
+	defined_in "$STAGEHAND_BUILD/libstagehand.a" >users && has_line decode_plan users &&
+	defined_in "$STAGEHAND_BUILD/stagehand-root" >roots && has_line close_run roots &&
+	same "$(comm -12 users roots)" "" &&
+	same "$(ar t "$STAGEHAND_BUILD/libbase.a" | sort)" "$(cd "$SOURCE_DIR/lib" && basename -s .cpp {config,slurm,store,sys}/*.cpp | sed "s/$/.o/" | sort)" &&
+	readelf -d "$STAGEHAND_BUILD/stagehand-root" | grep -oP "NEEDED.*\[\K[a-z]+" >needed &&
+	same "$(grep -vxE "ld|lib(c|m|pthread|asan|ubsan|stdc|gcc)" needed)" libyaml
+'
+
+test_expect_success 'one file changes identity, and root parses no plan in the plugin' '
+	same "$(cd "$SOURCE_DIR" && grep -rlE --include="*.?pp" "\<set(res|re|e|fs)?[ug]id\(|setgroups" lib root cli spank)" root/worker.cpp &&
+	test_expect_code 1 grep "include \"plan/" "$SOURCE_DIR"/spank/{root_*.?pp,spank.hpp}
+'
+
 test_expect_success 'only the plugin knows SPANK, and it asks nothing of the cluster' '
-	same "$(cd "$SOURCE_DIR" && grep -rl "slurm/spank.h" lib cli spank)" spank/spank.hpp &&
-	included_by spank >used && has_no_line "^(cli|cluster|copy|gpu)$" used
+	same "$(cd "$SOURCE_DIR" && grep -rl "slurm/spank.h" lib root cli spank)" spank/spank.hpp &&
+	included_by spank >used && file_is used config plan slurm spank store sys &&
+	test_expect_code 1 grep -r slurm_command.hpp "$SOURCE_DIR/spank"
 '
 
 test_expect_success "only one file knows which release of Slurm this is built for" '
-	same "$(cd "$SOURCE_DIR" && grep -rlE "slurm_version.h|Release\{[0-9]" lib cli spank)" lib/slurm/release.cpp
+	same "$(cd "$SOURCE_DIR" && grep -rlE "slurm_version.h|Release\{[0-9]" lib root cli spank)" lib/slurm/release.cpp
 '
 
 test_done

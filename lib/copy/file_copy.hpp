@@ -1,7 +1,7 @@
 // Copying one file or link, and giving the copy its name.
 #pragma once
 
-#include "copy/copy.hpp"
+#include "copy/options.hpp"
 
 namespace stagehand {
 

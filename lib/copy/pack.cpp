@@ -51,6 +51,7 @@ class Packer {
   Result<> add_folder(Folder& folder) {
     if (folder.info && folder.source != root_) TRY(add_header(folder.source, *folder.info, ""));
     const Dir directory = TRY(Dir::open(folder.source));
+    std::ranges::sort(folder.entries, {}, &Entry::name);
     for (auto& entry : folder.entries) {
       const std::string path = folder.source_of(entry);
       if (entry.info.is_link()) {

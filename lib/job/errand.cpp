@@ -27,7 +27,7 @@ void tell_from_afar(const Workspace& workspace, const std::string& lines,
 }
 
 ErrandReply let_go(const Workspace& workspace) {
-  if (workspace.context.layout.keeper == Keeper::user) best_effort(remove_own_scratch(workspace));
+  best_effort(remove_own_scratch(workspace));
   return {Fate::discard};
 }
 
@@ -78,7 +78,8 @@ Result<ErrandReply> expire(const Workspace& workspace, const std::string& messag
 Result<ErrandReply> run_errand(const ErrandRequest& request) {
   const Config config = TRY(parse_config(request.config_text, request.config_path));
   Workspace workspace = TRY(Workspace::open(request.run));
-  best_effort(workspace.load());  // whether it matters depends on the phase
+  // Whether it matters that they cannot be read depends on the phase.
+  const auto placed = workspace.load() ? Result<>{} : recall_layout(workspace);
   umask(workspace.context.umask);
   const Job job{workspace, config, nullptr, Milliseconds(request.milliseconds) / 4};
   switch (request.errand) {
@@ -87,7 +88,7 @@ Result<ErrandReply> run_errand(const ErrandRequest& request) {
     case Errand::rescue:
       return rescue_rest(job);
     case Errand::shelter:
-      TRY(workspace.load());
+      TRY(Result<>(placed));
       return ErrandReply{.room = TRY(shelter_own_scratch(job))};
     case Errand::announce:
       tell_from_afar(workspace, "", [&] {

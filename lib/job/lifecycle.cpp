@@ -37,6 +37,19 @@ Conclusion without_scratch(const Job& job, const Standing& standing) {
   return {.fate = Fate::hold, .failed = true, .scratch_is_missing = true};
 }
 
+// gc comes by again and again. It looks at what arrived before only when scratch is about to go.
+Delivery deliver_again(const Job& job, Order order) {
+  const Proof proof = std::exchange(order.proof, Proof::sent);
+  Delivery rest = deliver(job, order);
+  if (!rest.is_whole() || proof != Proof::destination) return rest;
+  order.proof = proof;
+  Delivery all = deliver(job, order);
+  all.returned += rest.returned;
+  all.seconds += rest.seconds;
+  all.notes.insert(all.notes.begin(), rest.notes.begin(), rest.notes.end());
+  return all;
+}
+
 Conclusion return_results(const Job& job, const Standing& standing) {
   const Context& context = job.context();
   const bool is_first = standing.phase == Phase::running;
@@ -47,13 +60,14 @@ Conclusion return_results(const Job& job, const Standing& standing) {
   if (!order.empty() && !job.workspace.has_scratch().value_or(true))
     return without_scratch(job, standing);
 
-  const Delivery delivery = deliver(job, order);
+  const Delivery delivery = was_held ? deliver_again(job, order) : deliver(job, order);
   report_delivery(context, delivery, is_first);
   const bool refused = delivery.problems.count > 0;
   for (const auto& error : was_held ? std::vector<Error>{} : delivery.problems.first)
     report_problem(context, error.message);
   const std::string why = count_of(delivery.problems.count, "result") + " could not be delivered";
-  const Fate fate = decide(standing.phase, refused ? rescue(job, proof, why) : delivery);
+  const Fate fate = decide(
+      standing.phase, refused ? rescue(job, was_held ? Proof::destination : proof, why) : delivery);
   enter(job.workspace, standing, fate);
 
   if (fate == Fate::hold && !was_held) {
@@ -83,6 +97,12 @@ Result<Standing> recall(Workspace& workspace) {
   return standing;
 }
 
+Result<> recall_layout(Workspace& workspace) {
+  workspace.context.layout =
+      TRY(decode_record<Layout>(TRY(read_standing(workspace.run())).layout, "the layout"));
+  return {};
+}
+
 Result<> stage_once(Workspace& workspace, const std::string& step,
                     const std::function<Result<>()>& stage) {
   // Later steps need not wait for a checkpoint or a "put" that holds the lock.
@@ -97,7 +117,9 @@ Result<> stage_once(Workspace& workspace, const std::string& step,
     best_effort(write_standing(work, {.phase = Phase::staging, .refused = step}));
     return staged;
   }
-  return write_standing(work, {Phase::running, TRY(Manifest(work).length())});
+  return write_standing(work, {.phase = Phase::running,
+                               .manifest = TRY(Manifest(work).length()),
+                               .layout = encode_record(workspace.context.layout)});
 }
 
 Conclusion conclude(const Job& job) {
@@ -113,7 +135,7 @@ Fate conclude_by_rescue(const Job& job) {
   const auto standing = lock ? recall(job.workspace) : Failure(lock.error());
   if (!standing) return decide(std::nullopt, {});
   if (!may_have_results(standing->phase)) return decide(standing->phase, {});
-  const Proof proof = standing->handed_over ? Proof::manifest : Proof::none;
+  const Proof proof = standing->phase == Phase::returned ? Proof::manifest : Proof::none;
   const Fate fate =
       decide(standing->phase, rescue(job, proof, "the results could not be delivered in time"));
   if (fate == Fate::discard) enter(job.workspace, *standing, fate);

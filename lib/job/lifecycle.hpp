@@ -16,6 +16,9 @@ Fate decide(std::optional<Phase> phase, const Delivery& delivery);
 // The phase, with the context loaded if the job has started. Damage to any part is an error.
 Result<Standing> recall(Workspace& workspace);
 
+// For a context that cannot be loaded.
+Result<> recall_layout(Workspace& workspace);
+
 // One task on the node calls `stage`, and the others wait here for it. If it fails, those of the
 // same step fail with kAlreadySaid, and a later step tries again.
 inline constexpr int kAlreadySaid = EALREADY;

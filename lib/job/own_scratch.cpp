@@ -16,7 +16,9 @@ namespace {
 // The name in a shared /tmp may be someone else's, or a later run's, by now.
 Result<std::optional<Dir>> parent_of_scratch(const Workspace& workspace) {
   const std::string& path = workspace.context.layout.scratch;
-  if (!TRY(workspace.has_scratch()) || workspace.scratch() != path) return std::nullopt;
+  if (workspace.context.layout.keeper == Keeper::root || !TRY(workspace.has_scratch()) ||
+      workspace.scratch() != path)
+    return std::nullopt;
   return TRY(Dir::open(std::string(parent_path(path))));
 }
 

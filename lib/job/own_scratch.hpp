@@ -1,4 +1,5 @@
-// Scratch under $TMPDIR. The user controls that path, so root never touches it.
+// Scratch under $TMPDIR. The user controls that path, so root never touches it. Removing and
+// sheltering do nothing to a scratch that root keeps.
 #pragma once
 
 #include "stage/transfer.hpp"

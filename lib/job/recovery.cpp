@@ -14,14 +14,14 @@ namespace stagehand {
 namespace {
 
 // In a root that anyone can write, someone else may have made the store.
-bool is_ours(const std::string& run) {
-  const auto owner = [](std::string_view path) {
-    return info_of(std::string(path), Links::keep).map([](const FileInfo& info) {
-      return info.owner;
-    });
-  };
-  const auto keeper = owner(run);
-  return (keeper == 0U || keeper == getuid()) && owner(join_path(run, kWorkName)) == getuid();
+Result<bool> is_ours(const std::string& run) {
+  const auto directory = TRY(if_present(info_of(run, Links::keep)));
+  if (!directory || (directory->owner != 0 && directory->owner != getuid())) return false;
+  for (const char* part : {kWorkName, kHeldName}) {
+    if (const auto info = TRY(if_present(info_of(join_path(run, part), Links::keep))))
+      return info->owner == getuid();
+  }
+  return Run::load(run).value_or(Run{}).identity.user == getuid();
 }
 
 Result<> check_ended(const std::string& path, uint32_t job) {
@@ -35,30 +35,29 @@ Result<> check_ended(const std::string& path, uint32_t job) {
   return fail("job {} has not ended; try again when it has", job);
 }
 
-// With no context, all that root's record tells is where the scratch is.
+// With no context, only the place of the scratch is still known.
 Result<> make_up_context(Workspace& workspace, const Error& damage, const std::string& directory) {
   if (directory.empty()) {
     return fail("{}; so where the files should go is not known, and --to must name a directory",
                 damage.message);
   }
-  Context& context = workspace.context;
-  context.origin = directory;
-  context.started = wall_clock();
-  const Run run = Run::load(workspace.run()).value_or(Run{});
-  context.layout = {
-      is_directory(join_path(workspace.run(), kHeldName)) ? Keeper::root : run.keeper(),
-      run.scratch};
-  if (is_directory(workspace.held_path())) return {};
+  workspace.context.origin = directory;
+  workspace.context.started = wall_clock();
+  if (recall_layout(workspace) || is_directory(workspace.held_path())) return {};
   return fail("{}; look for the files in a directory {} in the node's scratch", damage.message,
-              run.job);
+              workspace.context.job);
 }
 
 Result<Recovered> recover_run(const Recovery& recovery, const std::string& path) {
   const auto is_spent = [](const Result<Standing>& standing) {
     return standing && !may_have_results(standing->phase);
   };
-  if (is_spent(read_standing(path))) return Recovered::nothing_held;
+  if (!TRY(is_ours(path)) || is_spent(read_standing(path))) return Recovered::nothing_held;
   TRY(check_ended(path, recovery.job));
+  if (!is_directory(join_path(path, kWorkName))) {
+    return fail("the job's own records are lost; copy its files from {} on {}",
+                join_path(path, kHeldName), recovery.node);
+  }
   Workspace workspace = TRY(Workspace::open(path));
   const Fd lock = TRY(workspace.lock());
   const auto standing = recall(workspace);
@@ -96,8 +95,7 @@ Recovered recover(const Recovery& recovery) {
     const auto runs = runs_in(store, recovery.job);
     if (!runs) count(Failure(runs.error()));
     for (const auto& path : runs.value_or(Strings{})) {
-      if (RunName::of(path)->node == recovery.node && is_ours(path))
-        count(recover_run(recovery, path));
+      if (RunName::of(path)->node == recovery.node) count(recover_run(recovery, path));
     }
   }
   return worst;

@@ -31,8 +31,7 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
   const Conclusion conclusion = conclude(job);
   outcome.undelivered = conclusion.failed;
   // A job's private /tmp is gone before the epilog runs.
-  if (conclusion.fate == Fate::hold && job.context().layout.keeper == Keeper::user)
-    best_effort(shelter_own_scratch(job));
+  if (conclusion.fate == Fate::hold) best_effort(shelter_own_scratch(job));
   settle_resume_list(job.workspace, duties.sequel(outcome.status, supervisor.ending().began != 0));
   if (conclusion.fate == Fate::discard && duties.releases) best_effort(release(job.workspace));
   return outcome;

@@ -88,7 +88,8 @@ Result<Outcome> supervise(const TaskRequest& request, const Config& config, Task
 }
 
 Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& command,
-                       const Config& config, const std::atomic<bool>* interrupted) {
+                       const Config& config, const std::atomic<bool>* interrupted,
+                       OpenedRun& opened) {
   Environment environment = Environment::of_process();
   // It is no step of a staged job that it may be running in.
   for (const char* name : {variable::kScratch, variable::kOrigin, variable::kDirectory})
@@ -96,7 +97,7 @@ Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& co
   environment.set("STAGEHAND_JOB_ID", std::to_string(job.job));
   const std::string origin = TRY(origin_of(environment));
   TRY(open_private(job.own_store, 0700));
-  OpenedRun opened = TRY(ask_to_open(job));
+  opened = TRY(ask_to_open(job));
   const TaskRequest request{.node = job.node,
                             .plan = TRY(encode_plan(plan)),
                             .run = opened.run,
@@ -128,7 +129,8 @@ void run_standalone(Plan plan, const Strings& command, const Config& config,
                       .asked = true,
                       .is_batch = true,
                       .own_store = own_store()};
-  const auto outcome = attend(job, plan, command, config, interrupted);
+  OpenedRun opened;  // its lock must last until the run is closed
+  const auto outcome = attend(job, plan, command, config, interrupted, opened);
   if (!outcome) complain(outcome.error().message);
   if (const auto closed = is_directory(job.index_path()) ? ask_to_close(job) : Result<>{}; !closed)
     warn(closed.error().message);

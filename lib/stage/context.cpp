@@ -1,6 +1,5 @@
 #include "stage/context.hpp"
 
-#include "store/version1.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
@@ -40,7 +39,7 @@ Result<Context> read_context(const std::string& run) {
   const std::string path = text("{}/{}/{}", run, kWorkName, kContextName);
   Fields fields = TRY(Fields::decode_line(TRY(read_file(path)), path));
   if (!fields.find("keeper")) {
-    if (const Run record = TRY(Run::load(run)); is_version_1(record))
+    if (const Run record = TRY(Run::load(run)); record.is_version_1())
       TRY(add_layout(fields, record));
   }
   Context context = TRY(record_in<Context>(fields, path));

@@ -49,6 +49,7 @@ struct Context {
   Strings slurm_files{};
   Environment environment{};  // only what placeholders and object stores need
   std::vector<Spec> at_exit{};
+  std::vector<Spec> put{};  // what "stagehand put" has returned
 
   static void members(auto& self, auto each) {
     each("plan", self.plan);
@@ -64,6 +65,7 @@ struct Context {
     each("slurm_file", self.slurm_files);
     each("variable", self.environment);
     each("at_exit", self.at_exit);
+    each("put", self.put);
   }
 
   // ".JOBID.NODE".

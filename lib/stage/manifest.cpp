@@ -50,6 +50,7 @@ Fact staged(std::string_view name, const FileInfo& in_scratch) {
   return Hash('s').name(name).local(in_scratch).fact();
 }
 Fact staged_directory(std::string_view name) { return Hash('S').name(name).fact(); }
+Fact resumed(std::string_view name) { return Hash('R').name(name).fact(); }
 Fact read(std::string_view path, const FileInfo& there) {
   return Hash('r').name(path).remote(there).fact();
 }

@@ -20,6 +20,8 @@ namespace fact {
 // We put this version of the file in scratch.
 Fact staged(std::string_view name, const FileInfo& in_scratch);
 Fact staged_directory(std::string_view name);
+// An earlier run of the job made it.
+Fact resumed(std::string_view name);
 // The job has seen this version of a file at its source.
 Fact read(std::string_view path, const FileInfo& there);
 // This version in scratch has reached that destination.

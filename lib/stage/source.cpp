@@ -16,6 +16,11 @@ class Files final : public Source {
     return all;
   }
 
+  [[nodiscard]] Result<Strings> names_in(const std::string& address,
+                                         const Reach& /*reach*/) const override {
+    return TRY(if_present(stagehand::names_in(address))).value_or(Strings{});
+  }
+
   Result<> fetch(const std::string& address, const std::function<Result<>(int)>& read,
                  const Reach& /*reach*/) const override {
     const Fd file = TRY(open_file(address, O_RDONLY));
@@ -51,6 +56,11 @@ class S3 final : public Source {
                      std::string(path_below(match, object.source).value_or("")), object.known});
     }
     return all;
+  }
+
+  [[nodiscard]] Result<Strings> names_in(const std::string& address,
+                                         const Reach& reach) const override {
+    return store(reach).names_in(address);
   }
 
   Result<> fetch(const std::string& address, const std::function<Result<>(int)>& read,

@@ -38,6 +38,9 @@ class Source {
                                                          const std::string& pattern,
                                                          const std::string& base,
                                                          const Reach& reach) const = 0;
+  // None, if the directory is absent.
+  [[nodiscard]] virtual Result<Strings> names_in(const std::string& address,
+                                                 const Reach& reach) const = 0;
   // `read` gets a descriptor that carries one file.
   virtual Result<> fetch(const std::string& address, const std::function<Result<>(int)>& read,
                          const Reach& reach) const = 0;

@@ -1,17 +1,40 @@
 #include "store/phase.hpp"
 
 #include "store/run.hpp"
-#include "store/version1.hpp"
 #include "sys/record.hpp"
 #include "sys/replace_file.hpp"
 
 namespace stagehand {
+namespace {
+
+// Version 1 has an empty file for each stage, and no phase. The files stay as they are, since a
+// supervisor from before the upgrade may still be using them.
+Result<Standing> standing_of_version_1(const Run& run, const Dir& work) {
+  const Strings marks = TRY(work.names());
+  if (has(marks, "released")) return Standing{Phase::released};
+  const bool concluded = has(marks, "concluded");
+  if (has(marks, "undelivered") || has(marks, "unmatched")) {
+    return Standing{.phase = Phase::held, .handed_over = concluded};
+  }
+  if (concluded) return Standing{.phase = Phase::returned, .handed_over = true};
+  if (has(marks, "staged")) return Standing{Phase::running};
+  if (has(marks, "refused")) return Standing{Phase::staging};
+  // A cleaner may have taken the marks, so their absence shows nothing by itself.
+  if (!has(marks, "context") && !run.is_held() &&
+      (run.keeper() == Keeper::user ||
+       TRY(names_in(beside_store(run.path, run.scratch))).empty())) {
+    return Standing{Phase::opened};
+  }
+  return fail("{} does not tell whether the job started", work.path());
+}
+
+}  // namespace
 
 Result<Standing> read_standing(const std::string& run) {
   const Dir work = TRY(TRY(Dir::open(run)).child(kWorkName));
-  const auto line = work.read(kPhaseName, 4096);
+  const auto line = work.read(kPhaseName, 1U << 16U);
   if (!line && line.error().code == ENOENT) {
-    if (const auto record = Run::load(run); record && is_version_1(*record))
+    if (const auto record = Run::load(run); record && record->is_version_1())
       return standing_of_version_1(*record, work);
   }
   const std::string path = work.path_of(kPhaseName);

@@ -29,12 +29,14 @@ struct Standing {
   std::string refused{};  // the step whose staging failed
   // The user has been told that what the manifest calls delivered is theirs, to move or delete.
   bool handed_over = false;
+  std::string layout{};  // a second copy, by which the scratch is found if the context is lost
 
   static void members(auto& self, auto each) {
     each("phase", self.phase);
     each("manifest", self.manifest);
     each("refused", self.refused);
     each("handed_over", self.handed_over);
+    each("layout", self.layout);
   }
 };
 

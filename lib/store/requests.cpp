@@ -40,7 +40,8 @@ std::string JobOnNode::index_path() const {
 }
 
 Result<OpenedRun> ask_to_open(const JobOnNode& job) {
-  Conversation root = TRY(Conversation::start({job.programs.for_root, "open"}, environment_for(job)));
+  Conversation root =
+      TRY(Conversation::start({job.programs.for_root, "open"}, environment_for(job)));
   const auto reply = ask<OpenReply>(root, job, kOpenLimit);
   if (!reply || reply->run.empty()) {
     root.end();

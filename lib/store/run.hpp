@@ -35,6 +35,7 @@ struct Run {
   int64_t created = 0;
   // The slurm.conf of its cluster; empty for "stagehand run". Version 1 has none.
   std::optional<std::string> cluster{};
+  std::optional<int64_t> keep{};  // the seconds for which its user is promised a hold
   int64_t held_since = 0;
 
   static void members(auto& self, auto each) {
@@ -49,12 +50,14 @@ struct Run {
     each("restarts", self.restarts);
     each("created", self.created);
     each("cluster", self.cluster);
+    each("keep", self.keep);
     each("held_since", self.held_since);  // last, since it is rewritten in place
   }
 
   static Result<Run> load(const std::string& path);
   [[nodiscard]] Result<> save() const;
   [[nodiscard]] Keeper keeper() const { return scratch.empty() ? Keeper::user : Keeper::root; }
+  [[nodiscard]] bool is_version_1() const { return !cluster; }
   [[nodiscard]] bool is_held() const { return held_since != 0; }
   [[nodiscard]] bool was_held_for(Seconds time) const;
   // Whether its job is still on the node, as far as the node knows.

@@ -11,6 +11,14 @@ namespace {
 
 constexpr const char* kRememberedName = "stores";
 
+// Once a root is retired, a user may be able to make a directory of its name.
+bool is_roots_alone(std::string_view path) {
+  const FileInfo info = info_of(std::string(path), Links::keep).value_or(FileInfo{});
+  return info.is_directory() && info.owner == 0 &&
+         (!info.others_can_write() || (info.mode & S_ISVTX) != 0) &&
+         (path == "/" || is_roots_alone(parent_path(path)));
+}
+
 }  // namespace
 
 std::string found_name(std::string_view name) { return text("{}.found-{}", name, random_token()); }
@@ -65,7 +73,9 @@ Strings stores_of(const Config& config, const std::string& node) {
   named.push_back(state);
   if (const auto all = Dir::open(text("{}/{}/{}", state, kRememberedName, node))) {
     for (const auto& name : all->names().value_or(Strings{})) {
-      if (auto store = all->read_link(name)) named.push_back(std::move(*store));
+      const auto store = all->read_link(name).and_then(real_path);
+      if (store && base_name(*store) == kStoreName && is_roots_alone(*store))
+        named.push_back(*store);
     }
   }
   Strings stores;

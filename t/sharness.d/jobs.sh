@@ -69,8 +69,24 @@ came_from_scratch() {
   has_line "^$CLUSTER/scr/[^/]+/[0-9]+$" "$1"
 }
 
+# No root has a scratch, and no store has a run: a held scratch lies in one.
 scratch_is_empty() {
-  [[ -z $(find "$CLUSTER/scr" -mindepth 2 -maxdepth 2 ! -name .stagehand) ]]
+  local found
+  found=$(find "$CLUSTER/scr" -mindepth 2 -maxdepth 2 ! -name .stagehand &&
+    find "$CLUSTER" -ignore_readdir_race -maxdepth 4 \( -path '*/.stagehand/[0-9]*' -o -path '*/state-dir/[0-9]*' -o -path '*/state-dir/n?/[0-9]*' \) \
+      -print -prune -o \( -name home -o -name 'nfs*' -o -name trash -o -name cache -o -name stores \) -prune) && [[ -z $found ]]
+}
+
+# fetch_held_results: for a test that has seen them held, so that later ones start clean.
+fetch_held_results() {
+  as_user stagehand recover "$JOB" --to "$(as_user mktemp -d "$SANDBOX/home/$TEST_USER/held.XXXXXX")" &&
+    gc_on n1 n2
+}
+
+# gc_on NODE...
+gc_on() {
+  local node
+  for node; do SLURMD_NODENAME=$node stagehand gc || return; done
 }
 
 # Removal may go on after the node is released.

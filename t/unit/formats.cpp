@@ -50,6 +50,27 @@ TEST(the_records_of_version_1_open) {
   EXPECT(context.at_exit == at_exit && must(read_standing(run.path)).phase == Phase::running);
 }
 
+TEST(the_records_of_version_2_open) {
+  umask(022);
+  const TempDir node;
+  node.write(
+      "7.n1.a/record",
+      "1;job=7;node=n1;owner=job;also=50;user=1000;group=1001;asked=1;scratch=;inode=0;index=/run/"
+      "x;restarts=-1;created=100;cluster=/etc/slurm/slurm.conf;keep=604800;held_since=200    \n");
+  node.write("7.n1.a/work/phase", "1;phase=held;manifest=32;refused=;handed_over=0;layout=    \n");
+  node.write(
+      "7.n1.a/work/context",
+      "1;plan=1%3Bstage-scratch%3D;job=7;node=n1;origin=/home;keeper=user;scratch=/tmp/7;identity="
+      "12.1.2;starts_inside=0;temporary=;started=100;restarts=0;umask=18;asked=1;output=;put=x\n");
+  const Run run = must(Run::load(node.path("7.n1.a")));
+  EXPECT(run.cluster == "/etc/slurm/slurm.conf" && run.keep == 604800 && run.held_since == 200);
+  const Standing standing = must(read_standing(run.path));
+  EXPECT(standing.phase == Phase::held && standing.manifest == 32);
+  const Context context = must(read_context(run.path));
+  EXPECT(context.layout.keeper == Keeper::user && !context.layout.starts_inside);
+  EXPECT(context.put == std::vector<Spec>{{"x"}});
+}
+
 // The epilog of a job that started before an upgrade finds its runs by this name.
 TEST(the_index_of_version_1_is_found) {
   EXPECT_EQ((JobOnNode{"/etc/slurm/stagehand.yaml", "/run/stagehand", "n1", 7}.index_path()),

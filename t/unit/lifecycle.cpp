@@ -59,7 +59,7 @@ TEST(a_phase_that_is_missing_unknown_or_from_before_the_boot_is_an_error) {
   const std::array<timespec, 2> long_ago{{{1, 0}, {1, 0}}};
   utimensat(AT_FDCWD, file.c_str(), long_ago.data(), 0);
   EXPECT_ERROR(read_standing(path), "before the node's last start");
-  store.write("7.n1.x/work/phase", "1;phase=later;manifest=0;refused=;handed_over=0\n");
+  store.write("7.n1.x/work/phase", "1;phase=later;manifest=0;refused=;handed_over=0;layout=\n");
   EXPECT_ERROR(read_standing(path), "is not known");
   must(must(Dir::open(path + "/work")).remove_file("phase"));
   EXPECT_ERROR(read_standing(path), "No such file");

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "gpu/binary/binary.hpp"
 #include "gpu/binary/binary_extent.hpp"
+#include "gpu/binary/contents.hpp"
 
 struct Elf;
 

@@ -1,8 +1,8 @@
 // NVIDIA's fatbin containers. The layout is observed, not published.
 #pragma once
 
-#include "gpu/binary/binary.hpp"
 #include "gpu/binary/binary_extent.hpp"
+#include "gpu/binary/contents.hpp"
 
 namespace stagehand {
 

@@ -1,8 +1,8 @@
 // Clang's offload bundles, which hold AMD's device code.
 #pragma once
 
-#include "gpu/binary/binary.hpp"
 #include "gpu/binary/binary_extent.hpp"
+#include "gpu/binary/contents.hpp"
 
 namespace stagehand {
 

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "stage/manifest.hpp"
 #include "stage/name_lock.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
@@ -69,11 +70,14 @@ Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
   std::vector<Route> routes;
   if (context.restarts == 0) return routes;
   ResumeLog log(workspace);
+  Manifest manifest(workspace.directory());
   for (const auto& [name, path] : TRY(read_list(context)).paths) {
     if (leaves_directory(name) || !info_of(path, Links::keep)) continue;
     routes.push_back({path, join_path(workspace.scratch(), name)});
     log.add(name, path);
+    manifest.add(fact::resumed(name));
   }
+  TRY(manifest.flush());
   return routes;
 }
 

@@ -1,5 +1,6 @@
 #include "stage/out/changes.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -30,12 +31,12 @@ class Finder {
     changes_.superseded =
         !context_.plan.checkpoints.empty() && order_.elsewhere.empty() && is_superseded(context_);
     routes_ = result_routes(order_, context_.plan, places_, excludes_, delivery_);
+    TRY(check_destinations());
     changes_.routes = routes_.copied;
     changes_.writes = list(routes_.copied, &Finder::choose);
     changes_.in_doubt = list(std::exchange(in_doubt_, {}), &Finder::choose);
     for (const auto& [path, routes] : routes_.archives) add_archive(path, routes);
-    delivery_.missed =
-        !delivery_.missing.empty() || (!context_.plan.results.empty() && !matched_work_);
+    if (!order_.job_is_running) find_misses();
     delivery_.earlier = earlier_;
     delivery_.busy = busy_;
     if (!order_.everything) find_strays();
@@ -55,15 +56,50 @@ class Finder {
     return listing;
   }
 
+  // What is delivered into scratch would go with it.
+  [[nodiscard]] Result<> check_destinations() const {
+    Strings all;
+    if (order_.elsewhere.empty()) {
+      for (const auto& route : routes_.copied) all.push_back(normal_path(route.destination));
+      for (const auto& archive : routes_.archives) all.push_back(normal_path(archive.first));
+    } else {
+      all.push_back(resolved_path(order_.elsewhere));
+    }
+    for (const auto& own : {places_.scratch, places_.stage_dir, workspace_.run()}) {
+      for (const auto& path : all) {
+        if (path_below(own, path))
+          return fail("cannot deliver to {}: it is in the job's scratch", path);
+      }
+    }
+    return {};
+  }
+
   void add_archive(const std::string& path, const std::vector<Route>& routes) {
     Archive archive{path, list(routes, &Finder::choose_member, 1),
                     (routes[0].tag & kReplaces) != 0};
     best_effort(drop_repeats(archive.members));
-    if (has_arrived(path, fingerprint_of(archive.members), path)) {
+    const FileInfo version = fingerprint_of(archive.members);
+    if ((routes[0].tag & kWasPut) != 0 && choose_again(path, version, path) == Choice::leave)
+      return;
+    if (has_arrived(path, version, path)) {
       earlier_ = true;
     } else {
       changes_.archives.push_back(std::move(archive));
     }
+  }
+
+  // A pattern has matched only if it matched something that the job made or changed.
+  void find_misses() {
+    const std::vector<Spec>& asked = context_.plan.results;
+    bool matched = asked.empty();
+    for (size_t place = 0; const auto& spec : order_.specs) {
+      if (matched_work_[++place]) {
+        matched = matched || std::ranges::count(asked, spec) > 0;
+      } else if (spec.has_flag("required")) {
+        add_once(delivery_.missing, spec.source);
+      }
+    }
+    delivery_.missed = delivery_.missed || !matched || !delivery_.missing.empty();
   }
 
   void find_strays() {
@@ -92,36 +128,64 @@ class Finder {
            excludes_.match(name) || excludes_.match(join_path(places_.stage_dir, name));
   }
 
-  // Whether the job made or changed a file.
+  // Whether this run made or changed a file. What an earlier run of the job made is a match too.
   bool is_work(const Found& found) {
-    const bool is_work = (found.info.is_regular() || found.info.is_link()) &&
-                         !manifest_.knows(fact::staged(places_.name_of(found.source), found.info));
-    if (is_work && (found.tag & kOfStageOut) != 0) matched_work_ = true;
+    if (!found.info.is_regular() && !found.info.is_link()) return false;
+    const std::string_view name = places_.name_of(found.source);
+    const bool is_work = !manifest_.knows(fact::staged(name, found.info));
+    if (is_work || manifest_.knows(fact::resumed(name)))
+      matched_work_[found.tag / kSpecStep] = true;
     return is_work;
   }
 
-  [[nodiscard]] bool is_there(std::string_view name, const FileInfo& info,
-                              const std::string& path) const {
-    const auto there = fresh_info_of(path, info.is_link() ? Links::keep : Links::follow);
-    return there && (manifest_.knows(fact::wrote(name, path, *there)) ||
-                     (there->size == info.size && there->modified == info.modified));
+  // An object keeps no time of ours, so any of that name counts.
+  bool is_listed(const std::string& address) {
+    const std::lock_guard lock(mutex_);
+    const auto [place, is_new] = listed_.try_emplace(std::string(parent_path(address)));
+    if (is_new) {
+      const auto names = source_at(address).names_in(place->first, {context_.environment});
+      if (!names) delivery_.problems.add(names.error());
+      if (names) place->second.emplace(names->begin(), names->end());
+    }
+    return !place->second || place->second->contains(std::string(base_name(address)));
   }
 
-  // What went to another directory is entered with no path, and counts once it is handed over.
-  [[nodiscard]] bool has_arrived(std::string_view name, const FileInfo& info,
-                                 const std::string& path) const {
-    const bool sent = manifest_.knows(fact::delivered(name, info, path));
-    if (order_.proof == Proof::manifest)
-      return sent || manifest_.knows(fact::delivered(name, info, ""));
-    return sent && order_.proof == Proof::destination && source_at(path).is_mounted() &&
-           (is_there(name, info, path) || is_there(name, info, path + context_.suffix()));
+  bool is_there(std::string_view name, const FileInfo& info, const std::string& path) {
+    if (!source_at(path).is_mounted()) return is_listed(path);
+    return std::ranges::any_of(
+        Strings{path, path + context_.suffix()}, [&](const std::string& place) {
+          const auto there = fresh_info_of(place, info.is_link() ? Links::keep : Links::follow);
+          return there && (manifest_.knows(fact::wrote(name, place, *there)) ||
+                           (there->size == info.size && there->modified == info.modified));
+        });
+  }
+
+  // What went to another directory is entered with no path.
+  [[nodiscard]] bool is_proven(const Fact& sent, const Fact& sent_elsewhere,
+                               const std::function<bool()>& is_seen) const {
+    if (order_.proof == Proof::manifest && manifest_.knows(sent_elsewhere)) return true;
+    return order_.proof != Proof::none && manifest_.knows(sent) &&
+           (order_.proof != Proof::destination || is_seen());
+  }
+
+  bool has_arrived(std::string_view name, const FileInfo& info, const std::string& path) {
+    return is_proven(fact::delivered(name, info, path), fact::delivered(name, info, ""),
+                     [&] { return is_there(name, info, path); });
   }
 
   [[nodiscard]] bool directory_has_arrived(std::string_view name, const std::string& path) const {
-    const bool sent = manifest_.knows(fact::delivered_directory(name, path));
-    if (order_.proof == Proof::manifest)
-      return sent || manifest_.knows(fact::delivered_directory(name, ""));
-    return sent && order_.proof == Proof::destination && is_directory(path);
+    return is_proven(fact::delivered_directory(name, path), fact::delivered_directory(name, ""),
+                     [&] { return is_directory(path); });
+  }
+
+  // What "put" sent is not sent again for having changed, but only for having gone.
+  Choice choose_again(std::string_view name, const FileInfo& info, const std::string& path) {
+    if (info.is_directory()) return Choice::look_inside;
+    if (!manifest_.knows(fact::delivered(name, info, path)) || has_arrived(name, info, path))
+      return Choice::leave;
+    const std::lock_guard lock(mutex_);
+    add_once(delivery_.places, shown_path(parent_path(path)));
+    return Choice::take;
   }
 
   Choice choose(const Found& found) {
@@ -129,6 +193,7 @@ class Finder {
         (found.tag == 0 && routes_.packed.contains(found.source) && order_.everything))
       return Choice::leave;
     const std::string_view name = places_.name_of(found.source);
+    if ((found.tag & kWasPut) != 0) return choose_again(name, found.info, found.destination);
     // An untouched input returns only if it is sent to a place of its own.
     const bool inputs_too = (found.tag & kRenamed) != 0;
     if (found.info.is_directory()) {
@@ -191,7 +256,9 @@ class Finder {
   Changes changes_;
   std::mutex mutex_;
   std::vector<Route> in_doubt_;
-  std::atomic<bool> matched_work_ = false;
+  std::map<std::string, std::optional<std::set<std::string>>> listed_;
+  std::vector<std::atomic<bool>> matched_work_ =
+      std::vector<std::atomic<bool>>(order_.specs.size() + 1);
   std::atomic<bool> earlier_ = false;
   std::atomic<bool> busy_ = false;
 };

@@ -1,7 +1,5 @@
 #include "stage/out/result_routes.hpp"
 
-#include <algorithm>
-
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/source.hpp"
 #include "sys/path.hpp"
@@ -23,14 +21,20 @@ struct Finder {
     return routes;
   }
 
+  // If the strays are to be brought, what could not be looked for is among them.
+  void not_found(std::string_view kind, const Spec& spec, const Error& error) {
+    delivery.missed = true;
+    if (order.strays != Strays::bring)
+      delivery.problems.add(within(text("{} {}", kind, excerpt(spec.source)), error).value());
+  }
+
   // They do not count as a match for --stage-out, whose patterns may all be mistaken.
   void add_checkpoints(const Spec& spec) {
     auto routes = matches(spec, 0);
     if (!routes) {
       // The walk of all scratch finds them anyway.
       if (order.everything) return;
-      return delivery.problems.add(
-          within("checkpoint " + excerpt(spec.source), routes.error()).value());
+      return not_found("checkpoint", spec, routes.error());
     }
     for (auto& route : *routes) {
       add_once(delivery.places, places.origin);
@@ -42,10 +46,7 @@ struct Finder {
   void add_results(const Spec& spec, int tag) {
     auto routes = matches(spec, tag | (spec.destination.empty() ? 0 : kRenamed) |
                                     (spec.has_flag("replace") ? kReplaces : 0));
-    if (!routes) {
-      return delivery.problems.add(
-          within("result " + excerpt(spec.source), routes.error()).value());
-    }
+    if (!routes) return not_found("result", spec, routes.error());
     if (routes->empty()) {
       (spec.has_flag("required") ? delivery.missing : delivery.unmatched).push_back(spec.source);
     }
@@ -56,15 +57,25 @@ struct Finder {
                                     ? places.origin
                                     : shown_path(parent_path(route.destination)));
       found.named.insert(route.source);
-      if (spec.has_flag("pack")) {
-        std::vector<Route>& members = found.archives[route.destination];
-        route.destination = join_path("/", places.name_of(route.source));
-        found.packed.insert(route.source);
-        members.push_back(std::move(route));
-      } else {
-        found.copied.push_back(std::move(route));
-      }
+      if (spec.has_flag("pack")) found.packed.insert(route.source);
+      add_route(spec, std::move(route));
     }
+  }
+
+  // They come last, and give way to the job's results.
+  void add_put(const Spec& spec) {
+    for (auto& route : matches(spec, kWasPut).value_or(std::vector<Route>{})) {
+      const auto archive = found.archives.find(route.destination);
+      if (archive == found.archives.end() || archive->second[0].tag == kWasPut)
+        add_route(spec, std::move(route));
+    }
+  }
+
+  void add_route(const Spec& spec, Route route) {
+    if (!spec.has_flag("pack")) return found.copied.push_back(std::move(route));
+    std::vector<Route>& members = found.archives[route.destination];
+    route.destination = join_path("/", places.name_of(route.source));
+    members.push_back(std::move(route));
   }
 };
 
@@ -80,9 +91,8 @@ ResultRoutes result_routes(const Order& order, const Plan& plan, const Places& p
   if (order.checkpoints) {
     for (const auto& spec : checkpoint_specs(plan)) finder.add_checkpoints(spec);
   }
-  for (const auto& spec : order.specs) {
-    finder.add_results(spec, std::ranges::count(plan.results, spec) > 0 ? kOfStageOut : 0);
-  }
+  for (int tag = 0; const auto& spec : order.specs) finder.add_results(spec, tag += kSpecStep);
+  for (const auto& spec : order.put) finder.add_put(spec);
   return std::move(finder.found);
 }
 

@@ -13,7 +13,9 @@
 namespace stagehand {
 
 // The tag of a result's route is a set of these.
-enum Trait : uint8_t { kRenamed = 1, kReplaces = 2, kInDoubt = 4, kOfStageOut = 8 };
+enum Trait : uint8_t { kRenamed = 1, kReplaces = 2, kInDoubt = 4, kWasPut = 8 };
+// Above those bits it has the place of its spec in the order, from 1.
+inline constexpr int kSpecStep = 16;
 
 struct ResultRoutes {
   std::vector<Route> copied;

@@ -18,7 +18,10 @@ std::string for_rclone(std::string_view path) {
 }
 
 // S3 has no symbolic links. rclone stores one as a small object of this name.
-std::string link_ending(const Entry& entry) { return entry.info.is_link() ? ".rclonelink" : ""; }
+constexpr std::string_view kLinkEnding = ".rclonelink";
+std::string link_ending(const Entry& entry) {
+  return std::string(entry.info.is_link() ? kLinkEnding : "");
+}
 
 Strings upload_options(const std::string& suffix) {
   Strings options{"--links", "--checksum"};
@@ -132,6 +135,21 @@ Result<std::vector<Route>> ObjectStore::list(const std::string& prefix) const {
     objects.push_back({.source = path, .destination = "", .known = info});
   }
   return objects;
+}
+
+Result<Strings> ObjectStore::names_in(const std::string& prefix) const {
+  const auto printed = if_present(
+      rclone({"lsjson", "--files-only", "--no-mimetype", "--no-modtime", for_rclone(prefix)}));
+  if (!printed) return within("cannot list " + shown_path(prefix), printed.error());
+  const auto found = nlohmann::json::parse(printed->value_or("[]"), nullptr, false);
+  if (!found.is_array())
+    return fail("cannot list {}: rclone's answer is not understood", shown_path(prefix));
+  Strings names;
+  for (const auto& object : found) {
+    std::string& name = names.emplace_back(object.value("Name", ""));
+    if (name.ends_with(kLinkEnding)) name.resize(name.size() - kLinkEnding.size());
+  }
+  return names;
 }
 
 Result<> ObjectStore::carry(const Strings& how, const std::string& from, const std::string& to,

@@ -21,6 +21,8 @@ class ObjectStore {
 
   // The object of that name, and all below it. Their routes have no destination yet.
   [[nodiscard]] Result<std::vector<Route>> list(const std::string& prefix) const;
+  // Those of the objects directly below a prefix.
+  [[nodiscard]] Result<Strings> names_in(const std::string& prefix) const;
   // As copy_listing, for folders that have one end in S3.
   [[nodiscard]] CopyReport copy(const std::deque<Folder>& folders, const CopyOptions& options,
                                 const std::function<std::string(const Folder&)>& suffix,

@@ -1,0 +1,72 @@
+// How a copy is to be made, and what it tells its caller.
+#pragma once
+
+#include <functional>
+
+#include "copy/listing.hpp"
+#include "copy/meter.hpp"
+
+namespace stagehand {
+
+enum class Safety : uint8_t {
+  direct,   // nobody looks at the destination until the copy is over
+  whole,    // a file appears whole or not at all
+  durable,  // whole, and on disk before it appears
+};
+
+// A file that is complete under a temporary name, and whose real name is taken.
+struct Arrival {
+  const Dir& holder;
+  const std::string& temporary;
+  const Dir& directory;
+  const std::string& name;
+  const Folder& folder;
+  const Entry& entry;
+  const FileInfo& written;
+};
+
+struct Copied {
+  const Folder& folder;
+  const Entry& entry;       // as it was when it was read
+  const FileInfo& written;  // of the copy
+  const std::string& name;  // the name that it got; empty if an equal file was there already
+};
+
+// The functions are called from many threads.
+struct CopyOptions {
+  Safety safety = Safety::durable;
+  int threads = 1;
+  // Part of each temporary name. A later copy with the same token clears what this one leaves.
+  std::string token{};
+  std::string source_root{};  // left out of those names, since it may move between the two
+  bool stop_at_failure = false;
+  // Gives directories that exist already the source's mode and time too.
+  bool update_directories = false;
+  mode_t denied = 0;  // permissions that the copies do not get
+  Access access = Access::as_given;
+  // The source is in use. A file that changes while it is read fails with EAGAIN, if this says so.
+  std::function<bool(const Folder&, const Entry&)> must_be_still{};
+  // A directory whose name a file has taken gets this suffix. Without one, that is a failure.
+  std::string suffix{};
+  // Puts the file somewhere and gives that name, or gives an empty one to have it dropped.
+  // The default replaces what is there.
+  std::function<Result<std::string>(const Arrival&)> on_clash{};
+  std::function<void(const Copied&)> on_copied{};
+  // For each folder, and with no folder for a directory that was made only to hold others.
+  std::function<void(const Folder*, const std::string& path)> on_directory{};
+  // The target that a link's copy gets. The default keeps it.
+  std::function<std::string(const Folder&, const std::string& target)> relink{};
+};
+
+struct CopyReport {
+  Totals copied;
+  Problems problems;
+
+  CopyReport& operator+=(const CopyReport& more) {
+    copied += more.copied;
+    problems.add(more.problems);
+    return *this;
+  }
+};
+
+}  // namespace stagehand
