@@ -10,6 +10,7 @@ AC_DEFUN([X_AC_LIBRARIES], [
     [libelf-dev libzstd-dev zlib1g-dev], [elfutils-libelf-devel libzstd-devel zlib-devel])])
   PKG_CHECK_MODULES([ARCHIVE], [libarchive], [], [X_AC_MISSING([libarchive], [libarchive-dev], [libarchive-devel])])
   PKG_CHECK_MODULES([INI], [inih], [], [X_AC_MISSING([inih], [libinih-dev], [inih-devel])])
+  X_AC_HEADER_LIBRARY([xxhash.h], [libxxhash-dev], [xxhash-devel])
   X_AC_HEADER_LIBRARY([fmt/format.h], [libfmt-dev], [fmt-devel])
   X_AC_HEADER_LIBRARY([tl/expected.hpp], [libexpected-dev], [expected-devel])
   X_AC_HEADER_LIBRARY([CLI/CLI.hpp], [libcli11-dev], [cli11-devel])

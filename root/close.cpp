@@ -78,7 +78,7 @@ std::vector<Run> indexed_runs(const Site& site, const JobOnNode& job, const Dir&
 }  // namespace
 
 Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing) {
-  const auto reply = have_returned(site, run, closing);
+  auto reply = have_returned(site, run, closing);
   if (reply && reply->fate == Fate::discard) {
     TRY(discard_run(run));
     return reply;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <span>
@@ -46,8 +47,15 @@ Invocation guess_invocation() {
   Strings words(command_line().begin(), command_line().end());
   if (char** script = find_script()) {
     invocation.script_path = join_path(here, *script);
-    words = script_directives(read_file(*script).value_or(""));
+    invocation.script = read_file(*script).value_or("");
+    words = script_directives(invocation.script);
     words.insert(words.end(), &command_line()[1], script);
+  }
+  if (command_line().empty()) return invocation;
+  if (base_name(command_line()[0]) == "sbatch") {
+    invocation.script = option_value(words, "wrap").value_or(invocation.script);
+    invocation.has_export_file = std::ranges::any_of(
+        words, [](const std::string& word) { return word.starts_with("--export-"); });
   }
   invocation.starts_no_shell =
       !words.empty() && base_name(words[0]) == "salloc" && has(words, "--no-shell");

@@ -10,7 +10,9 @@ namespace stagehand::spank {
 struct Invocation {
   std::string script_path;  // of sbatch's script, if it is a file
   std::string directory;    // the job's working directory
+  std::string script;       // its text, or that of --wrap
   bool starts_no_shell = false;
+  bool has_export_file = false;
 };
 
 Invocation guess_invocation();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/glob.hpp"
+#include "plan/implied.hpp"
 #include "plan/placeholders.hpp"
 #include "slurm/installed_policy.hpp"
 #include "spank/invocation.hpp"
@@ -62,7 +63,14 @@ void resolve_auto(Plan& plan, const Settings& settings) {
   }
 }
 
-void check_submission(const Plan& plan) {
+Result<> check_submission(const Plan& plan) {
+  const Invocation invocation = guess_invocation();
+  if (invocation.has_export_file) {
+    return fail(
+        "--export-file would drop the --stage-* and --gpu-* options; use --export, or give the "
+        "options in that "
+        "file as variables, such as STAGEHAND_STAGE_IN");
+  }
   static bool told = false;
   if ((!plan.gpu_archs.empty() || plan.gpu_memory > 0) && !std::exchange(told, true) &&
       policy_is_absent(Environment::of_process())) {
@@ -75,20 +83,31 @@ void check_submission(const Plan& plan) {
   std::vector<Spec> inputs = plan.inputs;
   std::erase_if(inputs, [](const Spec& spec) { return std::ranges::count(checked, spec) > 0; });
   checked = plan.inputs;
-  if (!plan.scratch) return;
-  const Invocation invocation = guess_invocation();
+  if (!plan.scratch) return {};
   if (invocation.starts_no_shell) {
     warn(
         "with --no-shell nothing carries the --stage-* options to the job's steps; give them to "
         "each srun");
   }
-  if (inputs.empty()) return;
+  const Environment environment = Environment::of_process();
+  const bool is_shell = !invocation.script.starts_with("#!") ||
+                        holds(invocation.script.substr(0, invocation.script.find('\n')), "sh");
+  static bool read = false;
+  const Mentions mentions = plan.starts_in_scratch() && is_shell && !std::exchange(read, true)
+                                ? mentions_in(invocation.script, environment, invocation.directory)
+                                : Mentions{};
+  TRY(check_stays_inside(mentions));
+  if (inputs.empty() && mentions.paths.empty()) return {};
   best_effort(run_forked(
       [&]() -> Result<std::string> {
         for (const auto& spec : inputs) warn_if_absent(spec, invocation.directory);
+        const Strings large =
+            implied_inputs(mentions, plan, environment, invocation.directory).too_large;
+        if (!large.empty()) warn(too_large_to_stage(large));
         return "";
       },
       kSearchLimit));
+  return {};
 }
 
 }  // namespace stagehand::spank

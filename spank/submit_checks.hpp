@@ -7,7 +7,7 @@
 namespace stagehand::spank {
 
 // Warns of inputs that match nothing yet, and of GPU options that no policy will act on.
-void check_submission(const Plan& plan);
+Result<> check_submission(const Plan& plan);
 
 // Puts what the software is built for in place of --gpu-arch=auto, or warns that it cannot.
 void resolve_auto(Plan& plan, const Settings& settings);

@@ -28,7 +28,12 @@ int take_option(int index, const char* value, int remote) try {
   const Option& option = options()[index];
   std::string_view given = value == nullptr ? "" : value;
   if (option.value_optional && given == "(null)") given = "";
-  const auto applied = apply_option(given_plan(), option.name, given);
+  // scrontab gives its jobs none of its environment, in which the plan travels.
+  const auto applied =
+      std::string_view(program_invocation_short_name) == "scrontab"
+          ? fail("scrontab would drop --{}; let the entry call sbatch with it, or 'stagehand run'",
+                 option.name)
+          : apply_option(given_plan(), option.name, given);
   if (applied) return 0;
   // Slurm's own complaint would add nothing, and would print the value unescaped.
   complain(applied.error().message);
@@ -132,7 +137,7 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
     spank_job_control_unsetenv(handle, kControlPlan);
     return {};
   }
-  if (makes_a_job()) check_submission(plan);
+  if (makes_a_job()) TRY(check_submission(plan));
   if (!makes_a_job()) TRY(check_against_job(plan));
   const std::string encoded = TRY(encode_plan(plan));
   setenv(is_srun ? variable::kStepPlan : variable::kPlan, encoded.c_str(), 1);

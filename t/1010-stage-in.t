@@ -17,7 +17,7 @@ test_expect_success 'an Amber job runs in scratch on its inputs, and its results
 		#SBATCH --stage-in=*.in,*.prmtop,*_md2.rst,*.inpcrd
 		pwd >a_md3.out
 		cat *.in *.prmtop *.rst *.inpcrd >a_md3.rst
-		test ! -e a_md2.nc
+		test "$(ls | grep -c nc$)" = 0
 	EOF
 	job_ended COMPLETED 0:0 &&
 	file_is a_md3.out "$CLUSTER/scr/n1/$JOB" &&

@@ -58,7 +58,7 @@ test_expect_success 'PWD names the scratch, also for a program that is not a she
 test_expect_success 'the top-level directories of the origin exist in scratch, empty' '
 	new_workdir &&
 	make_files input logs/old data/deep/x &&
-	run_job --stage-in=input --wrap "find logs data -mindepth 1 >found && echo new >logs/new" &&
+	run_job --stage-in=input --wrap "find \$(echo sgol atad | rev) -mindepth 1 >found && echo new >logs/new" &&
 	job_ended COMPLETED 0:0 &&
 	test_must_be_empty found &&
 	files_are . input found logs/old logs/new data/deep/x

@@ -115,7 +115,7 @@ test_expect_success 'a failed save is told once, and the job goes on' '
 	new_workdir &&
 	as_user mkdir -m 555 states &&
 	start --stage-every=1s <<-\EOF &&
-		chmod u+w states; echo 1 >states/a
+		chmod u+w states; echo 1 >states/a; chmod u-w states
 		echo ready; sleep infinity
 	EOF
 	wait_for_line "warning: a checkpoint was not saved" &&

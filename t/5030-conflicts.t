@@ -91,4 +91,17 @@ test_expect_success 'a result goes through a link at its destination, and the ol
 	file_is "replaced-$JOB/disk/real" disk/real
 '
 
+test_expect_success 'hundreds of results with one name all arrive, and equal ones once' '
+	new_workdir &&
+	run_script --stage-chdir=yes --stage-out="*/log:logs/" <<<"for i in {1..300}; do mkdir \$i; echo \$((i % 290)) >\$i/log; done" &&
+	job_ended COMPLETED 0:0 && same "$(cat logs/* | sort -n | xargs)" "$(echo {0..289})"
+'
+
+test_expect_success 'a writer that is killed at the end is reported, and its stump replaces nothing' '
+	new_workdir && make_files good &&
+	run_script -w n1 --stage-in=good <<<"(echo -n half; exec sleep 600) >good & until grep -q half good; do sleep 0.05; done" &&
+	has_line "warning: .* good \(by .*\) was still being written" "$OUT" &&
+	file_is good good && same "$(cat "good.$JOB.n1")" half
+'
+
 test_done

@@ -3,9 +3,7 @@ test_description='stagehand run: staging with no plugin'
 . "$(dirname "$0")/sharness.d/setup.bash"
 : >"$CLUSTER/plugstack.conf"
 cluster_start
-# Its records go in /var/tmp, which is the sandbox's own from here on.
-mkdir -p "$SANDBOX/var-tmp/${SANDBOX##*/}" && chmod 1777 "$SANDBOX/var-tmp" &&
-	mount --rbind "$SANDBOX" "$SANDBOX/var-tmp/${SANDBOX##*/}" && mount --rbind "$SANDBOX/var-tmp" /var/tmp
+own_var_tmp
 install -d -m 1777 "$SANDBOX/local"
 export TMPDIR=$SANDBOX/local
 

@@ -75,6 +75,12 @@ test_expect_success "and each flag, and each argument on the plugin's line" '
 	covers page $(grep -oP "keys\(\) \{ return \{\K[^}]*" "$SOURCE_DIR/lib/slurm/plugstack.hpp" | tr -d \",)
 '
 
+test_expect_success 'and each intended difference from an unstaged job that the twin test allows' '
+	section stagehand-spank.8 "Differences from an unstaged job" | tr "\n" " " >page &&
+	sed -n "/^DIFFERENCES/,/^}/s/^ *\"[a-z]*\": \"\(.*\)\",$/\1/p" "$SOURCE_DIR/t/tools/twin.py" >rows &&
+	has_line "stays in the origin" rows && while read -r row; do grep -qF -- "$row" page || return; done <rows
+'
+
 test_expect_success 'stagehand.yaml(5) has each key in its section, and so has the example' '
 	has_line "^scratch .* policy$" <(keys_below) &&
 	for top in $(keys_below | sed "s/policy//"); do

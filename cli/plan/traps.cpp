@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/implied.hpp"
 #include "shell/commands.hpp"
 #include "sys/path.hpp"
 
@@ -71,23 +72,11 @@ void check_directives(std::string_view rest, std::vector<Remark>& traps) {
   }
 }
 
-// A script that goes back to scratch afterwards knows what it is doing.
-void check_cd(std::string_view script, const std::string& origin, std::vector<Remark>& traps) {
-  std::string leaving;
-  int subshells = 0;
-  for (const auto& command : shell_commands(script)) {
-    const Strings& words = command.words;
-    if (words == Strings{"("}) ++subshells;
-    if (words == Strings{")"}) --subshells;
-    if (subshells > 0 || words.empty() || !has({"cd", "pushd", "popd"}, words[0])) continue;
-    const std::string target = join(split(words.back(), "\"'"), "");
-    if (holds_any(target, {"SLURM_SUBMIT_DIR", "PBS_O_WORKDIR"}) ||
-        (target.starts_with('/') && path_below(origin, tidy_path(target)))) {
-      leaving = join(words, " ");
-    } else if (holds_any(target, {"STAGE_DIR", "TMPDIR"}) || target == "-" || target == "popd") {
-      leaving.clear();
-    }
-  }
+void check_paths(std::string_view script, const std::string& origin, std::vector<Remark>& traps) {
+  const Mentions mentions = mentions_in(script, Environment::of_process(), origin);
+  if (const auto inside = check_stays_inside(mentions); !inside)
+    traps.push_back({"leaves-scratch", inside.error().message});
+  const std::string& leaving = mentions.leaving;
   if (leaving.empty()) return;
   traps.push_back({"leaves-scratch", text("{} leaves scratch, so the job would work on the file "
                                           "server and not on its staged inputs; remove it",
@@ -102,7 +91,7 @@ std::vector<Remark> script_traps(std::string_view script, const Plan& plan,
   check_saving(script, traps);
   const std::string plain = plain_script(script);
   check_directives(plain, traps);
-  if (plan.starts_in_scratch()) check_cd(plain, origin, traps);
+  if (plan.starts_in_scratch()) check_paths(plain, origin, traps);
   return traps;
 }
 

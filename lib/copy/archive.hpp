@@ -17,9 +17,8 @@ struct UnpackOptions {
 Result<Totals> unpack_archive(int archive, const std::string& name, const std::string& destination,
                               const UnpackOptions& options, Meter& meter);
 
-// The format follows the end of `name`. A member's name is its source's path below `root`,
-// which is a scratch. The entries are brought up to date as they are read.
-Result<> pack_archive(Listing& listing, const std::string& root, int archive,
-                      const std::string& name, Meter& meter);
+// The format follows the end of `name`. The listing is of a scratch, and a member's name is its
+// destination below "/". The entries are brought up to date as they are read.
+Result<> pack_archive(Listing& listing, int archive, const std::string& name, Meter& meter);
 
 }  // namespace stagehand

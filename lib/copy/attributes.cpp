@@ -25,6 +25,7 @@ Result<FileInfo> keep_attributes(int copy, const std::string& path, const FileIn
     return cannot("write", path);
   }
   const FileInfo written = TRY(info_of(copy, path));
+  if (source.mode == 0) return written;
   const mode_t inherited = written.is_directory() ? written.mode & S_ISGID : 0;
   const mode_t wanted = (source.permissions() & ~denied) | inherited;
   if (written.permissions() == wanted) return written;

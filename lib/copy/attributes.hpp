@@ -7,6 +7,7 @@ namespace stagehand {
 
 // `denied` are permissions that it does not get.
 // Gives what the file then looks like. A file system that has no modes or times is no failure.
+// A source with no mode at all, not even a kind, leaves the copy's alone.
 Result<FileInfo> keep_attributes(int copy, const std::string& path, const FileInfo& source,
                                  mode_t denied);
 void keep_link_time(const Dir& directory, const std::string& name, const FileInfo& source);

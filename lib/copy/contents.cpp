@@ -5,34 +5,28 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <semaphore>
 #include <span>
 
+#include "copy/checksum.hpp"
 #include "copy/pool.hpp"
 
 namespace stagehand {
 namespace {
 
-constexpr size_t kBlock = 1U << 20U;
-constexpr uint64_t kStretch = 32U << 20U;  // long enough for read-ahead to pay
-constexpr int kMostStreams = 4;
-constexpr size_t kPage = 4096;
+// Few streams move large blocks, so that many threads still take little memory.
+constexpr size_t kSmallBlock = 256U << 10U;
+constexpr size_t kLargeBlock = 1U << 20U;
+constexpr uint64_t kLargeFile = 8U << 20U;
+constexpr int kMostLargeStreams = 8;
+constexpr uint64_t kStretch = 32U << 20U;   // long enough for read-ahead to pay
+constexpr int kMostStreams = 4;             // of one file
+constexpr int64_t kMostDirty = 16U << 20U;  // in all streams together
 
 // One for each thread. Only the pages that are used take memory.
 std::span<char> buffer() {
-  thread_local const auto block = std::make_unique_for_overwrite<char[]>(kBlock);
-  return {block.get(), kBlock};
-}
-
-Result<size_t> read_at(OpenFile file, std::span<char> into, uint64_t offset) {
-  size_t filled = 0;
-  while (filled < into.size()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(
-        pread(file.fd, &into[filled], into.size() - filled, static_cast<off_t>(offset + filled)));
-    if (count < 0) return cannot("read", file.path);
-    if (count == 0) break;
-    filled += count;
-  }
-  return filled;
+  thread_local const auto block = std::make_unique_for_overwrite<char[]>(kSmallBlock);
+  return {block.get(), kSmallBlock};
 }
 
 Result<> write_at(OpenFile file, std::span<const char> bytes, uint64_t offset) {
@@ -51,7 +45,7 @@ Result<> write_around_zeros(OpenFile file, std::span<const char> bytes, uint64_t
   size_t start = 0;
   for (size_t at = 0; at < bytes.size(); at += kPage) {
     const auto page = bytes.subspan(at, std::min(kPage, bytes.size() - at));
-    if (page[0] != 0 || memcmp(page.data(), page.data() + 1, page.size() - 1) != 0) continue;
+    if (!is_zeros(page)) continue;
     TRY(write_at(file, bytes.subspan(start, at - start), offset + start));
     start = at + page.size();
   }
@@ -60,56 +54,121 @@ Result<> write_around_zeros(OpenFile file, std::span<const char> bytes, uint64_t
 
 uint64_t next_data(OpenFile file, uint64_t offset, uint64_t size) {
   const off_t found = lseek(file.fd, static_cast<off_t>(offset), SEEK_DATA);
-  if (found >= 0) return found;
+  if (found >= 0) return found / kPage * kPage;
   return errno == ENXIO ? size : offset;
 }
 
-// Gives where it ended, which is sooner if the file has shrunk.
-Result<uint64_t> copy_range(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter,
-                            uint64_t offset, uint64_t end) {
-  const auto block = buffer().first(meter.largest_step(kBlock));
-  while (offset < end) {
-    if (meter.stopped()) return cannot("copy", from.path, ECANCELED);
-    if (info.sparse) offset = std::min(next_data(from, offset, end), end);
-    const size_t wanted = std::min<uint64_t>(block.size(), end - offset);
-    const auto bytes = block.first(TRY(read_at(from, block.first(wanted), offset)));
-    TRY(info.sparse ? write_around_zeros(to, bytes, offset) : write_at(to, bytes, offset));
-    meter.moved(bytes.size());
-    offset += bytes.size();
-    if (bytes.size() < wanted) break;
+// One thread's part in the copy of a file.
+class Stream {
+ public:
+  Stream(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter, const Streaming& how)
+      : from_(from), info_(info), to_(to), meter_(meter), how_(how) {
+    if (info.size < kLargeFile) return;
+    large_streams().acquire();
+    large_ = std::make_unique_for_overwrite<char[]>(kLargeBlock);
   }
-  return offset;
-}
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream() {
+    all_dirty() -= dirty_;
+    if (large_) large_streams().release();
+  }
+
+  // Gives where it ended, which is sooner if the file has shrunk.
+  Result<uint64_t> copy(uint64_t offset, uint64_t end) {
+    auto block = large_ ? std::span(large_.get(), kLargeBlock) : buffer();
+    block = block.first(meter_.largest_step(block.size()));
+    for (const uint64_t start = offset; offset < end;) {
+      if (meter_.stopped()) return cannot("copy", from_.path, ECANCELED);
+      if (info_.sparse) offset = std::min(next_data(from_, offset, end), end);
+      const size_t wanted = std::min<uint64_t>(block.size(), end - offset);
+      const auto bytes =
+          block.first(TRY(read_at(from_.fd, block.first(wanted), offset, from_.path)));
+      if (how_.sums) sum_ += checksum_of(bytes, offset);
+      TRY(info_.sparse ? write_around_zeros(to_, bytes, offset) : write_at(to_, bytes, offset));
+      meter_.moved(bytes.size());
+      offset += bytes.size();
+      if (bytes.size() < wanted) break;
+      if (offset < info_.size) TRY(keep_clean(bytes.size()));
+      if (how_.frugal && large_ && (offset % kLargeFile == 0 || offset == end))
+        forget(start, offset);
+    }
+    return offset;
+  }
+
+  [[nodiscard]] uint64_t sum() const { return sum_; }
+
+ private:
+  static std::counting_semaphore<>& large_streams() {
+    static std::counting_semaphore<> streams(kMostLargeStreams);
+    return streams;
+  }
+  static std::atomic<int64_t>& all_dirty() {
+    static std::atomic<int64_t> bytes;
+    return bytes;
+  }
+
+  Result<> keep_clean(size_t written) {
+    if (!how_.syncs) return {};
+    dirty_ += static_cast<int64_t>(written);
+    if ((all_dirty() += static_cast<int64_t>(written)) <= kMostDirty) return {};
+    if (fdatasync(to_.fd) != 0 && errno != EINVAL) return cannot("write", to_.path);
+    all_dirty() -= std::exchange(dirty_, 0);
+    return {};
+  }
+
+  // This starts the writing of dirty pages, and drops clean ones. It waits for neither, so it looks
+  // back far enough to meet pages again.
+  void forget(uint64_t start, uint64_t end) const {
+    const uint64_t back = end - std::min(end, 4 * kStretch);
+    posix_fadvise(from_.fd, static_cast<off_t>(std::max(start, back)),
+                  static_cast<off_t>(end - std::max(start, back)), POSIX_FADV_DONTNEED);
+    posix_fadvise(to_.fd, static_cast<off_t>(back), static_cast<off_t>(end - back),
+                  POSIX_FADV_DONTNEED);
+  }
+
+  OpenFile from_;
+  const FileInfo& info_;
+  OpenFile to_;
+  Meter& meter_;
+  const Streaming& how_;
+  std::unique_ptr<char[]> large_;
+  int64_t dirty_ = 0;
+  uint64_t sum_ = 0;
+};
 
 }  // namespace
 
-Result<> copy_contents(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter,
-                       int threads) {
-  if (info.sparse || info.size < 2 * kStretch || threads < 2) {
-    const uint64_t end = TRY(copy_range(from, info, to, meter, 0, info.size));
+Result<uint64_t> copy_contents(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter,
+                               const Streaming& how) {
+  if (info.sparse || info.size < 2 * kStretch || how.threads < 2) {
+    Stream stream(from, info, to, meter, how);
+    const uint64_t end = TRY(stream.copy(0, info.size));
     if (info.sparse && ftruncate(to.fd, static_cast<off_t>(end)) != 0)
       return cannot("write", to.path);
-    return {};
+    return stream.sum();
   }
   // One stream would leave the source idle while it writes, and the destination while it reads.
   std::atomic<uint64_t> next = 0;
   std::mutex mutex;
+  std::atomic<uint64_t> sum = 0;
   Result<> outcome;
-  const auto stream = [&] {
+  const auto work = [&] {
+    Stream stream(from, info, to, meter, how);
     for (uint64_t start = 0; (start = next.fetch_add(kStretch)) < info.size;) {
-      const auto copied =
-          copy_range(from, info, to, meter, start, std::min(start + kStretch, info.size));
+      const auto copied = stream.copy(start, std::min(start + kStretch, info.size));
       if (copied) continue;
       const std::lock_guard lock(mutex);
       outcome = Failure(copied.error());
       next = info.size;
     }
+    sum += stream.sum();
   };
-  const int streams = std::min(threads, kMostStreams);
+  const int streams = std::min(how.threads, kMostStreams);
   Pool pool(streams);
-  for (int i = 0; i < streams; ++i) pool.submit(stream);
+  for (int i = 0; i < streams; ++i) pool.submit(work);
   pool.finish();
-  return outcome;
+  return outcome.map([&] { return sum.load(); });
 }
 
 bool same_contents(const Dir& first_directory, const std::string& first,
@@ -125,11 +184,11 @@ bool same_contents(const Dir& first_directory, const std::string& first,
   const auto a = first_directory.open_file(first, O_RDONLY | O_NONBLOCK);
   const auto b = second_directory.open_file(second, O_RDONLY | O_NONBLOCK);
   if (!a || !b) return false;
-  const auto left = buffer().first(kBlock / 2);
-  const auto right = buffer().last(kBlock / 2);
+  const auto left = buffer().first(kSmallBlock / 2);
+  const auto right = buffer().last(kSmallBlock / 2);
   for (uint64_t offset = 0;; offset += left.size()) {
-    const auto count = read_at({a->get(), first}, left, offset);
-    const auto other_count = read_at({b->get(), second}, right, offset);
+    const auto count = read_at(a->get(), left, offset, first);
+    const auto other_count = read_at(b->get(), right, offset, second);
     if (!count || !other_count || *count != *other_count) return false;
     if (memcmp(left.data(), right.data(), *count) != 0) return false;
     if (*count < left.size()) return true;

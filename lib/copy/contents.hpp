@@ -1,4 +1,4 @@
-// Moving and comparing the bytes of one file.
+// Moving and comparing the bytes of files.
 #pragma once
 
 #include "copy/meter.hpp"
@@ -11,11 +11,18 @@ struct OpenFile {
   const std::string& path;  // for messages
 };
 
-// Into an empty file. Holes stay holes. A large file takes up to `threads`.
-// Fails with ECANCELED when the meter is stopped.
-Result<> copy_contents(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter, int threads);
+struct Streaming {
+  int threads = 1;
+  bool syncs = false;  // as it goes, since a file server's dirty pages count against a job's memory
+  bool sums = false;   // takes the checksum
+  bool frugal = false;  // a large file leaves the page cache, which counts in a job's MaxRSS
+};
 
-// Whether two files, or two links, hold the same. What cannot be read does not.
+// Holes stay holes. Gives the checksum of what it copied, if that is asked for.
+Result<uint64_t> copy_contents(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter,
+                               const Streaming& how);
+
+// Regular files by their bytes, and links by their targets. False if either cannot be read.
 bool same_contents(const Dir& first_directory, const std::string& first,
                    const Dir& second_directory, const std::string& second);
 

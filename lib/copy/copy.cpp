@@ -102,8 +102,16 @@ class Copy {
     return make_visible(parent, target);
   }
 
-  static mode_t first_mode(const Target& target) {
-    return target.info ? (target.info->mode & 0777U) | S_IRWXU : 0777;
+  // Whether the directory above it decides its mode.
+  [[nodiscard]] bool is_plain(const Target& target) const {
+    if (!target.info || !options_.rights || target.sets_mode) return !target.info;
+    const Folder& folder = target.batches.front().folder;
+    const Rights rights = options_.rights(folder);
+    return !rights.is_at_home && has_plain_mode(*target.info, rights);
+  }
+
+  [[nodiscard]] mode_t first_mode(const Target& target) const {
+    return !is_plain(target) ? (target.info->mode & 0777U) | S_IRWXU : 0777;
   }
 
   Result<> make_hidden(const Dir& parent, Target& target) {
@@ -155,7 +163,8 @@ class Copy {
 
   Result<> copy_item(const Item& item, const Dir& from, const Dir& to) {
     const Entry& entry = item.entry();
-    if (entry.info.has_other_names && entry.info.is_regular() && postpone_other_name(item))
+    if (entry.info.is_regular() && entry.info.has_other_names && item.batch->folder.alias.empty() &&
+        postpone_other_name(item))
       return {};
     auto copied = copy_file(item, from, to);
     meter_.finished_file();
@@ -195,7 +204,8 @@ class Copy {
 
   std::function<void(const Copied&)> recorder(const Item& item) {
     return [this, item](const Copied& copied) {
-      const bool has_its_name = copied.name == copied.folder.name_for(copied.entry);
+      const bool has_its_name =
+          copied.name.empty() || copied.name == copied.folder.name_for(copied.entry);
       item.batch->states[item.index] = has_its_name ? State::over : State::waiting;
       record(copied);
     };
@@ -328,6 +338,7 @@ class Copy {
     if (linkat(existing.fd(), first_name.c_str(), to.fd(), temporary.c_str(), 0) != 0) {
       return cannot("link", first_name);
     }
+    item.entry().sum = first.entry().sum;
     const FileInfo written = to.info(temporary).value_or(FileInfo{});
     Result<> placed = fail("the first copy was replaced");
     if (written.size == item.entry().info.size && written.modified == item.entry().info.modified) {
@@ -358,10 +369,20 @@ class Copy {
         !target.batches.empty() || std::ranges::any_of(target.children, &Target::is_new);
     const bool synced = target.hidden_in != nullptr && target.hidden_in->sync_at_once;
     const bool sync = options_.safety == Safety::durable && written_in && !synced;
-    const bool set = target.info && (target.is_new || options_.update_directories);
+    const bool set =
+        target.info && (target.is_new || options_.update_directories || target.sets_mode);
     if (set) {
       const Fd directory = TRY(TRY(Dir::open(target.path)).open_file(".", O_RDONLY));
-      TRY(keep_attributes(directory.get(), target.path, *target.info, options_.denied));
+      FileInfo wanted = *target.info;
+      if (is_plain(target)) wanted.mode = 0;
+      if (const Folder& folder = target.batches.front().folder;
+          options_.rights && options_.rights(folder).is_at_home) {
+        const auto source = open_file(folder.source, O_RDONLY | O_DIRECTORY);
+        if (const std::string acl = source ? acl_of(source->get()) : ""; !acl.empty())
+          set_acl(directory.get(), acl);
+        copy_default_acl(folder.source, target.path);
+      }
+      TRY(keep_attributes(directory.get(), target.path, wanted, options_.denied));
       if (sync && fsync(directory.get()) != 0 && errno != EINVAL)
         return cannot("write", target.path);
     } else if (sync) {

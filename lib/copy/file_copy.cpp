@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "copy/attributes.hpp"
+#include "copy/checksum.hpp"
 #include "copy/contents.hpp"
 #include "sys/path.hpp"
 
@@ -13,11 +14,8 @@ namespace stagehand {
 namespace {
 
 constexpr int kTries = 3;
-
-bool unchanged(const FileInfo& before, const FileInfo& after) {
-  return before.size == after.size && before.modified == after.modified &&
-         before.changed == after.changed;
-}
+// Asking the file server about a smaller file again would add a third to the cost of copying it.
+constexpr uint64_t kOneRead = 256U << 10U;
 
 // File times move in ticks. A write in the same tick as the last one would not show in them.
 void outlast_tick(const FileInfo& info) {
@@ -47,7 +45,7 @@ Result<Fd> open_source(const Dir& from, const Entry& entry, Access access) {
 }
 
 Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy,
-                                  Sync sync) const {
+                                  Sync sync, bool keeps_mode) const {
   const std::string from = folder.source_of(entry);
   const std::string to = folder.destination_of(entry);
   const bool must_be_still = options_.must_be_still && options_.must_be_still(folder, entry);
@@ -56,20 +54,30 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
     entry.info = TRY(info_of(source.get(), from));
     if (!entry.info.is_regular()) return fail("cannot copy {}: it is no longer a file", from);
     if (options_.must_be_still) outlast_tick(entry.info);
-    TRY(copy_contents({source.get(), from}, entry.info, {copy.get(), to}, meter_,
-                      options_.threads));
-    const FileInfo after = TRY(info_of(source.get(), from));
+    entry.sum = TRY(copy_contents({source.get(), from}, entry.info, {copy.get(), to}, meter_,
+                                  {options_.threads, options_.safety == Safety::durable,
+                                   options_.sums || options_.one_version, options_.frugal}));
+    const FileInfo after =
+        TRY(options_.one_version && entry.info.size > kOneRead ? fresh_info_of(source.get(), from)
+                                                               : info_of(source.get(), from));
     if (must_be_still && (after.size != listed.size || after.modified != listed.modified)) {
       return Failure(Error{text("{} changed while it was copied", from), EAGAIN});
     }
+    if (must_be_still || after.same_version(entry.info)) break;
     // A log that only grows is not worth another try, and its changed times show next time.
-    if (must_be_still || unchanged(entry.info, after) || after.size > entry.info.size ||
-        tries == kTries) {
+    if (after.size > entry.info.size &&
+        (!options_.one_version ||
+         checksum_of(source.get(), from, 0, entry.info.size) == entry.sum)) {
       break;
     }
+    if (tries == kTries && options_.one_version)
+      return fail("{} kept changing while it was copied", from);
+    if (tries == kTries) break;
     if (ftruncate(copy.get(), 0) != 0) return cannot("write", to);
   }
-  const FileInfo written = TRY(keep_attributes(copy.get(), to, entry.info, options_.denied));
+  FileInfo wanted = entry.info;
+  wanted.mode = keeps_mode ? wanted.mode | folder.granted : 0;
+  const FileInfo written = TRY(keep_attributes(copy.get(), to, wanted, options_.denied));
   if (sync == Sync::now && fsync(copy.get()) != 0 && errno != EINVAL) return cannot("write", to);
   TRY(copy.close(to));
   return written;
@@ -86,9 +94,16 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
     return to.info(name);
   }
   const Fd source = TRY(open_source(from, entry, options_.access));
-  auto copy = to.open_file(name, O_WRONLY | O_CREAT | O_EXCL, (entry.info.mode & 0777U) | S_IWUSR);
+  const auto rights = options_.rights ? std::optional(options_.rights(folder)) : std::nullopt;
+  const std::string acl = rights && rights->is_at_home ? acl_of(source.get()) : "";
+  const bool is_plain =
+      rights && !rights->is_input && acl.empty() && has_plain_mode(entry.info, *rights);
+  const mode_t plain = (entry.info.mode & S_IXUSR) != 0 ? 0777 : 0666;
+  auto copy = to.open_file(name, O_WRONLY | O_CREAT | O_EXCL,
+                           is_plain ? plain : (entry.info.mode & 0777U) | S_IWUSR);
   if (!copy) return cannot("create", folder.destination_of(entry), copy.error().code);
-  auto written = fill(source, folder, entry, *copy, sync);
+  if (!acl.empty() || (rights && rights->is_input)) set_acl(copy->get(), acl);
+  auto written = fill(source, folder, entry, *copy, sync, !is_plain);
   if (!written) {
     *copy = Fd();  // NFS would keep an open file under another name
     best_effort(to.remove_file(name));
@@ -99,11 +114,18 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
 Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
                              const std::function<void(const Copied&)>& done) const {
   const std::string& name = folder.name_for(entry);
-  const std::string temporary = temporary_name(join_path(folder.source_of(entry), name));
+  const std::string temporary = temporary_name(join_path(folder.known_path(entry), name));
   const auto there = to.info(name);
+  const auto differs_in_acl = [&] {
+    const auto source = from.open_file(entry.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    const auto copy = to.open_file(name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    const std::string acl = source ? acl_of(source->get()) : "";
+    return !acl.empty() && (!copy || acl != acl_of(copy->get()));
+  };
   // This spares a second try the writing, and the quota, for what the first one delivered.
-  if (there && there->is_regular() && there->modified == entry.info.modified &&
-      there->mode == entry.info.mode && same_contents(from, entry.name, to, name)) {
+  if (there && there->is_regular() && there->modified == entry.info.modified && !options_.sums &&
+      there->mode == entry.info.mode && !differs_in_acl() &&
+      same_contents(from, entry.name, to, name)) {
     best_effort(to.remove_file(temporary));
     done({folder, entry, *there, ""});
     return {};
@@ -114,17 +136,18 @@ Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry
     written = write(from, folder, entry, to, temporary, sync);
   }
   if (!written) return Failure(written.error());
-  return place({to, temporary, to, name, folder, entry, *written}, done);
+  return place({to, temporary, to, name, folder, entry, *written}, done, there.has_value());
 }
 
-Result<> FileCopier::place(const Arrival& arrival,
-                           const std::function<void(const Copied&)>& done) const {
+Result<> FileCopier::place(const Arrival& arrival, const std::function<void(const Copied&)>& done,
+                           bool is_taken) const {
   const auto& [holder, temporary, directory, name, folder, entry, written] = arrival;
   const auto settle = [&]() -> Result<std::string> {
     if (!options_.on_clash) {
       TRY(arrival.holder.rename(arrival.temporary, arrival.directory, arrival.name));
       return arrival.name;
     }
+    if (is_taken) return options_.on_clash(arrival);
     const auto placed =
         arrival.holder.rename_new(arrival.temporary, arrival.directory, arrival.name);
     if (placed) return arrival.name;

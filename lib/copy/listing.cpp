@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <tuple>
 #include <unordered_map>
@@ -15,6 +16,7 @@ namespace stagehand {
 namespace {
 
 constexpr size_t kProblemsKept = 5;
+constexpr ptrdiff_t kShare = 128;
 
 class Lister {
  public:
@@ -38,7 +40,8 @@ class Lister {
       const std::tuple key{folder.new_name.empty() ? folder.source : source, folder.destination,
                            folder.new_name, route.tag};
       Folder& shared = named.try_emplace(key, std::move(folder)).first->second;
-      consider(shared, {route.source, route.destination, *info, route.tag}, source);
+      std::string actual = source;
+      consider(shared, {route.source, route.destination, *info, route.tag, actual});
     }
     for (auto& [key, folder] : named) keep(std::move(folder));
     pool_.finish();
@@ -46,52 +49,92 @@ class Lister {
   }
 
  private:
-  static std::pair<std::string, Result<FileInfo>> resolve(const Route& route) {
+  [[nodiscard]] Result<FileInfo> examine(const std::string& path, Links links) const {
+    return access_ == Access::fresh ? fresh_info_of(path, links) : info_of(path, links);
+  }
+
+  [[nodiscard]] std::pair<std::string, Result<FileInfo>> resolve(const Route& route) const {
     if (route.known) return {route.source, *route.known};
-    auto info = info_of(route.source, Links::keep);
+    auto info = examine(route.source, Links::keep);
     if (!info || !info->is_link() || route.links == Links::keep) return {route.source, info};
     const auto target = real_path(route.source);
     if (!target)
       return {route.source, cannot("follow the link", route.source, target.error().code)};
-    auto followed = info_of(*target);
+    auto followed = examine(*target, Links::follow);
     return {followed && followed->is_directory() ? route.source : *target, followed};
   }
 
-  void consider(Folder& folder, const Found& found, const std::string& source) {
+  void consider(Folder& folder, const Found& found, bool was_followed = false) {
     const Choice choice = choose_ ? choose_(found) : Choice::take;
     if (choice == Choice::leave) return;
+    if (choice == Choice::follow) return follow(found);
     if (found.info.is_directory()) {
-      Folder inner{.source = source, .destination = found.destination, .tag = found.tag};
-      if (choice == Choice::take) inner.info = found.info;
+      Folder inner{.source = found.actual,
+                   .destination = found.destination,
+                   .tag = found.tag,
+                   .alias = was_followed || !folder.alias.empty() ? found.source : "",
+                   .sets_mode = choice == Choice::set_mode};
+      if (choice != Choice::look_inside) inner.info = found.info;
       pool_.submit([this, inner, info = found.info]() mutable {
         if (const auto read = read_folder(inner, info); !read) note(read.error());
         keep(std::move(inner));
       });
     } else if (found.info.is_regular() || found.info.is_link()) {
-      folder.entries.push_back({std::string(base_name(source)), found.info});
+      folder.entries.push_back({std::string(base_name(found.actual)), found.info});
     } else {
       const std::lock_guard lock(mutex_);
-      listing_.special.push_back(source);
+      listing_.special.push_back(found.actual);
     }
+  }
+
+  void follow(const Found& link) {
+    const auto info = info_of(link.actual);
+    if (!info) return note(info.error());
+    Folder alone{.source = std::string(parent_path(link.actual)),
+                 .destination = std::string(parent_path(link.destination)),
+                 .new_name = std::string(base_name(link.destination)),
+                 .tag = link.tag,
+                 .alias = link.source,
+                 .alias_is_file = true};
+    consider(alone, {link.source, link.destination, *info, link.tag, link.actual}, true);
+    keep(std::move(alone));
   }
 
   Result<> read_folder(Folder& folder, const FileInfo& own) {
     if (access_ == Access::force && (own.mode & 0500U) != 0500) {
       chmod(folder.source.c_str(), own.permissions() | 0500U);
     }
-    const Dir directory = TRY(Dir::open(folder.source));
-    for (const auto& name : TRY(directory.names())) {
-      if (name.starts_with(kTemporaryPrefix)) continue;
-      const auto info = directory.info(name);
+    const auto directory = std::make_shared<const Dir>(TRY(Dir::open(folder.source)));
+    Strings names = TRY(directory->names());
+    if (access_ != Access::force) std::erase_if(names, is_our_temporary);
+    // Each costs a round trip then, so many threads share a large directory.
+    for (; access_ == Access::fresh && std::ssize(names) > kShare;
+         names.resize(names.size() - kShare)) {
+      pool_.submit([this, directory, share = Strings(names.end() - kShare, names.end()),
+                    part = Folder{.source = folder.source,
+                                  .destination = folder.destination,
+                                  .tag = folder.tag}]() mutable {
+        read_names(part, *directory, share);
+        keep(std::move(part));
+      });
+    }
+    read_names(folder, *directory, names);
+    return {};
+  }
+
+  void read_names(Folder& folder, const Dir& directory, const Strings& names) {
+    for (const auto& name : names) {
+      const auto info =
+          access_ == Access::fresh ? directory.fresh_info(name) : directory.info(name);
       if (info) {
-        const std::string source = directory.path_of(name);
-        consider(folder, {source, join_path(folder.destination, name), *info, folder.tag}, source);
+        std::string actual = directory.path_of(name);
+        consider(folder, {join_path(folder.known_directory(), name),
+                          join_path(folder.destination, name), *info, folder.tag, actual});
       } else if (info.error().code != ENOENT) {
         note(info.error());
       }
     }
     folder.entries.shrink_to_fit();
-    return {};
   }
 
   void keep(Folder folder) {
@@ -115,6 +158,20 @@ class Lister {
 }  // namespace
 
 std::string Folder::source_of(const Entry& entry) const { return join_path(source, entry.name); }
+
+std::string Folder::known_path(const Entry& entry) const {
+  return alias_is_file ? alias : join_path(known_directory(), entry.name);
+}
+
+std::string Folder::known_directory() const {
+  if (alias.empty()) return source;
+  return alias_is_file ? std::string(parent_path(alias)) : alias;
+}
+
+bool is_our_temporary(std::string_view name) {
+  return name.starts_with(kTemporaryPrefix) && name.size() >= kTemporaryPrefix.size() + 8 &&
+         name.find_first_not_of("0123456789abcdef", name.size() - 8) == std::string_view::npos;
+}
 
 std::string Folder::destination_of(const Entry& entry) const {
   return join_path(destination, name_for(entry));

@@ -10,8 +10,11 @@
 
 namespace stagehand {
 
-// Our unfinished files and locks start with this. No listing includes them.
+// Our unfinished files and locks start with this.
 inline constexpr std::string_view kTemporaryPrefix = ".stagehand-tmp-";
+
+// Whether a name is one of those. Only a scratch is listed with them, since we make none there.
+bool is_our_temporary(std::string_view name);
 
 // A file or a tree, and the path that its copy will have. Both are absolute.
 struct Route {
@@ -25,6 +28,7 @@ struct Route {
 struct Entry {
   std::string name;
   FileInfo info;
+  uint64_t sum = 0;  // of what was copied, if CopyOptions::sums; see copy/checksum.hpp
 };
 
 // The files of one directory that go to one directory.
@@ -35,11 +39,20 @@ struct Folder {
   std::string new_name{};          // set if its only entry is renamed
   int tag = 0;
   std::vector<Entry> entries{};
+  // Where a link was followed to get here: the path by which `source` was reached, or if the link
+  // led to a file, the link's own.
+  std::string alias{};
+  bool alias_is_file = false;
+  bool sets_mode = false;  // of the destination, though that exists
+  mode_t granted = 0;      // permissions that the copies get besides their sources'
 
   [[nodiscard]] const std::string& name_for(const Entry& entry) const {
     return new_name.empty() ? entry.name : new_name;
   }
   [[nodiscard]] std::string source_of(const Entry& entry) const;
+  // By way of any link that was followed.
+  [[nodiscard]] std::string known_path(const Entry& entry) const;
+  [[nodiscard]] std::string known_directory() const;
   [[nodiscard]] std::string destination_of(const Entry& entry) const;
 };
 
@@ -81,16 +94,19 @@ struct Listing {
 };
 
 struct Found {
-  const std::string& source;
+  const std::string& source;  // by way of any link that was followed
   const std::string& destination;
   const FileInfo& info;
   int tag;
+  std::string& actual;  // where it is
 };
 
 enum class Choice : uint8_t {
   take,
   leave,
   look_inside,  // a directory that is made only if something in it is taken
+  set_mode,     // a directory whose mode is taken, though it exists at the destination
+  follow,       // a link that stands for what is at `actual`, which the chooser has set
 };
 
 // Called from many threads.
@@ -99,6 +115,7 @@ using Chooser = std::function<Choice(const Found&)>;
 enum class Access : uint8_t {
   as_given,
   force,  // the tree is the job's own scratch, so a mode of 000 must not cost a result
+  fresh,  // the file server is asked about each file, whatever this node remembers
 };
 
 Listing list_routes(const std::vector<Route>& routes, const Chooser& choose, int threads,

@@ -5,6 +5,7 @@
 
 #include "copy/listing.hpp"
 #include "copy/meter.hpp"
+#include "copy/rights.hpp"
 
 namespace stagehand {
 
@@ -44,6 +45,11 @@ struct CopyOptions {
   bool update_directories = false;
   mode_t denied = 0;  // permissions that the copies do not get
   Access access = Access::as_given;
+  bool sums = false;    // gives each entry the checksum of its copy
+  bool frugal = false;  // see Streaming
+  // Each copy is of one version of its source, or the start of one that only grew. Else it fails.
+  bool one_version = false;
+  std::function<Rights(const Folder&)> rights{};
   // The source is in use. A file that changes while it is read fails with EAGAIN, if this says so.
   std::function<bool(const Folder&, const Entry&)> must_be_still{};
   // A directory whose name a file has taken gets this suffix. Without one, that is a failure.

@@ -25,6 +25,7 @@ std::deque<Target> targets_of(Listing& listing) {
       target = by_path[missing.back()] = &child;
     }
     if (folder.info) target->info = folder.info;
+    target->sets_mode = target->sets_mode || folder.sets_mode;
     // The largest start first, so that none is left to run alone at the end.
     std::ranges::stable_partition(folder.entries,
                                   [](const Entry& entry) { return entry.info.size >= 1U << 20U; });

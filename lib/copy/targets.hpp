@@ -26,7 +26,8 @@ struct Target {
   std::vector<Target*> children;
   std::deque<Batch> batches;
   std::optional<FileInfo> info;  // the mode and time that it should get
-  Totals below;                  // in it, at any depth
+  bool sets_mode = false;
+  Totals below;  // in it, at any depth
 
   std::string path;             // where it is now; empty until it exists
   bool is_new = false;          // we made it

@@ -2,12 +2,14 @@
 #include <archive_entry.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <unordered_set>
 
 #include "copy/archive.hpp"
+#include "copy/archive_input.hpp"
 #include "copy/attributes.hpp"
 #include "copy/pool.hpp"
 #include "sys/path.hpp"
@@ -24,30 +26,31 @@ constexpr size_t kMostOpenDirectories = 256;
 // last, and no directory is entered through one.
 class Unpacker {
  public:
-  Unpacker(const std::string& name, Dir top, const UnpackOptions& options, Meter& meter)
-      : name_(name), top_(std::move(top)), options_(options), meter_(meter) {}
+  Unpacker(const std::string& name, Dir top, const UnpackOptions& options, Meter& meter,
+           int descriptor)
+      : input_(descriptor, name),
+        name_(name),
+        top_(std::move(top)),
+        options_(options),
+        meter_(meter) {}
 
-  Result<Totals> run(int descriptor) {
-    archive* reader = reader_.get();
-    for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_zstd,
-                               archive_read_support_filter_xz, archive_read_support_filter_bzip2,
-                               archive_read_support_format_tar, archive_read_support_format_zip}) {
-      support(reader);
-    }
-    auto outcome =
-        archive_read_open_fd(reader, descriptor, kBlock) == ARCHIVE_OK ? read_members() : damaged();
+  Result<Totals> run() {
+    // libarchive composes the letters of any name that it can read as UTF-8. It keeps the bytes of
+    // a tar's names that it cannot read, but loses those of a zip's.
+    if (TRY(input_.start())) utf8_.emplace();
+    archive_read_support_format_tar(reader_.get());
+    archive_read_support_format_zip(reader_.get());
+    auto outcome = input_.feed(reader_.get()) == ARCHIVE_OK ? read_members() : damaged();
     const auto drained = drain();
     TRY(std::move(outcome));
     TRY(Result<>(drained));
+    TRY(input_.finish());
     TRY(finish());
     return totals_;
   }
 
  private:
-  [[nodiscard]] Result<> damaged() const {
-    const char* cause = archive_error_string(reader_.get());
-    return fail("cannot unpack {}: {}", name_, cause == nullptr ? "it is damaged" : cause);
-  }
+  [[nodiscard]] Result<> damaged() const { return cannot_unpack(reader_.get(), name_); }
 
   Result<> read_members() {
     for (archive_entry* member = nullptr;;) {
@@ -57,7 +60,7 @@ class Unpacker {
       if (meter_.stopped()) return cannot("unpack", name_, ECANCELED);
       TRY(unpack(member));
       if (waiting_ > kMostWaiting || open_.size() > kMostOpenDirectories) TRY(drain());
-      const auto consumed = static_cast<uint64_t>(archive_filter_bytes(reader_.get(), -1));
+      const uint64_t consumed = input_.consumed();
       meter_.moved(consumed - std::min(consumed, std::exchange(consumed_, consumed)));
     }
   }
@@ -91,6 +94,9 @@ class Unpacker {
     if (other_name == nullptr && !info.is_regular() && !info.is_link()) return {};
     // Of two members with one name, the later wins.
     const bool repeated = !names_.insert(name).second;
+    if (repeated && utf8_ &&
+        std::ranges::any_of(name, [](unsigned char byte) { return byte > 127; }))
+      return fail("cannot unpack {}: two of its members would both be {}", name_, excerpt(name));
     if (repeated || other_name != nullptr) TRY(drain());
     links_.erase(name);
     if (repeated || options_.replace)
@@ -111,17 +117,22 @@ class Unpacker {
 
   Result<SharedDir> directory(const std::string& name) {
     if (const auto found = open_.find(name); found != open_.end()) return found->second;
-    Dir reached = TRY(top_.child("."));
-    std::string path;
-    for (const auto& part : split(name, "/")) {
+    std::string path = name;
+    while (!path.empty() && !open_.contains(path)) path = std::string(parent_path(path));
+    SharedDir reached =
+        path.empty() ? std::make_shared<const Dir>(TRY(top_.child("."))) : open_[path];
+    for (size_t steps = 0;
+         const auto& part : split(std::string_view(name).substr(path.size()), "/")) {
       path = join_path(path, part);
-      if (!made_.contains(path) && reached.make_child(part, 0777))
+      if (!made_.contains(path) && reached->make_child(part, 0777))
         made_.emplace(path, std::nullopt);
-      auto next = reached.child(part);
+      auto next = reached->child(part);
       if (!next) return within("cannot unpack " + name_, next.error());
-      reached = std::move(*next);
+      reached = std::make_shared<const Dir>(std::move(*next));
+      // Some of a long way stays open, so that it is not walked again for each of its directories.
+      if (++steps % 32 == 0) open_[path] = reached;
     }
-    return open_[name] = std::make_shared<const Dir>(std::move(reached));
+    return open_[name] = reached;
   }
 
   [[nodiscard]] Result<Fd> create(const Dir& parent, const std::string& name,
@@ -238,11 +249,12 @@ class Unpacker {
     return {};
   }
 
+  ArchiveInput input_;
   const std::string& name_;
   Dir top_;
   const UnpackOptions& options_;
   Meter& meter_;
-  Utf8Names utf8_;
+  std::optional<Utf8Names> utf8_;
   std::unique_ptr<archive, decltype(&archive_read_free)> reader_{archive_read_new(),
                                                                  archive_read_free};
   std::map<std::string, SharedDir> open_;
@@ -262,7 +274,7 @@ class Unpacker {
 
 Result<Totals> unpack_archive(int archive, const std::string& name, const std::string& destination,
                               const UnpackOptions& options, Meter& meter) {
-  return Unpacker(name, TRY(Dir::make(destination)), options, meter).run(archive);
+  return Unpacker(name, TRY(Dir::make(destination)), options, meter, archive).run();
 }
 
 }  // namespace stagehand

@@ -46,6 +46,7 @@ Delivery deliver_again(const Job& job, Order order) {
   Delivery all = deliver(job, order);
   all.returned += rest.returned;
   all.seconds += rest.seconds;
+  for (const auto& place : rest.places) add_once(all.places, place);
   all.notes.insert(all.notes.begin(), rest.notes.begin(), rest.notes.end());
   return all;
 }
@@ -90,7 +91,7 @@ Fate decide(std::optional<Phase> phase, const Delivery& delivery) {
 }
 
 Result<Standing> recall(Workspace& workspace) {
-  const Standing standing = TRY(read_standing(workspace.run()));
+  Standing standing = TRY(read_standing(workspace.run()));
   if (!may_have_results(standing.phase)) return standing;
   TRY(workspace.load());
   TRY(Manifest(workspace.directory()).check_length(standing.manifest));

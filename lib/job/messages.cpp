@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "job/held_notes.hpp"
 #include "sys/messages.hpp"
 
@@ -24,10 +26,11 @@ std::string reason_for_nothing(const Context& context, const Delivery& delivery)
     return delivery.matched_anything ? "what --stage-out matched is unchanged"
                                      : "--stage-out matched no file";
   }
-  return context.layout.starts_inside
-             ? "the job wrote nothing in scratch; the likely cause is a 'cd $SLURM_SUBMIT_DIR' in "
-               "the script, or an input that --stage-in lacks"
-             : "the job wrote nothing in scratch ($STAGE_DIR)";
+  if (!context.layout.starts_inside) return "the job wrote nothing in scratch ($STAGE_DIR)";
+  return "the job wrote nothing in scratch" +
+         (context.leaving
+              ? text("; the likely cause is {} in the script", excerpt(*context.leaving))
+              : "");
 }
 
 }  // namespace
@@ -37,8 +40,12 @@ std::string closing_line(const Context& context, const Delivery& delivery) {
   if (delivery.returned.files == 0) {
     line = "returned nothing: " + reason_for_nothing(context, delivery);
   } else {
-    const size_t others = delivery.places.size() - 1;
-    line = text("returned {} to {}{} in {:.1f} s", describe(delivery.returned), delivery.places[0],
+    constexpr size_t most_named = 3;
+    Strings named = delivery.places;
+    std::ranges::sort(named);
+    const size_t others = named.size() - std::min(named.size(), most_named);
+    named.resize(named.size() - others);
+    line = text("returned {} to {}{} in {:.1f} s", describe(delivery.returned), join(named, ", "),
                 others == 0 ? "" : " and " + count_of(others, "other place"), delivery.seconds);
   }
   if (delivery.left_behind.files > 0 && !context.plan.results.empty()) {

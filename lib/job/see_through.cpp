@@ -3,6 +3,7 @@
 #include "job/checkpoint_saver.hpp"
 #include "job/checkpoint_watch.hpp"
 #include "job/own_scratch.hpp"
+#include "job/stumps.hpp"
 
 namespace stagehand {
 
@@ -27,7 +28,12 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
     settle();
     return outcome;
   }
-  supervisor.end_descendants(settle);
+  Stumps stumps(job.workspace);
+  supervisor.end_descendants([&] {
+    settle();
+    if (supervisor.has_children()) stumps.find();
+  });
+  stumps.enter();
   const Conclusion conclusion = conclude(job);
   outcome.undelivered = conclusion.failed;
   // A job's private /tmp is gone before the epilog runs.

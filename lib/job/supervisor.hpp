@@ -36,6 +36,8 @@ class Supervisor {
   // Ends what the task left running, so that nothing writes during delivery.
   void end_descendants(const std::function<void()>& before_killing = {});
 
+  [[nodiscard]] bool has_children() { return reap(); }
+
   // For any thread.
   [[nodiscard]] Ending ending() const { return {ending_began_, ending_struck_}; }
 

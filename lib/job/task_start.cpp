@@ -4,6 +4,7 @@
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
 #include "job/variables.hpp"
+#include "shell/expansion.hpp"
 #include "slurm/private_directories.hpp"
 #include "slurm/slurm_files.hpp"
 #include "stage/in/stage_in.hpp"
@@ -123,15 +124,35 @@ class Starter {
     Environment environment = environment_;
     add_variables(environment, job_variables(workspace));
     remember_variables(context, plan_.results, environment);
+    const Mentions mentions =
+        context.layout.starts_inside ? read_command(context, environment) : Mentions{};
+    if (!mentions.leaving.empty()) context.leaving = mentions.leaving;
     TRY(workspace.save());
     const Job job{.workspace = workspace,
                   .config = config_,
                   .stop = setting_.stop,
                   .room = setting_.room.get()};
-    TRY(prepare_scratch(job, environment, command_as_input(context)));
+    TRY(prepare_scratch(job, environment, command_as_input(context), mentions));
     if (setting_.stop != nullptr && *setting_.stop)
       return fail("interrupted before the command started");
     return {};
+  }
+
+  // A step that starts below the origin is part of a script that is not here to be read.
+  [[nodiscard]] Mentions read_command(const Context& context, Environment environment) const {
+    const Strings& words = request_.arguments;
+    if (words.empty()) return {};
+    if (request_.is_batch) {
+      set_arguments(environment, words);
+      const std::string script = read_file(words[0]).value_or("");
+      return holds(script.substr(0, script.find('\n')), "sh")
+                 ? mentions_in(script, environment, context.origin)
+                 : Mentions{};
+    }
+    const bool is_at_top = place_in_callers_scratch()
+                               .value_or(path_below(context.origin, directory_).value_or("?"))
+                               .empty();
+    return is_at_top ? mentions_in(words, environment, context.origin) : Mentions{};
   }
 
   [[nodiscard]] Result<std::string> make_scratch(const Workspace& workspace) const {

@@ -90,9 +90,11 @@ class Parser {
   void skip_redirection() {
     const bool is_document = rest_.starts_with("<<") && !rest_.starts_with("<<<");
     if (is_document) take("<<-");
+    const std::string sign(rest_.substr(0, rest_.find_first_not_of("<>&|")));
     skip_any("<>&|");
     skip_any(" \t");
     std::string target = rest_.starts_with('(') ? take_unit() : take_word();
+    if (!is_document) redirections_.push_back({sign, target});
     std::erase_if(target, [](char letter) { return is_among(letter, "'\"\\"); });
     if (is_document) document_ends_.push_back(target);
   }
@@ -174,9 +176,10 @@ class Parser {
   }
 
   void end_command() {
-    if (words_.empty()) return;
-    commands_.push_back({std::exchange(words_, {}), is_conditional()});
-    continues_ = false;
+    if (words_.empty() && redirections_.empty()) return;
+    continues_ = continues_ && words_.empty();
+    commands_.push_back(
+        {std::exchange(words_, {}), is_conditional(), std::exchange(redirections_, {})});
   }
 
   void end_list() {
@@ -202,6 +205,7 @@ class Parser {
   std::string_view rest_;
   std::vector<ShellCommand> commands_;
   Strings words_;
+  std::vector<Redirection> redirections_;
   Strings document_ends_;
   std::vector<bool> blocks_;  // whether each open block is conditional
   bool guarded_ = false;      // after "||", or after a test and "&&"
@@ -221,6 +225,12 @@ std::string plain_script(std::string_view script) {
 }
 
 std::vector<ShellCommand> shell_commands(std::string_view script) {
+  auto commands = shell_commands_and_redirections(script);
+  std::erase_if(commands, [](const ShellCommand& command) { return command.words.empty(); });
+  return commands;
+}
+
+std::vector<ShellCommand> shell_commands_and_redirections(std::string_view script) {
   const std::string plain = plain_script(script);
   return Parser(plain).parse();
 }

@@ -5,13 +5,21 @@
 
 namespace stagehand {
 
+struct Redirection {
+  std::string sign;    // such as ">>"
+  std::string target;  // as typed
+};
+
 struct ShellCommand {
   // As typed, less redirections. "(" or ")" alone is the start or end of a subshell.
   Strings words;
   bool conditional = false;  // in a branch or a function, so it may never run
+  std::vector<Redirection> redirections{};
 };
 
 std::vector<ShellCommand> shell_commands(std::string_view script);
+// With those too that are only redirections, as after "done" or "}".
+std::vector<ShellCommand> shell_commands_and_redirections(std::string_view script);
 
 // The length of what starts the text: a quotation, "$(...)", "${...}", "(...)", or one character.
 size_t shell_unit_length(std::string_view rest);

@@ -49,7 +49,8 @@ struct Context {
   Strings slurm_files{};
   Environment environment{};  // only what placeholders and object stores need
   std::vector<Spec> at_exit{};
-  std::vector<Spec> put{};  // what "stagehand put" has returned
+  std::vector<Spec> put{};               // what "stagehand put" has returned
+  std::optional<std::string> leaving{};  // the command by which its script leaves scratch
 
   static void members(auto& self, auto each) {
     each("plan", self.plan);
@@ -66,6 +67,7 @@ struct Context {
     each("variable", self.environment);
     each("at_exit", self.at_exit);
     each("put", self.put);
+    each("leaving", self.leaving);
   }
 
   // ".JOBID.NODE".

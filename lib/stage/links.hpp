@@ -17,9 +17,10 @@ class Relinker {
   // `stage_dir` is what the job called `scratch`.
   [[nodiscard]] std::string outward(const Folder& folder, const std::string& target,
                                     const std::string& stage_dir, const Route& scratch) const;
+  // Where a route takes a path, if one does.
+  [[nodiscard]] std::optional<std::string> copy_of(const std::string& path) const;
 
  private:
-  [[nodiscard]] std::optional<std::string> copy_of(const std::string& path) const;
   std::map<std::string, std::string, std::less<>> destinations_;
 };
 

@@ -51,6 +51,7 @@ Fact staged(std::string_view name, const FileInfo& in_scratch) {
 }
 Fact staged_directory(std::string_view name) { return Hash('S').name(name).fact(); }
 Fact resumed(std::string_view name) { return Hash('R').name(name).fact(); }
+Fact unasked(std::string_view name) { return Hash('a').name(name).fact(); }
 Fact read(std::string_view path, const FileInfo& there) {
   return Hash('r').name(path).remote(there).fact();
 }
@@ -68,6 +69,13 @@ Fact cached(std::string_view name, const FileInfo& source) {
 }
 Fact older(std::string_view path, const FileInfo& there) {
   return Hash('o').name(path).remote(there).fact();
+}
+Fact directory_mode(std::string_view name, std::optional<mode_t> mode) {
+  return Hash('M').name(name).number(mode ? *mode & 01777U : ~0ULL).fact();
+}
+Fact unseen(std::string_view name) { return Hash('u').name(name).fact(); }
+Fact cut_off(std::string_view name, const FileInfo& in_scratch) {
+  return Hash('x').name(name).remote(in_scratch).fact();
 }
 Fact whole(std::string_view name, const FileInfo& in_scratch) {
   return Hash('c').name(name).remote(in_scratch).fact();
@@ -102,6 +110,12 @@ void Manifest::add(const Fact& fact) {
   const std::lock_guard lock(mutex_);
   pending_.append(fact.begin(), fact.end());
   if (pending_.size() % kBatch == 0) best_effort(write_pending());
+}
+
+void Manifest::add_directory_mode(std::string_view name, mode_t mode) {
+  add(fact::directory_mode(name, std::nullopt));
+  add(fact::directory_mode(name, mode));
+  add(fact::directory_mode(name, mode | 0500U));  // which listing it may give it
 }
 
 Result<> Manifest::flush() {

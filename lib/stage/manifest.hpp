@@ -22,6 +22,8 @@ Fact staged(std::string_view name, const FileInfo& in_scratch);
 Fact staged_directory(std::string_view name);
 // An earlier run of the job made it.
 Fact resumed(std::string_view name);
+// It was staged only because the script names it.
+Fact unasked(std::string_view name);
 // The job has seen this version of a file at its source.
 Fact read(std::string_view path, const FileInfo& there);
 // This version in scratch has reached that destination.
@@ -34,6 +36,12 @@ Fact wrote(std::string_view name, std::string_view path, const FileInfo& there);
 Fact older(std::string_view path, const FileInfo& there);
 // A cache entry was made from this version of its source.
 Fact cached(std::string_view name, const FileInfo& source);
+// A directory had this mode when it was staged or delivered. With no mode: one is entered.
+Fact directory_mode(std::string_view name, std::optional<mode_t> mode);
+// It took the place of a file that the job never saw.
+Fact unseen(std::string_view name);
+// The supervisor killed a process that was writing this file.
+Fact cut_off(std::string_view name, const FileInfo& in_scratch);
 // This version of a checkpoint was seen to be finished.
 Fact whole(std::string_view name, const FileInfo& in_scratch);
 }  // namespace fact
@@ -47,6 +55,7 @@ class Manifest {
   Result<> load();
   [[nodiscard]] bool knows(const Fact& fact) const;
   void add(const Fact& fact);
+  void add_directory_mode(std::string_view name, mode_t mode);
   Result<> flush();
 
   // Of the file, in bytes.

@@ -25,7 +25,10 @@ class Files final : public Source {
                  const Reach& /*reach*/) const override {
     const Fd file = TRY(open_file(address, O_RDONLY));
     posix_fadvise(file.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
-    return read(file.get());
+    const FileInfo before = TRY(info_of(file.get(), address));
+    auto outcome = read(file.get());
+    if (TRY(fresh_info_of(file.get(), address)).same_version(before)) return outcome;
+    return fail("{} changed while it was read", address);
   }
 
   CopyReport carry(Listing& listing, const CopyOptions& options, const SuffixFor& /*suffix*/,

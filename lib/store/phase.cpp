@@ -38,7 +38,7 @@ Result<Standing> read_standing(const std::string& run) {
       return standing_of_version_1(*record, work);
   }
   const std::string path = work.path_of(kPhaseName);
-  const Standing standing = TRY(decode_record<Standing>(TRY(Result<std::string>(line)), path));
+  Standing standing = TRY(decode_record<Standing>(TRY(Result<std::string>(line)), path));
   // A job's start does not wait for the disk, so a power cut may have undone the step to "running".
   if (!has_started(standing.phase) && TRY(work.info(kPhaseName)).modified < boot_time()) {
     return fail("{} is from before the node's last start, and may be out of date", path);

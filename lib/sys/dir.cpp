@@ -30,6 +30,7 @@ std::optional<FileInfo> examine(int directory, const char* name, int flags) {
                   .inode = found.stx_ino,
                   .device = found.stx_dev_major << 20U | found.stx_dev_minor,
                   .owner = found.stx_uid,
+                  .group = found.stx_gid,
                   .mode = found.stx_mode,
                   .has_other_names = found.stx_nlink > 1,
                   .sparse = found.stx_blocks * 512 + 4096 <= found.stx_size};
@@ -56,6 +57,11 @@ Result<FileInfo> info_of(const std::string& path, Links links) {
   }
   if (auto found = examine(AT_FDCWD, path.c_str(), flags_for(links))) return *found;
   return cannot("read", path);
+}
+
+Result<FileInfo> fresh_info_of(int descriptor, std::string_view name) {
+  if (auto found = examine(descriptor, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC)) return *found;
+  return cannot("examine", name);
 }
 
 Result<FileInfo> fresh_info_of(const std::string& path, Links links) {
@@ -145,30 +151,39 @@ Result<std::string> Dir::read_link(const std::string& name) const {
 }
 
 Result<Strings> Dir::names() const {
-  return list([](const Dir&, const char*, unsigned char) { return true; });
+  Strings found;
+  TRY(for_each([&](const char* name, const auto& /*is_directory*/) {
+    found.emplace_back(name);
+    return true;
+  }));
+  return found;
 }
 
 Result<Strings> Dir::directory_names() const {
-  return list([](const Dir& directory, const char* name, unsigned char type) {
-    if (type != DT_LNK && type != DT_UNKNOWN) return type == DT_DIR;
-    return directory.info(name, Links::follow).value_or(FileInfo{}).is_directory();
-  });
+  Strings found;
+  TRY(for_each([&](const char* name, const auto& is_directory) {
+    if (is_directory()) found.emplace_back(name);
+    return true;
+  }));
+  return found;
 }
 
-Result<Strings> Dir::list(bool (*keep)(const Dir&, const char*, unsigned char)) const {
+Result<> Dir::for_each(
+    const std::function<bool(const char*, const std::function<bool()>&)>& visit) const {
   Fd opened = TRY(open_file(".", O_RDONLY | O_DIRECTORY));
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(fdopendir(opened.get()), closedir);
   if (!listing) return cannot("list", path_);
   opened.release();
-  for (Strings found;;) {
-    errno = 0;
-    const dirent* entry = readdir(listing.get());
-    if (entry == nullptr && errno != 0) return cannot("list", path_);
-    if (entry == nullptr) return found;
+  const dirent* entry = nullptr;
+  const std::function<bool()> is_directory = [&] {
+    if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN) return entry->d_type == DT_DIR;
+    return info(entry->d_name, Links::follow).value_or(FileInfo{}).is_directory();
+  };
+  for (errno = 0; (entry = readdir(listing.get())) != nullptr; errno = 0) {
     const std::string_view name = entry->d_name;
-    if (name != "." && name != ".." && keep(*this, entry->d_name, entry->d_type))
-      found.emplace_back(name);
+    if (name != "." && name != ".." && !visit(entry->d_name, is_directory)) return {};
   }
+  return errno == 0 ? Result<>{} : cannot("list", path_);
 }
 
 Result<FileInfo> Dir::info(const std::string& name, Links links) const {

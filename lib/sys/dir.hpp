@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -21,6 +22,7 @@ struct FileInfo {
   uint64_t inode = 0;
   uint32_t device = 0;
   uid_t owner = 0;
+  gid_t group = 0;
   uint16_t mode = 0;
   bool has_other_names = false;
   bool sparse = false;
@@ -30,6 +32,9 @@ struct FileInfo {
   [[nodiscard]] bool is_link() const { return S_ISLNK(mode); }
   [[nodiscard]] mode_t permissions() const { return mode & 07777U; }
   [[nodiscard]] bool others_can_write() const { return (mode & (S_IWGRP | S_IWOTH)) != 0; }
+  [[nodiscard]] bool same_version(const FileInfo& other) const {
+    return size == other.size && modified == other.modified && changed == other.changed;
+  }
   [[nodiscard]] bool same_file(const FileInfo& other) const {
     return inode == other.inode && device == other.device;
   }
@@ -38,6 +43,7 @@ struct FileInfo {
 Result<FileInfo> info_of(int descriptor, std::string_view name);
 Result<FileInfo> info_of(const std::string& path, Links links = Links::follow);
 // Asks the file server, not this node's cache of it.
+Result<FileInfo> fresh_info_of(int descriptor, std::string_view name);
 Result<FileInfo> fresh_info_of(const std::string& path, Links links = Links::follow);
 bool is_directory(const std::string& path);
 bool is_regular_file(const std::string& path);
@@ -69,6 +75,10 @@ class Dir {
   [[nodiscard]] Result<Strings> names() const;
   // Those of directories and of links to them, found without examining every file.
   [[nodiscard]] Result<Strings> directory_names() const;
+  // Visits each name, and tells whether it leads to a directory, until `visit` gives false.
+  Result<> for_each(
+      const std::function<bool(const char* name, const std::function<bool()>& is_directory)>& visit)
+      const;
   [[nodiscard]] Result<FileInfo> info(const std::string& name, Links links = Links::keep) const;
   [[nodiscard]] Result<FileInfo> fresh_info(const std::string& name,
                                             Links links = Links::keep) const;
@@ -86,7 +96,6 @@ class Dir {
 
  private:
   Dir(Fd descriptor, std::string path) : fd_(std::move(descriptor)), path_(std::move(path)) {}
-  [[nodiscard]] Result<Strings> list(bool (*keep)(const Dir&, const char*, unsigned char)) const;
   Fd fd_;
   std::string path_;
 };

@@ -61,6 +61,19 @@ Result<std::string> read_all(int descriptor, std::string_view name, size_t limit
   }
 }
 
+Result<size_t> read_at(int descriptor, std::span<char> into, uint64_t offset,
+                       std::string_view name) {
+  size_t filled = 0;
+  while (filled < into.size()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor, &into[filled], into.size() - filled,
+                                                   static_cast<off_t>(offset + filled)));
+    if (count < 0) return cannot("read", name);
+    if (count == 0) break;
+    filled += count;
+  }
+  return filled;
+}
+
 std::string read_line(int descriptor) {
   std::string line;
   std::array<char, 4096> block;

@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 
+#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -53,6 +55,9 @@ inline constexpr size_t kSmallFile = 16U << 20U;
 // `name` is for the message only.
 Result<> write_all(int descriptor, std::string_view bytes, std::string_view name);
 Result<std::string> read_all(int descriptor, std::string_view name, size_t limit = kSmallFile);
+// Fills the span, unless the file ends first. Gives how much it read.
+Result<size_t> read_at(int descriptor, std::span<char> into, uint64_t offset,
+                       std::string_view name);
 // Up to a line end, from a pipe that carries one line. Empty if the line never came whole.
 std::string read_line(int descriptor);
 // Does not wait on a FIFO that has no writer.

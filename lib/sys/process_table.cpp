@@ -32,6 +32,22 @@ std::vector<pid_t> descendants_of(pid_t ancestor) {
   return found;
 }
 
+Strings files_written_by(pid_t process) {
+  Strings paths;
+  const auto open = Dir::open(text("/proc/{}/fd", process));
+  for (const auto& number : open ? open->names().value_or(Strings{}) : Strings{}) {
+    // The link has the permissions of the descriptor.
+    const auto path = open->read_link(number);
+    if (path && (open->info(number).value_or(FileInfo{}).mode & S_IWUSR) != 0)
+      add_once(paths, *path);
+  }
+  return paths;
+}
+
+std::string name_of_process(pid_t process) {
+  return std::string(trim(read_file(text("/proc/{}/comm", process)).value_or("")));
+}
+
 bool catches_signal(pid_t process, int number) {
   constexpr std::string_view label = "SigCgt:\t";
   const std::string status = read_file(text("/proc/{}/status", process)).value_or("");

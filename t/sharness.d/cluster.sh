@@ -52,6 +52,12 @@ cluster_start() {
   done
 }
 
+# "stagehand run" keeps its records in /var/tmp, which is the sandbox's own from here on.
+own_var_tmp() {
+  mkdir -p "$SANDBOX/var-tmp/${SANDBOX##*/}" && chmod 1777 "$SANDBOX/var-tmp" &&
+    mount --rbind "$SANDBOX" "$SANDBOX/var-tmp/${SANDBOX##*/}" && mount --rbind "$SANDBOX/var-tmp" /var/tmp
+}
+
 cluster_stop() {
   "$SOURCE_DIR/t/tools/minicluster" down "$CLUSTER"
 }

@@ -246,7 +246,7 @@ class Surveyor {
     const bool is_sourced = shell.variables.get("BASH_SOURCE") != shell.variables.get("0");
     std::vector<Environment> outer;
     bool may_have_returned = false;  // as a .bashrc does in a shell that is not interactive
-    for (const auto& [words, conditional] : shell_commands(script)) {
+    for (const auto& [words, conditional, redirections] : shell_commands(script)) {
       if (++commands_ > kMostCommands) return;
       if (words[0] == "(") {
         if (outer.size() == kDeepestSubshell) commands_ = kMostCommands;

@@ -12,7 +12,12 @@ constexpr int64_t kQuietFor = kNanosecondsASecond;
 
 Saving saving_of(const Found& checkpoint, std::string_view name, const Order& order,
                  const Context& context, const Manifest& manifest) {
-  const bool seen_whole = manifest.knows(fact::whole(name, checkpoint.info));
+  // A program links to a checkpoint when it has finished it.
+  const auto link = checkpoint.source == checkpoint.actual
+                        ? fail("none")
+                        : info_of(checkpoint.source, Links::keep);
+  const bool seen_whole = manifest.knows(fact::whole(name, checkpoint.info)) ||
+                          (link && link->is_link() && checkpoint.info.modified <= link->changed);
   if (!order.job_is_running) {
     return seen_whole || manifest.knows(fact::staged(name, checkpoint.info)) ? Saving::now
                                                                              : Saving::beside;
@@ -22,7 +27,7 @@ Saving saving_of(const Found& checkpoint, std::string_view name, const Order& or
   const bool quiet = wall_clock() - checkpoint.info.changed >= kQuietFor;
   const bool grown_up = last ? checkpoint.info.size >= last->size
                              : seen_whole || wall_clock() - context.started > 2 * interval;
-  const bool busy = is_being_written(checkpoint.source) || (order.periodic && !quiet && !grown_up);
+  const bool busy = is_being_written(checkpoint.actual) || (order.periodic && !quiet && !grown_up);
   return busy ? Saving::later : Saving::now;
 }
 

@@ -42,6 +42,15 @@ void Checkpoints::for_each(const std::string& below,
                            const std::function<void(const std::string&)>& entering) const {
   const auto choose = [&](const Found& found) {
     const std::string name(path_below(scratch_, found.source).value_or(""));
+    if (found.info.is_link() && cover(name)) {
+      // What it leads to may be saved in its place.
+      const auto real = real_path(found.actual);
+      if (!real || !path_below(scratch_, *real) || path_below(*real, found.actual) ||
+          found.source != found.actual)
+        return Choice::leave;
+      found.actual = *real;
+      return Choice::follow;
+    }
     if (found.info.is_regular() && cover(name)) visit(name, found.info);
     if (!found.info.is_directory() || !may_lie_below(name)) return Choice::leave;
     if (entering) entering(name);

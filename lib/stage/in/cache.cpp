@@ -41,7 +41,9 @@ class CachedInput {
 
   Result<Staged> stage(const std::string& key) {
     const Fd lock = TRY(open_entry(key));
-    source_ = TRY(list_inputs(routes_, job_.context(), places_, job_.threads(routes_))).listing;
+    source_ =
+        TRY(list_inputs(routes_, job_.context(), places_, job_.threads(routes_), Access::fresh))
+            .listing;
     std::string version = entry_.read_link(kCurrent).value_or("");
     const auto last = entry_.child(version);
     std::optional<Manifest> known;
@@ -180,7 +182,9 @@ class CachedInput {
                         .threads = job_.threads(routes_),
                         .stop_at_failure = true,
                         .update_directories = true,
-                        .denied = 0222};
+                        .denied = 0222,
+                        .frugal = true,
+                        .one_version = true};
     options.relink = [&](const Folder& folder, const std::string& target) {
       return relinker.inward(folder, target);
     };

@@ -28,7 +28,7 @@ Result<std::vector<Route>> input_routes(const std::vector<Spec>& specs, const Pl
 }
 
 Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, const Places& places,
-                           int threads) {
+                           int threads, Access access) {
   const Excludes excludes = TRY(Excludes::compile(context.plan.excludes, places.environment));
   Inputs inputs{std::move(routes), {}};
   std::erase_if(inputs.routes, [&](const Route& route) {
@@ -43,7 +43,7 @@ Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, co
         excludes.match(path_below(places.origin, found.source).value_or(found.source));
     return left_out ? Choice::leave : Choice::take;
   };
-  inputs.listing = list_routes(inputs.routes, choose, threads);
+  inputs.listing = list_routes(inputs.routes, choose, threads, access);
   TRY(inputs.listing.problems.result());
   if (const auto unique = drop_repeats(inputs.listing); !unique) {
     return fail("{}; give one of them another place with SRC:DEST", unique.error().message);

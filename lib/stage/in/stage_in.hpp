@@ -1,6 +1,7 @@
 // Bringing inputs into scratch.
 #pragma once
 
+#include "shell/mentions.hpp"
 #include "stage/in/cache.hpp"
 #include "stage/selection.hpp"
 #include "stage/transfer.hpp"
@@ -16,6 +17,6 @@ std::string opening_line(const Context& context, const Staged& staged, double se
 
 // Fills an empty scratch as the plan asks, and says so.
 Result<> prepare_scratch(const Job& job, const Environment& environment,
-                         const std::vector<Spec>& also);
+                         const std::vector<Spec>& also, const Mentions& mentions);
 
 }  // namespace stagehand

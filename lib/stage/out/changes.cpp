@@ -4,9 +4,12 @@
 #include <atomic>
 #include <cstring>
 
+#include "copy/checksum.hpp"
 #include "stage/checkpoint/checkpoint_choice.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/checkpoint/resume.hpp"
+#include "stage/out/append.hpp"
+#include "stage/out/link_fate.hpp"
 #include "stage/source.hpp"
 
 namespace stagehand {
@@ -17,12 +20,13 @@ constexpr int kListers = 4;  // scratch is local
 class Finder {
  public:
   Finder(const Workspace& workspace, const Order& order, const Places& places,
-         const Manifest& manifest, Delivery& delivery)
+         const Manifest& manifest, const Baselines& baselines, Delivery& delivery)
       : workspace_(workspace),
         context_(workspace.context),
         order_(order),
         places_(places),
         manifest_(manifest),
+        baselines_(baselines),
         delivery_(delivery) {}
 
   Result<Changes> run() {
@@ -33,6 +37,8 @@ class Finder {
     routes_ = result_routes(order_, context_.plan, places_, excludes_, delivery_);
     TRY(check_destinations());
     changes_.routes = routes_.copied;
+    std::erase_if(changes_.routes, [](const Route& route) { return (route.tag & kWasPut) != 0; });
+    carried_.emplace(changes_.routes);
     changes_.writes = list(routes_.copied, &Finder::choose);
     changes_.in_doubt = list(std::exchange(in_doubt_, {}), &Finder::choose);
     for (const auto& [path, routes] : routes_.archives) add_archive(path, routes);
@@ -45,6 +51,7 @@ class Finder {
       if (!order_.elsewhere.empty()) redirect(*listing);
       best_effort(drop_repeats(*listing));
     }
+    if (order_.elsewhere.empty()) set_appends_apart();
     return std::move(changes_);
   }
 
@@ -53,6 +60,12 @@ class Finder {
                int threads = kListers) {
     Listing listing = list_routes(routes, std::bind_front(chooser, this), threads, Access::force);
     delivery_.problems.add(listing.problems);
+    // The cache takes away the right to write.
+    for (auto& folder : listing.folders) {
+      if (!links_.is_in_cache(folder.source)) continue;
+      folder.granted = S_IWUSR;
+      if (folder.info) folder.info->mode |= S_IWUSR;
+    }
     return listing;
   }
 
@@ -75,8 +88,11 @@ class Finder {
   }
 
   void add_archive(const std::string& path, const std::vector<Route>& routes) {
+    carried_.emplace(routes);
+    is_packing_ = true;
     Archive archive{path, list(routes, &Finder::choose_member, 1),
                     (routes[0].tag & kReplaces) != 0};
+    is_packing_ = false;
     best_effort(drop_repeats(archive.members));
     const FileInfo version = fingerprint_of(archive.members);
     if ((routes[0].tag & kWasPut) != 0 && choose_again(path, version, path) == Choice::leave)
@@ -104,6 +120,7 @@ class Finder {
 
   void find_strays() {
     const Route all{places_.scratch, places_.origin};
+    carried_.emplace(std::vector{all});
     if (order_.strays == Strays::bring && delivery_.missed) {
       for (auto& folder : list({all}, &Finder::choose_stray).folders)
         changes_.writes.folders.push_back(std::move(folder));
@@ -117,15 +134,67 @@ class Finder {
 
   void redirect(Listing& listing) const {
     for (auto& folder : listing.folders) {
-      folder.destination = join_path(order_.elsewhere, places_.name_of(folder.source));
-      if ((folder.tag & kInDoubt) == 0) folder.new_name.clear();
+      folder.destination = join_path(order_.elsewhere, places_.name_of(folder.known_directory()));
+      if ((folder.tag & kInDoubt) == 0)
+        folder.new_name = folder.alias_is_file ? base_name(folder.alias) : "";
     }
   }
 
-  [[nodiscard]] bool is_left_out(const Found& found) const {
-    const std::string_view name = places_.name_of(found.source);
-    return (context_.layout.is_temporary(name) && !routes_.named.contains(found.source)) ||
+  // A checkpoint is replaced whole, or not at all.
+  void set_appends_apart() {
+    for (auto& folder : changes_.writes.folders) {
+      const auto grown = std::ranges::stable_partition(folder.entries, [&](const Entry& entry) {
+        const std::string path = folder.known_path(entry);
+        const auto baseline =
+            folder.alias.empty() ? baselines_.latest(places_.name_of(path)) : std::nullopt;
+        return !baseline ||
+               !may_have_grown(*baseline, entry.info, folder.destination_of(entry),
+                               manifest_.knows(fact::delivered(places_.name_of(path), entry.info,
+                                                               folder.destination_of(entry)))) ||
+               !source_at(folder.destination).is_mounted() ||
+               checkpoints_.cover(places_.name_of(path));
+      });
+      for (auto& entry : grown) {
+        changes_.appends.folders.push_back({folder.source,
+                                            folder.destination,
+                                            std::nullopt,
+                                            folder.new_name,
+                                            folder.tag,
+                                            {std::move(entry)}});
+      }
+      folder.entries.erase(grown.begin(), grown.end());
+    }
+    std::erase_if(changes_.writes.folders,
+                  [](const Folder& folder) { return !folder.info && folder.entries.empty(); });
+  }
+
+  [[nodiscard]] bool is_left_out(std::string_view name) const {
+    return (context_.layout.is_temporary(name) &&
+            !routes_.named.contains(join_path(places_.scratch, name))) ||
            excludes_.match(name) || excludes_.match(join_path(places_.stage_dir, name));
+  }
+  [[nodiscard]] bool is_left_out(const Found& found) const {
+    return is_left_out(places_.name_of(found.source));
+  }
+
+  // As through mmap. Such a file is given a new time, so that all else sees the change.
+  bool changed_in_secret(const Found& found, std::string_view name) {
+    const auto baseline = baselines_.latest(name);
+    if (!baseline || baseline->kind != Baseline::Kind::untimed ||
+        baseline->size != found.info.size || !found.info.is_regular() ||
+        (order_.proof == Proof::manifest && !order_.job_is_running)) {
+      return false;
+    }
+    const auto file = open_file(found.actual, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (!file || checksum_of(file->get(), name, 0, baseline->size) == baseline->sum) return false;
+    futimens(file->get(), nullptr);
+    return true;
+  }
+
+  Choice choose_link(const Found& found) const {
+    auto contents = links_.contents_for(found, *carried_, is_packing_);
+    if (contents) found.actual = std::move(*contents);
+    return contents ? Choice::follow : Choice::take;
   }
 
   // Whether this run made or changed a file. What an earlier run of the job made is a match too.
@@ -196,20 +265,31 @@ class Finder {
     if ((found.tag & kWasPut) != 0) return choose_again(name, found.info, found.destination);
     // An untouched input returns only if it is sent to a place of its own.
     const bool inputs_too = (found.tag & kRenamed) != 0;
-    if (found.info.is_directory()) {
-      const bool known = name.empty() ||
-                         (!inputs_too && manifest_.knows(fact::staged_directory(name))) ||
-                         directory_has_arrived(name, found.destination);
-      return known ? Choice::look_inside : Choice::take;
-    }
-    if (!is_work(found) && !inputs_too) return Choice::leave;
-    if (has_arrived(name, found.info, found.destination)) {
-      earlier_ = true;
+    if (found.info.is_directory()) return choose_directory(found, name, inputs_too);
+    const bool is_changed = is_work(found);
+    if (found.info.is_link() && (is_changed || inputs_too) && choose_link(found) == Choice::follow)
+      return Choice::follow;
+    const bool is_known =
+        !(is_changed || inputs_too) || has_arrived(name, found.info, found.destination);
+    if (is_known && !changed_in_secret(found, name)) {
+      if (is_changed || inputs_too) earlier_ = true;
       return Choice::leave;
     }
+    if (is_known) matched_work_[found.tag / kSpecStep] = true;
     const bool is_checkpoint = found.info.is_regular() && checkpoints_.cover(name);
     return is_checkpoint && (found.tag & kInDoubt) == 0 ? choose_checkpoint(found, name)
                                                         : Choice::take;
+  }
+
+  Choice choose_directory(const Found& found, std::string_view name, bool inputs_too) {
+    if (name.empty()) return Choice::look_inside;
+    if ((inputs_too || !manifest_.knows(fact::staged_directory(name))) &&
+        !directory_has_arrived(name, found.destination))
+      return Choice::take;
+    const bool has_new_mode = order_.elsewhere.empty() &&
+                              manifest_.knows(fact::directory_mode(name, std::nullopt)) &&
+                              !manifest_.knows(fact::directory_mode(name, found.info.mode));
+    return has_new_mode ? Choice::set_mode : Choice::look_inside;
   }
 
   Choice choose_checkpoint(const Found& found, std::string_view name) {
@@ -221,14 +301,14 @@ class Finder {
     if (saving == Saving::now && !changes_.superseded) return Choice::take;
     const std::lock_guard lock(mutex_);
     in_doubt_.push_back(
-        {found.source, found.destination + context_.suffix(), Links::keep, found.tag | kInDoubt});
+        {found.actual, found.destination + context_.suffix(), Links::keep, found.tag | kInDoubt});
     return Choice::leave;
   }
 
   Choice choose_member(const Found& found) {
     if (is_left_out(found)) return Choice::leave;
     is_work(found);
-    return Choice::take;
+    return found.info.is_link() ? choose_link(found) : Choice::take;
   }
 
   Choice choose_stray(const Found& found) {
@@ -249,7 +329,15 @@ class Finder {
   const Order& order_;
   const Places& places_;
   const Manifest& manifest_;
+  const Baselines& baselines_;
   Delivery& delivery_;
+  LinkFate links_{workspace_, order_, places_, manifest_, [this](std::string_view name) {
+                    return is_left_out(name) ||
+                           (!is_packing_ && order_.everything &&
+                            routes_.packed.contains(join_path(places_.scratch, name)));
+                  }};
+  std::optional<Relinker> carried_;
+  bool is_packing_ = false;
   Excludes excludes_;
   Checkpoints checkpoints_;
   ResultRoutes routes_;
@@ -281,8 +369,9 @@ FileInfo fingerprint_of(const Listing& members) {
 }
 
 Result<Changes> find_changes(const Workspace& workspace, const Order& order, const Places& places,
-                             const Manifest& manifest, Delivery& delivery) {
-  return Finder(workspace, order, places, manifest, delivery).run();
+                             const Manifest& manifest, const Baselines& baselines,
+                             Delivery& delivery) {
+  return Finder(workspace, order, places, manifest, baselines, delivery).run();
 }
 
 }  // namespace stagehand

@@ -1,6 +1,7 @@
 // What a delivery has to do, found before any of it is done.
 #pragma once
 
+#include "stage/baselines.hpp"
 #include "stage/manifest.hpp"
 #include "stage/out/result_routes.hpp"
 #include "stage/workspace.hpp"
@@ -16,6 +17,7 @@ struct Archive {
 struct Changes {
   std::vector<Route> routes;  // of the writes, by which links are made to follow their targets
   Listing writes;
+  Listing appends;          // files that may only have grown
   Listing in_doubt;         // checkpoints that go beside the saved ones
   bool superseded = false;  // all do, since a later run of the job has started
   std::vector<Archive> archives;
@@ -26,6 +28,7 @@ FileInfo fingerprint_of(const Listing& members);
 
 // Writes nothing outside scratch. What it learns besides is entered in `delivery`.
 Result<Changes> find_changes(const Workspace& workspace, const Order& order, const Places& places,
-                             const Manifest& manifest, Delivery& delivery);
+                             const Manifest& manifest, const Baselines& baselines,
+                             Delivery& delivery);
 
 }  // namespace stagehand

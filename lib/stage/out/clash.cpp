@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "copy/checksum.hpp"
 #include "copy/contents.hpp"
 #include "copy/file_copy.hpp"
 #include "stage/name_lock.hpp"
 #include "sys/path.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
 namespace {
@@ -34,16 +36,17 @@ bool holds_the_same(const Arrival& arrival, const std::string& name) {
 }  // namespace
 
 Resolution resolve(const Occupant& occupant) {
-  if (occupant.untouchable) return Resolution::land_beside;
+  if (occupant.untouchable || occupant.against_stump) return Resolution::land_beside;
   if (occupant.ours) return Resolution::replace;
   if (occupant.newer && !occupant.seen) return Resolution::land_beside;
   if (occupant.may_replace) return Resolution::replace;
   // The job may have meant to replace the link, and not the file behind it.
-  return occupant.seen && !occupant.behind_link ? Resolution::replace : Resolution::move_older_away;
+  return occupant.seen && !occupant.behind_link && !occupant.unasked ? Resolution::replace
+                                                                     : Resolution::move_older_away;
 }
 
 std::string ClashSettler::name_in_scratch(const Arrival& arrival) const {
-  return std::string(path_below(scratch_, arrival.folder.source_of(arrival.entry)).value_or(""));
+  return std::string(path_below(scratch_, arrival.folder.known_path(arrival.entry)).value_or(""));
 }
 
 bool ClashSettler::is_ours(const Arrival& arrival, const std::string& name,
@@ -53,7 +56,7 @@ bool ClashSettler::is_ours(const Arrival& arrival, const std::string& name,
 }
 
 Result<std::string> ClashSettler::settle(const Arrival& arrival, ClashRules rules) {
-  const auto there = arrival.directory.fresh_info(arrival.name);
+  const auto there = arrival.directory.info(arrival.name);
   if (there && there->is_link() && arrival.entry.info.is_regular() &&
       !manifest_.knows(fact::read(normal_path(arrival.directory.path_of(arrival.name)), *there)) &&
       !is_ours(arrival, arrival.name, *there)) {
@@ -80,7 +83,11 @@ Result<std::string> ClashSettler::through_link(const Arrival& arrival, ClashRule
   const CopyOptions options{.token = workspace_.token(), .access = Access::force};
   Meter meter;
   const FileCopier copier(options, meter);
-  Folder folder{arrival.folder.source, directory->path(), std::nullopt, name};
+  const Folder folder{.source = arrival.folder.source,
+                      .destination = directory->path(),
+                      .new_name = name,
+                      .alias = arrival.folder.alias,
+                      .alias_is_file = arrival.folder.alias_is_file};
   Entry entry = arrival.entry;
   const std::string temporary = copier.temporary_name(path);
   best_effort(directory->remove_file(temporary));
@@ -91,14 +98,16 @@ Result<std::string> ClashSettler::through_link(const Arrival& arrival, ClashRule
   best_effort(directory->remove_file(temporary));
   if (!landed) return landed;
   TRY(directory->sync());
+  if (!landed->empty())
+    note(text("{} is a link, so the result is in {}", arrival.directory.path_of(arrival.name),
+              directory->path_of(*landed)));
   return "";
 }
 
 Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules rules) {
-  const Context& context = workspace_.context;
   const std::string path = normal_path(arrival.directory.path_of(arrival.name));
   // Comparing may take long, so it comes before the lock.
-  const FileInfo compared = arrival.directory.fresh_info(arrival.name).value_or(FileInfo{});
+  const FileInfo compared = arrival.directory.info(arrival.name).value_or(FileInfo{});
   const bool known =
       is_ours(arrival, arrival.name, compared) || manifest_.knows(fact::read(path, compared));
   const bool was_equal = (!known || rules.behind_link) && holds_the_same(arrival, arrival.name);
@@ -107,22 +116,23 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
   if (!there && there.error().code == ENOENT) {
     if (arrival.holder.rename_new(arrival.temporary, arrival.directory, arrival.name))
       return arrival.name;
+    lock.reset();
     return land_beside(arrival, "was written by something else while the job ran");
   }
   if (!there) return Failure(there.error());
 
-  // The file server's clock at the job's start is its clock now, less the job's age by ours.
-  const int64_t started = lock->server_time(arrival.written) - (wall_clock() - context.started);
-  const bool is_slurms = std::ranges::any_of(context.slurm_files, [&](const std::string& file) {
-    return info_of(file).value_or(FileInfo{}).same_file(*there);
-  });
-  const Occupant occupant{.untouchable = is_slurms || !(there->is_regular() || there->is_link()),
+  const bool is_newer = there->changed >= start_by_server(*lock, arrival.written) - kClockTick &&
+                        !manifest_.knows(fact::older(path, *there));
+  const bool slurms = is_slurms(*there);
+  const Occupant occupant{.untouchable = slurms || !(there->is_regular() || there->is_link()),
                           .ours = is_ours(arrival, arrival.name, *there),
-                          .seen = manifest_.knows(fact::read(path, *there)),
-                          .newer = there->changed >= started - kClockTick &&
-                                   !manifest_.knows(fact::older(path, *there)),
+                          .seen = was_seen(arrival, *there, is_newer),
+                          .newer = is_newer,
                           .behind_link = rules.behind_link,
-                          .may_replace = rules.may_replace};
+                          .may_replace = rules.may_replace,
+                          .unasked = manifest_.knows(fact::unasked(name_in_scratch(arrival))),
+                          .against_stump = manifest_.knows(
+                              fact::cut_off(name_in_scratch(arrival), arrival.entry.info))};
   Resolution resolution = resolve(occupant);
   const bool same_version = there->same_file(compared) && there->changed == compared.changed;
   if (resolution == Resolution::land_beside) lock.reset();
@@ -132,18 +142,68 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
     resolution = Resolution::replace;  // for its mode and time
   }
   if (resolution == Resolution::land_beside) {
-    if (is_slurms) return land_beside(arrival, "is Slurm's own output file");
+    if (slurms) return land_beside(arrival, "is Slurm's own output file");
     if (occupant.untouchable) return land_beside(arrival, "is not a file");
+    if (occupant.against_stump)
+      return land_beside(arrival, "is older than a file that the job left unfinished");
     return land_beside(arrival, "was written by something else while the job ran");
   }
+  const Fact unseen = fact::unseen(name_in_scratch(arrival));
+  if (!occupant.seen && !occupant.ours) manifest_.add(unseen);
+  TRY(keep_rights(arrival, *there, occupant.seen || (occupant.ours && !manifest_.knows(unseen))));
   if (resolution == Resolution::move_older_away) {
     manifest_.add(fact::older(path, *there));
     best_effort(manifest_.flush());
     TRY(move_older_away(arrival));
   }
-  if (!lock->is_held()) return land_beside(arrival, "is being written by another job");
+  if (!lock->is_held()) {
+    lock.reset();
+    return land_beside(arrival, "is being written by another job");
+  }
   TRY(replace(arrival, arrival.name));
   return arrival.name;
+}
+
+// The server's clock at the job's start.
+int64_t ClashSettler::start_by_server(const NameLock& lock, const FileInfo& just_written) {
+  const std::lock_guard guard(mutex_);
+  const auto [skew, is_new] = skews_.try_emplace(just_written.device);
+  if (is_new) skew->second = lock.skew(just_written);
+  return workspace_.context.started + skew->second;
+}
+
+bool ClashSettler::is_slurms(const FileInfo& there) const {
+  return std::ranges::any_of(workspace_.context.slurm_files, [&](const std::string& file) {
+    return info_of(file).value_or(FileInfo{}).same_file(there);
+  });
+}
+
+// A change may keep the size and the time, but not the ctime.
+bool ClashSettler::was_seen(const Arrival& arrival, const FileInfo& there, bool is_newer) const {
+  const std::string path = normal_path(arrival.directory.path_of(arrival.name));
+  if (!manifest_.knows(fact::read(path, there))) return false;
+  const auto staged = baselines_.latest_whole(name_in_scratch(arrival));
+  if (!is_newer || !there.is_regular() || !staged || staged->twin != key_of(path)) return true;
+  const auto file = arrival.directory.open_file(arrival.name, O_RDONLY | O_NONBLOCK);
+  return file && checksum_of(file->get(), path, 0, there.size) == staged->sum;
+}
+
+// Unstaged, the job would have written into the older file, whose mode it changes only on purpose.
+Result<> ClashSettler::keep_rights(const Arrival& arrival, const FileInfo& there,
+                                   bool job_knew_it) const {
+  const FileInfo& source = arrival.entry.info;
+  if (!there.is_regular() || !arrival.written.is_regular()) return {};
+  mode_t mode = source.permissions() | arrival.folder.granted;
+  // It may close a file that it never saw, or make a program of it, but not open it to others.
+  if (!job_knew_it) {
+    const mode_t allowed = there.permissions() | (mode & (there.mode & 0444U) >> 2U);
+    mode = has_plain_mode(source, {workspace_.context.umask}) ? allowed : allowed & mode;
+  }
+  const auto file =
+      open_file(arrival.folder.source_of(arrival.entry), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  return inherit_rights(arrival.holder.path_of(arrival.temporary), arrival.written,
+                        arrival.directory.path_of(arrival.name), there, mode,
+                        file && job_knew_it ? acl_of(file->get()) : "");
 }
 
 Result<> ClashSettler::replace(const Arrival& arrival, const std::string& name) {
@@ -155,8 +215,18 @@ Result<> ClashSettler::replace(const Arrival& arrival, const std::string& name) 
 }
 
 Result<std::string> ClashSettler::land_beside(const Arrival& arrival, std::string_view reason) {
+  // Many results may want one name, and none should have to read all the others.
+  const auto file =
+      open_file(arrival.folder.source_of(arrival.entry), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const uint64_t sum = file ? checksum_of(file->get(), arrival.name, 0,
+                                          std::min<uint64_t>(arrival.written.size, kMebibyte))
+                                  .value_or(0)
+                            : 0;
+  const std::lock_guard one_at_a_time(landing_);
   for (int attempt = 1;; ++attempt) {
     std::string name = with_suffix(arrival.name, workspace_.context.suffix(), attempt);
+    const auto other = landed_.find(arrival.directory.path_of(name));
+    if (other != landed_.end() && other->second != sum) continue;
     const auto placed = arrival.holder.rename_new(arrival.temporary, arrival.directory, name);
     if (!placed && placed.error().code != EEXIST) return Failure(placed.error());
     if (!placed) {
@@ -165,6 +235,7 @@ Result<std::string> ClashSettler::land_beside(const Arrival& arrival, std::strin
       if (!ours && !holds_the_same(arrival, name)) continue;
       TRY(replace(arrival, name));
     }
+    landed_[arrival.directory.path_of(name)] = sum;
     note(text("{} {}, so it is kept; this job's is {}", arrival.directory.path_of(arrival.name),
               reason, arrival.directory.path_of(name)));
     return name;
@@ -206,7 +277,7 @@ Result<> ClashSettler::move_older_away(const Arrival& arrival) {
 void ClashSettler::note_written(const Copied& copied) {
   if (copied.name.empty()) return;
   manifest_.add(
-      fact::wrote(path_below(scratch_, copied.folder.source_of(copied.entry)).value_or(""),
+      fact::wrote(path_below(scratch_, copied.folder.known_path(copied.entry)).value_or(""),
                   join_path(copied.folder.destination, copied.name), copied.written));
 }
 

@@ -9,13 +9,12 @@
 namespace stagehand {
 namespace {
 
-Result<FileInfo> write_archive(const Job& job, Listing& members, const Dir& directory,
-                               const std::string& temporary, const std::string& shown,
-                               Meter& meter) {
+Result<FileInfo> write_archive(Listing& members, const Dir& directory, const std::string& temporary,
+                               const std::string& shown, Meter& meter) {
   best_effort(directory.remove_file(temporary));
   auto file = directory.open_file(temporary, O_WRONLY | O_CREAT | O_EXCL, 0666);
   if (!file) return cannot("create", shown, file.error().code);
-  TRY(pack_archive(members, job.workspace.scratch(), file->get(), shown, meter));
+  TRY(pack_archive(members, file->get(), shown, meter));
   if (fsync(file->get()) != 0 && errno != EINVAL) return cannot("write", shown);
   TRY(file->close(shown));
   return directory.info(temporary);
@@ -38,7 +37,7 @@ Result<> pack(const Job& job, Listing& members, const std::string& archive, cons
   const std::string temporary = copier.temporary_name(name);
   const auto place = [&]() -> Result<> {
     const FileInfo written =
-        TRY(write_archive(job, members, directory, temporary, shown_path(archive), meter));
+        TRY(write_archive(members, directory, temporary, shown_path(archive), meter));
     if (uploads) {
       Listing one;
       one.folders.push_back({directory.path(),

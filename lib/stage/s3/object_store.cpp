@@ -23,6 +23,19 @@ std::string link_ending(const Entry& entry) {
   return std::string(entry.info.is_link() ? kLinkEnding : "");
 }
 
+// In its lists, rclone spells a control character with the picture that Unicode has for it.
+std::string listed_name(std::string_view name) {
+  std::string spelled;
+  for (const unsigned char byte : name) {
+    if (byte >= 0x20 && byte != 0x7f) {
+      spelled += static_cast<char>(byte);
+    } else {
+      spelled += {'\xe2', '\x90', static_cast<char>(byte == 0x7f ? 0xa1 : 0x80 + byte)};
+    }
+  }
+  return spelled;
+}
+
 Strings upload_options(const std::string& suffix) {
   Strings options{"--links", "--checksum"};
   if (!suffix.empty()) options.push_back("--suffix=" + suffix);
@@ -137,16 +150,27 @@ Result<std::vector<Route>> ObjectStore::list(const std::string& prefix) const {
   return objects;
 }
 
-Result<Strings> ObjectStore::names_in(const std::string& prefix) const {
-  const auto printed = if_present(
-      rclone({"lsjson", "--files-only", "--no-mimetype", "--no-modtime", for_rclone(prefix)}));
+Result<ObjectStore::Sizes> ObjectStore::sizes_below(const std::string& prefix, Strings options,
+                                                    std::string input) const {
+  options.insert(options.begin(),
+                 {"lsjson", "--files-only", "--no-mimetype", "--no-modtime", for_rclone(prefix)});
+  // This is for a remote that is a directory.
+  options.emplace_back("--links");
+  const auto printed = if_present(rclone(options, std::move(input)));
   if (!printed) return within("cannot list " + shown_path(prefix), printed.error());
   const auto found = nlohmann::json::parse(printed->value_or("[]"), nullptr, false);
   if (!found.is_array())
     return fail("cannot list {}: rclone's answer is not understood", shown_path(prefix));
+  Sizes sizes;
+  for (const auto& object : found)
+    sizes[object.value("Path", "")] = object.value("Size", uint64_t{0});
+  return sizes;
+}
+
+Result<Strings> ObjectStore::names_in(const std::string& prefix) const {
   Strings names;
-  for (const auto& object : found) {
-    std::string& name = names.emplace_back(object.value("Name", ""));
+  for (const auto& object : TRY(sizes_below(prefix, {}, ""))) {
+    std::string& name = names.emplace_back(object.first);
     if (name.ends_with(kLinkEnding)) name.resize(name.size() - kLinkEnding.size());
   }
   return names;
@@ -181,8 +205,8 @@ CopyReport ObjectStore::copy(const std::deque<Folder>& folders, const CopyOption
     const Folder* folder = &listed;
     for (const auto& entry : folder->entries) {
       const std::string source = folder->source_of(entry) + link_ending(entry);
-      // rclone's list of files has one name a line, and cannot rename.
-      if (folder->new_name.empty() && source.find_first_of("\r\n") == std::string::npos) {
+      // rclone's list of files cannot rename.
+      if (folder->new_name.empty()) {
         calls[call_for(*folder, suffix(*folder))].emplace_back(folder, &entry);
       } else {
         finish(
@@ -192,13 +216,31 @@ CopyReport ObjectStore::copy(const std::deque<Folder>& folders, const CopyOption
     }
   }
   for (const auto& [call, items] : calls) {
-    std::string names;
+    std::map<std::string, Items::value_type> by_name;
     for (const auto& [folder, entry] : items) {
-      names += text("{}{}\n", path_below(call.from, folder->source_of(*entry)).value_or(""),
-                    link_ending(*entry));
+      by_name[listed_name(path_below(call.from, folder->source_of(*entry)).value_or("")) +
+              link_ending(*entry)] = {folder, entry};
     }
-    finish(carry({"copy", "--files-from-raw=-"}, call.from, call.to, call.suffix, std::move(names)),
-           items);
+    std::string names;
+    for (const auto& named : by_name) names += named.first + "\n";
+    const auto copied =
+        carry({"copy", "--files-from-raw=-"}, call.from, call.to, call.suffix, names);
+    if (!copied || !is_object(call.to)) {
+      finish(copied, items);
+      continue;
+    }
+    // rclone passes in silence over a name that it does not find.
+    const auto sizes = sizes_below(call.to, {"--recursive", "--files-from-raw=-"}, names);
+    for (const auto& [name, item] : by_name) {
+      const FileInfo& info = item.second->info;
+      const bool is_there =
+          sizes && sizes->contains(name) && (info.is_link() || sizes->at(name) >= info.size);
+      finish(is_there ? Result<>{}
+             : !sizes ? Failure(sizes.error())
+                      : fail("{} did not reach {}", item.first->source_of(*item.second),
+                             shown_path(call.to)),
+             {item});
+    }
   }
   return report;
 }

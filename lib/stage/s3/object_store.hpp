@@ -1,6 +1,8 @@
 // Objects in S3, through rclone.
 #pragma once
 
+#include <map>
+
 #include "copy/copy.hpp"
 #include "sys/process.hpp"
 
@@ -31,6 +33,9 @@ class ObjectStore {
   Result<> stream(const std::string& path, const std::function<Result<>(int pipe)>& read) const;
 
  private:
+  using Sizes = std::map<std::string, uint64_t>;
+  [[nodiscard]] Result<Sizes> sizes_below(const std::string& prefix, Strings options,
+                                          std::string input) const;
   [[nodiscard]] Result<std::string> rclone(const Strings& arguments, std::string input = "",
                                            int output = -1) const;
   // With a suffix, a different object that is there already is kept under its name plus that.

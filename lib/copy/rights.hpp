@@ -1,0 +1,30 @@
+// Who may use a copy: its mode, its group and its ACL.
+#pragma once
+
+#include "sys/dir.hpp"
+
+namespace stagehand {
+
+// For a job's files. Without it, a copy gets its source's mode and no ACL.
+struct Rights {
+  mode_t umask = 022;  // the job's, which this process has too
+  // It goes to where the job would have made it unstaged, so its ACL in scratch holds there.
+  bool is_at_home = false;
+  bool is_input = false;  // it gets exactly what its source has
+};
+
+// Whether the job left the mode to the umask, so that the copy's directory may decide.
+bool has_plain_mode(const FileInfo& source, const Rights& rights);
+// The POSIX ACL of an open file or directory; empty if it has none.
+std::string acl_of(int file);
+// Gives the copy that ACL, if the file system takes it.
+void set_acl(int file, const std::string& acl);
+// New files in `to` then get what they would have got in `from`.
+void copy_default_acl(const std::string& from, const std::string& to);
+
+// Gives a file that is about to replace another the other's group and ACL, and then `mode`.
+// If the job had the older file, and its copy in scratch has an ACL, that one counts.
+Result<> inherit_rights(const std::string& path, const FileInfo& own, const std::string& older_path,
+                        const FileInfo& older, mode_t mode, const std::string& in_scratch);
+
+}  // namespace stagehand

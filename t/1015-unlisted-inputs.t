@@ -1,0 +1,75 @@
+#!/bin/bash
+test_description='What a script names is staged, refused or warned of, though no option lists it'
+. "$(dirname "$0")/sharness.d/setup.bash"
+cluster_start
+
+test_expect_success 'a helper brings what it names, and a Python program its modules; the opening line says so' '
+	new_workdir && make_files in unrelated table.3 && write_file pkg/__init__.py <<<"b = 2" &&
+	write_file util.py <<<"a = 1" && write_file train.py <<<"import util, pkg; print(util.a + pkg.b)" &&
+	write_script helper <<<"n=\$(python3 -B train.py); t=table; cat \$t.\$SLURM_ARRAY_TASK_ID; echo \$n; ls" &&
+	run_job -a 3 -o out --stage-in=in --wrap ./helper &&
+	has_line "^stagehand: staged 6 files .*; 5 files because the script names helper, " out &&
+	has_line ^table.3 out && has_line "^3$" out && has_no_line ^unrelated out
+'
+
+test_expect_success 'what the options rename or exclude is not overridden' '
+	new_workdir && make_files a.in md.in secret &&
+	run_job --stage-in=a.in:md.in --stage-exclude=secret --wrap "cat md.in secret >got" && file_is got a.in
+'
+
+test_expect_success 'one that is too large draws a warning at submission, unless an option covers it' '
+	new_workdir && make_files in && as_user truncate -s 65M big &&
+	submit --hold --stage-in=in --wrap "wc big" 2>said && scancel "$JOB" &&
+	has_line "warning: the script names .big., too large.*--stage-in" said &&
+	submit --hold --stage-in=big::cache --wrap "wc big" 2>said && scancel "$JOB" && test_must_be_empty said
+'
+
+test_expect_success 'a path through .. is refused with the remedy, also where only the node sees the script' '
+	new_workdir && make_files ref run/in && cd run &&
+	job_is_refused "STAGE_ORIGIN/\.\./ref" --stage-in=in --wrap "cat ../ref" &&
+	run_script --stage-in=in <<<"echo ran; echo x >../out" && job_ended FAILED 66:0 && has_no_line ^ran "$OUT" &&
+	run_job --stage-in=in --wrap "cat \$STAGE_ORIGIN/../ref >got; mkdir b; cd b; cp ../in ." &&
+	file_is got ref && file_is b/in run/in
+'
+
+test_expect_success 'a deeper directory that has files is not there as an empty one' '
+	new_workdir && make_files in runs/checkpoint-5/model && as_user mkdir runs/plots &&
+	run_job --stage-in=in --wrap "ls \$(echo snur | rev) >got" && file_is got plots
+'
+
+test_expect_success 'the closing line blames a cd only if the script has one' '
+	new_workdir && make_files in && run_job --stage-in=in --wrap true &&
+	has_line "returned nothing: the job wrote nothing in scratch$" "$OUT"
+'
+
+test_expect_success 'and names the places that results reached, and no other' '
+	new_workdir && make_files in &&
+	run_job --stage-in=in --stage-out=in,a:far/,b:near/ --wrap "touch a b" &&
+	has_line "returned 2 files \(0 B\) to $PWD/far, $PWD/near in " "$OUT"
+'
+
+test_expect_success "an earlier job's result that is staged so, and overwritten, is still kept" '
+	new_workdir && make_files in out && run_job --stage-in=in --wrap "sort -o out in" &&
+	has_line "because the script names out" "$OUT" && file_is out in && file_is "replaced-$JOB/out" out
+'
+
+test_expect_success 'a glob of which the options list a part stays that part' '
+	new_workdir && make_files 1.in 2.in && run_job -a 2 --stage-in=%a.in --wrap "cat *.in >got" && file_is got 2.in
+'
+
+test_expect_success 'a function that is called after a cd may use ..' '
+	new_workdir && make_files in && run_job --stage-in=in --wrap "f() { cp ../in .; }; mkdir b; cd b; f" && file_is b/in in
+'
+
+test_expect_success '--export-file refuses the options that it would drop' '
+	new_workdir && printf "A=1\0" | write_file variables &&
+	job_is_refused "export-file would drop" --export-file=variables --stage-scratch --wrap true
+'
+
+# Debian has no scrontab, so sbatch stands in under its name.
+test_expect_success 'and so does scrontab' '
+	test_must_fail as_user bash -c "exec -a scrontab sbatch --stage-scratch --wrap true" 2>said &&
+	has_line "scrontab would drop --stage-scratch" said
+'
+
+test_done

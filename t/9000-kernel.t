@@ -1,0 +1,68 @@
+#!/bin/bash
+# It runs inside t/tools/guest: ./dev kernel t/9000-kernel.t
+test_description='Staging on the NFS client and the memory controller of a real kernel'
+. "$(dirname "$0")/sharness.d/setup.bash"
+kernel_nfs_start || bail_out "no NFS server"
+cgroup_v2_cluster_start
+
+# in_mount MOUNT: enters a new directory on the server's disk; $ON_NFS is its name in that mount.
+in_mount() {
+	local dir
+	dir=$(as_user mktemp -d "$EXPORT/alice/work.XXXXXX") && cd "$dir" &&
+		ON_NFS=$1/alice/${dir##*/} ON_OTHER=$OTHER_CLIENT/alice/${dir##*/}
+}
+
+# calls MOUNT: how many of each kind it has made.
+calls() { awk -v mount="$1" '$1 == "device" { here = $5 == mount } here && /^[ \t]+[A-Z_]+:/ { print $1, $2 }' /proc/self/mountstats; }
+
+for mount in "$V3" "$V4"; do
+	test_expect_success "${mount##*/}: a job under a private, root-squashed home returns its results" '
+		in_mount "$mount" && make_files in &&
+		run_script -D "$ON_NFS" --stage-in=in <<<"pwd >where" && job_ended COMPLETED 0:0 && came_from_scratch where
+	'
+
+	test_expect_success "${mount##*/}: the cache notices what another client has rewritten" '
+		in_mount "$mount" && write_file db/f <<<old &&
+		run_script -w n1 -D "$ON_NFS" <<-EOF &&
+			srun --stage-in=db::cache true
+			ls -l db >/dev/null; echo newer >$ON_OTHER/db/f
+			srun --stage-in=db::cache cat db/f
+		EOF
+		has_line ^newer "$OUT"
+	'
+done
+
+# The figures are printed, for docs/performance.md.
+for mount in "$V3" "$V4"; do
+	test_expect_success "${mount##*/}: a job's changed inputs return in few calls" '
+		in_mount "$mount" && as_user bash -c "mkdir d; for i in {1..300}; do echo old >d/\$i; done" && start=$(rpc_count "$mount") &&
+		submit_script -D "$ON_NFS" -o "$SANDBOX/home/alice/out" --stage-in=d <<-EOF &&
+			for f in d/*; do echo new >\$f; done; echo ready $mount; until [ -e $PWD/go ]; do sleep 0.2; done
+		EOF
+		wait_for_line "^ready $mount" "$SANDBOX/home/alice/out" && staged=$(rpc_count "$mount") && calls "$mount" >"$SANDBOX/before" &&
+		touch go && wait_job && job_ended COMPLETED 0:0 && same "$(sort -u d/*)" new &&
+		calls "$mount" | paste "$SANDBOX/before" - | awk "\$4 - \$2 > 30 { printf \"%s %.1f \", \$1, (\$4 - \$2) / 300 }" &&
+		returned=$(($(rpc_count "$mount") - staged)) &&
+		echo "calls for 300 files: $((staged - start)) in, $returned out" && ((returned <= 300 * 11))
+	'
+done
+
+test_expect_success 'an ACL of NFSv4 stays on a file that is replaced, and tasks share an appended one' '
+	in_mount "$V4" && make_files f rows && as_user setfacl -m u:bob:rw f && before=$(getfacl f) &&
+	run_script -D "$ON_NFS" --stage-in=f <<<"echo new >f" && file_is f new && same "$(getfacl f)" "$before" &&
+	submit_script -D "$ON_OTHER" -a 1-3 --stage-in=rows <<<"echo row >>rows" && other=$JOB &&
+	run_script -D "$ON_NFS" -a 1-3 --stage-in=rows <<<"echo row >>rows" && wait_job "$other" &&
+	same "$(uniq -c rows | xargs)" "1 rows 6 row" && files_are . f rows
+'
+
+test_expect_success 'returning a large file to a slow server does not get the job killed' '
+	in_mount "$V4" && slow_network rate 160mbit &&
+	run_script -D "$ON_NFS" --mem=100M --stage-chdir=yes <<-\EOF &&
+		cat /sys/fs/cgroup$(sed "s/^0:://; s,/step_.*,," /proc/self/cgroup)/memory.max; head -c 200M /dev/urandom >result
+	EOF
+	has_line "^$((100 << 20))$" "$OUT" &&
+	job_ended COMPLETED 0:0 && same "$(stat -c %s result)" $((200 << 20))
+'
+
+kernel_nfs_stop
+test_done
