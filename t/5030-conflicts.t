@@ -91,6 +91,15 @@ test_expect_success 'a result goes through a link at its destination, and the ol
 	file_is "replaced-$JOB/disk/real" disk/real
 '
 
+test_expect_success 'a directory that was cut off while hidden is cleared, though another job has made it since' '
+	new_workdir && add_config "transfer: {bandwidth: 2M}" &&
+	submit_script -w n1 --stage-chdir=yes <<-\EOF &&
+		mkdir out; for i in {1..8}; do head -c 1M /dev/urandom >out/$i; done; echo ready $PPID
+	EOF
+	wait_until eval "compgen -G \".stagehand-tmp-*/1\"" && as_user mkdir out &&
+	kill -KILL "$(sed -n "s/^ready //p" "$OUT")" && wait_job && files_are . out/{1..8}
+'
+
 test_expect_success 'hundreds of results with one name all arrive, and equal ones once' '
 	new_workdir &&
 	run_script --stage-chdir=yes --stage-out="*/log:logs/" <<<"for i in {1..300}; do mkdir \$i; echo \$((i % 290)) >\$i/log; done" &&

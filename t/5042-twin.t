@@ -44,7 +44,7 @@ test_expect_success 'sqlite3 updates a database that only the script names' '
 test_expect_success 'tar unpacks, and appends to an archive' '
 	twins "mkdir s; echo 1 >s/a; ln -s a s/l; ln s/a s/h; chmod 750 s; tar cf in.tar s; rm -r s" --stage-chdir=yes \
 		<<<"tar xf in.tar; tar rf in.tar --transform s/^s/t/ s/a; tar tf in.tar" &&
-	same_tree plain staged && test staged/s/a -ef staged/s/h
+	rm -r "staged/replaced-$JOB" && same_tree plain staged && test staged/s/a -ef staged/s/h
 '
 
 test_done

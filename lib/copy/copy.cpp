@@ -95,9 +95,10 @@ class Copy {
     // The ctime of a hidden file is not kept, and those who stage inputs need it.
     const bool may_hide = options_.safety == Safety::durable ||
                           (options_.safety == Safety::whole && !options_.on_copied);
-    if (may_hide && target.hidden_in == nullptr && worth_hiding(target.below) &&
-        !parent.contains(target.name)) {
-      return make_hidden(parent, target);
+    if (may_hide && target.hidden_in == nullptr && worth_hiding(target.below)) {
+      if (!parent.contains(target.name)) return make_hidden(parent, target);
+      // Another job may have made it since an earlier try of ours was cut short.
+      best_effort(remove_tree(parent, files_.temporary_name(target.name)));
     }
     return make_visible(parent, target);
   }

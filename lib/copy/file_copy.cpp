@@ -102,6 +102,7 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
   auto copy = to.open_file(name, O_WRONLY | O_CREAT | O_EXCL,
                            is_plain ? plain : (entry.info.mode & 0777U) | S_IWUSR);
   if (!copy) return cannot("create", folder.destination_of(entry), copy.error().code);
+  if (rights && rights->is_at_home) keep_group(copy->get(), entry.info);
   if (!acl.empty() || (rights && rights->is_input)) set_acl(copy->get(), acl);
   auto written = fill(source, folder, entry, *copy, sync, !is_plain);
   if (!written) {
@@ -114,7 +115,9 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
 Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
                              const std::function<void(const Copied&)>& done) const {
   const std::string& name = folder.name_for(entry);
-  const std::string temporary = temporary_name(join_path(folder.known_path(entry), name));
+  // What goes beside its own name clears what an earlier try at that name left.
+  const std::string temporary = temporary_name(join_path(
+      folder.known_path(entry), name == entry.name + options_.suffix ? entry.name : name));
   const auto there = to.info(name);
   const auto differs_in_acl = [&] {
     const auto source = from.open_file(entry.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
@@ -136,18 +139,20 @@ Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry
     written = write(from, folder, entry, to, temporary, sync);
   }
   if (!written) return Failure(written.error());
-  return place({to, temporary, to, name, folder, entry, *written}, done, there.has_value());
+  return place({to, temporary, to, name, folder, entry, *written,
+                there ? std::optional(*there) : std::nullopt},
+               done);
 }
 
-Result<> FileCopier::place(const Arrival& arrival, const std::function<void(const Copied&)>& done,
-                           bool is_taken) const {
-  const auto& [holder, temporary, directory, name, folder, entry, written] = arrival;
+Result<> FileCopier::place(const Arrival& arrival,
+                           const std::function<void(const Copied&)>& done) const {
+  const auto& [holder, temporary, directory, name, folder, entry, written, occupant] = arrival;
   const auto settle = [&]() -> Result<std::string> {
     if (!options_.on_clash) {
       TRY(arrival.holder.rename(arrival.temporary, arrival.directory, arrival.name));
       return arrival.name;
     }
-    if (is_taken) return options_.on_clash(arrival);
+    if (arrival.occupant) return options_.on_clash(arrival);
     const auto placed =
         arrival.holder.rename_new(arrival.temporary, arrival.directory, arrival.name);
     if (placed) return arrival.name;

@@ -23,8 +23,7 @@ class FileCopier {
   Result<> deliver(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
                    const std::function<void(const Copied&)>& done) const;
   // Gives a complete file its name, or leaves that to on_clash. The temporary name is gone after.
-  Result<> place(const Arrival& arrival, const std::function<void(const Copied&)>& done,
-                 bool is_taken = false) const;
+  Result<> place(const Arrival& arrival, const std::function<void(const Copied&)>& done) const;
 
  private:
   Result<FileInfo> fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy, Sync sync,

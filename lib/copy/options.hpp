@@ -24,6 +24,7 @@ struct Arrival {
   const Folder& folder;
   const Entry& entry;
   const FileInfo& written;
+  std::optional<FileInfo> occupant{};  // as it was a moment ago, if it was looked at
 };
 
 struct Copied {

@@ -35,6 +35,12 @@ void set_acl(int file, const std::string& acl) {
   if (!acl.empty()) fsetxattr(file, kAcl, acl.data(), acl.size(), 0);
 }
 
+void keep_group(int copy, const FileInfo& source) {
+  if (source.group == getegid() || info_of(copy, "").value_or(source).group == source.group) return;
+  if (fchown(copy, -1, source.group) != 0 && errno != EPERM)
+    note_ignored(cannot("keep", "a group").value());
+}
+
 void copy_default_acl(const std::string& from, const std::string& to) {
   const std::string acl = attribute(getxattr, from.c_str(), kDefaultAcl).value_or("");
   if (!acl.empty()) setxattr(to.c_str(), kDefaultAcl, acl.data(), acl.size(), 0);
@@ -49,18 +55,19 @@ Result<> inherit_rights(const std::string& path, const FileInfo& own, const std:
   const char* kind = kAcl;
   auto theirs = attribute(lgetxattr, older_path.c_str(), kind);
   if (!theirs) theirs = attribute(lgetxattr, older_path.c_str(), kind = kNfsAcl);
+  mode_t now = own.permissions();
   if (theirs) {
     const std::string wanted = kind == kAcl && !in_scratch.empty() ? in_scratch : *theirs;
     // Its directory may have given it one that the older file does not have.
-    if (wanted != attribute(lgetxattr, name, kind).value_or("") &&
-        (wanted.empty() ? lremovexattr(name, kind)
-                        : lsetxattr(name, kind, wanted.data(), wanted.size(), 0)) != 0) {
-      return cannot("keep the ACL of", older_path);
+    if (wanted != attribute(lgetxattr, name, kind).value_or("")) {
+      if ((wanted.empty() ? lremovexattr(name, kind)
+                          : lsetxattr(name, kind, wanted.data(), wanted.size(), 0)) != 0)
+        return cannot("keep the ACL of", older_path);
+      now = TRY(info_of(path)).permissions();
     }
   }
   // Some servers drop an ACL at any chmod.
-  if (TRY(info_of(path)).permissions() != mode && chmod(name, mode) != 0 && errno != EPERM &&
-      errno != EOPNOTSUPP)
+  if (now != mode && chmod(name, mode) != 0 && errno != EPERM && errno != EOPNOTSUPP)
     return cannot("write", older_path);
   return {};
 }

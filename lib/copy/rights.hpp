@@ -19,6 +19,8 @@ bool has_plain_mode(const FileInfo& source, const Rights& rights);
 std::string acl_of(int file);
 // Gives the copy that ACL, if the file system takes it.
 void set_acl(int file, const std::string& acl);
+// A group other than the job's own was chosen for the file, so the copy gets it too, if it may.
+void keep_group(int copy, const FileInfo& source);
 // New files in `to` then get what they would have got in `from`.
 void copy_default_acl(const std::string& from, const std::string& to);
 

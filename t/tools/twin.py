@@ -11,7 +11,6 @@ import concurrent.futures
 import hashlib
 import os
 import random
-import re
 import shlex
 import shutil
 import stat
@@ -79,6 +78,7 @@ def random_line(rng):
         f'mkdir -p "$TMPDIR/k" && echo {n} >"$TMPDIR/k/x" && ln -sfn "$TMPDIR/k" d/k',
         f"chmod {rng.choice(['600', '640', '755', '664'])} {a}",
         f"chmod {rng.choice(['700', '750', '775'])} {rng.choice(['d', 'n', 'd/e'])}",
+        f"chgrp lab {a}",
         f"setfacl -m u:bob:{rng.choice(['r', 'rw'])} {a}",
         f"seq {n * 10} >>{a} & echo {n} >./other; wait",
         f"cat {a} | cksum",
@@ -180,7 +180,7 @@ def compare(case, work, seen):
     if status not in (None, wanted_status):
         faults.append(f"it exited with {status}, not {wanted_status}")
     was_saved = PUT in case.lines
-    removes = any(re.match("rm |mv |ln -sf", line) or "ln -sf" in line for line in case.lines)
+    removes = any(line.startswith(("rm ", "mv ")) for line in case.lines)
     only_d = "--stage-out=d" in case.options
     copies = []
     for name in sorted(names_in(plain) | names_in(staged)):

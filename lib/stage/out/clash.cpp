@@ -23,6 +23,10 @@ std::string with_suffix(const std::string& name, std::string suffix, int attempt
   return name.substr(0, kLongestName - std::min(suffix.size(), kLongestName / 2)) + suffix;
 }
 
+Result<FileInfo> first_look(const Arrival& arrival) {
+  return arrival.occupant ? *arrival.occupant : arrival.directory.info(arrival.name);
+}
+
 bool holds_the_same(const Arrival& arrival, const std::string& name) {
   const auto source = Dir::open(arrival.folder.source);
   // The copy in scratch is the cheaper one to read, while it has not changed.
@@ -56,7 +60,7 @@ bool ClashSettler::is_ours(const Arrival& arrival, const std::string& name,
 }
 
 Result<std::string> ClashSettler::settle(const Arrival& arrival, ClashRules rules) {
-  const auto there = arrival.directory.info(arrival.name);
+  const auto there = first_look(arrival);
   if (there && there->is_link() && arrival.entry.info.is_regular() &&
       !manifest_.knows(fact::read(normal_path(arrival.directory.path_of(arrival.name)), *there)) &&
       !is_ours(arrival, arrival.name, *there)) {
@@ -107,7 +111,7 @@ Result<std::string> ClashSettler::through_link(const Arrival& arrival, ClashRule
 Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules rules) {
   const std::string path = normal_path(arrival.directory.path_of(arrival.name));
   // Comparing may take long, so it comes before the lock.
-  const FileInfo compared = arrival.directory.info(arrival.name).value_or(FileInfo{});
+  const FileInfo compared = first_look(arrival).value_or(FileInfo{});
   const bool known =
       is_ours(arrival, arrival.name, compared) || manifest_.knows(fact::read(path, compared));
   const bool was_equal = (!known || rules.behind_link) && holds_the_same(arrival, arrival.name);
@@ -201,8 +205,10 @@ Result<> ClashSettler::keep_rights(const Arrival& arrival, const FileInfo& there
   }
   const auto file =
       open_file(arrival.folder.source_of(arrival.entry), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  FileInfo older = there;
+  if (job_knew_it && source.group != getegid()) older.group = source.group;
   return inherit_rights(arrival.holder.path_of(arrival.temporary), arrival.written,
-                        arrival.directory.path_of(arrival.name), there, mode,
+                        arrival.directory.path_of(arrival.name), older, mode,
                         file && job_knew_it ? acl_of(file->get()) : "");
 }
 
