@@ -119,7 +119,9 @@ Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry
   const std::string temporary = temporary_name(join_path(
       folder.known_path(entry), name == entry.name + options_.suffix ? entry.name : name));
   const auto there = to.info(name);
-  const auto differs_in_acl = [&] {
+  const auto differs_in_rights = [&] {
+    if (!options_.rights || !options_.rights(folder).is_at_home) return false;
+    if (entry.info.group != getegid() && entry.info.group != there->group) return true;
     const auto source = from.open_file(entry.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     const auto copy = to.open_file(name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     const std::string acl = source ? acl_of(source->get()) : "";
@@ -127,7 +129,7 @@ Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry
   };
   // This spares a second try the writing, and the quota, for what the first one delivered.
   if (there && there->is_regular() && there->modified == entry.info.modified && !options_.sums &&
-      there->mode == entry.info.mode && !differs_in_acl() &&
+      there->mode == entry.info.mode && !differs_in_rights() &&
       same_contents(from, entry.name, to, name)) {
     best_effort(to.remove_file(temporary));
     done({folder, entry, *there, ""});

@@ -146,6 +146,7 @@ class Appender {
   Result<> finish(const Fd& twin, const FileInfo& there) {
     const FileInfo& info = file_.entry.info;
     if (there.size != info.size) return {};
+    keep_group(twin.get(), info);
     if (const std::string acl = acl_of(source_.get()); !acl.empty() && there.owner == geteuid())
       TRY(inherit_rights(to_, there, to_, there, info.permissions(), acl));
     FileInfo wanted = info;
