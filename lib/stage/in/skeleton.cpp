@@ -46,6 +46,13 @@ Strings empty_directories(const std::string& origin, Strings level, const Job& j
 
 }  // namespace
 
+void stand_in(const std::string& origin, const std::string& path) {
+  const FileInfo own = info_of(origin).value_or(FileInfo{});
+  if (!own.is_directory()) return;
+  chmod(path.c_str(), (own.mode & 01777U) | S_IRWXU);
+  copy_default_acl(origin, path);
+}
+
 Result<> make_skeleton(const Job& job) {
   const Context& context = job.context();
   const Dir scratch = TRY(Dir::open(job.workspace.scratch()));
@@ -67,12 +74,9 @@ Result<> make_skeleton(const Job& job) {
     for (const auto& part : split(name, "/")) {
       way = join_path(way, part);
       if (scratch.make_child(way, 0777)) {
-        // A "chmod" in the job then starts from the mode that it would have found.
-        if (const auto own = info_of(join_path(context.origin, way)))
-          fchmodat(scratch.fd(), way.c_str(), (own->mode & 01777U) | S_IRWXU, 0);
+        stand_in(join_path(context.origin, way), scratch.path_of(way));
         manifest.add(fact::staged_directory(way));
         manifest.add_directory_mode(way, TRY(scratch.info(way)).mode);
-        copy_default_acl(join_path(context.origin, way), scratch.path_of(way));
       } else if (!scratch.info(way).value_or(FileInfo{}).is_directory()) {
         break;
       }

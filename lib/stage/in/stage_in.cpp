@@ -89,9 +89,11 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
           fact::unasked(places.name_of(copied.folder.destination_of(copied.entry))));
   };
   options.on_directory = [&](const Folder* folder, const std::string& path) {
-    recorder.add_directory(path);
     const std::string_view name = places.name_of(path);
-    if (folder == nullptr && !name.empty()) copy_default_acl(join_path(places.origin, name), path);
+    if (!name.empty() && (folder == nullptr || (!folder->info && safety == Safety::direct &&
+                                                folder->source == join_path(places.origin, name))))
+      stand_in(join_path(places.origin, name), path);
+    recorder.add_directory(path);
   };
   options.relink = [&](const Folder& folder, const std::string& target) {
     const std::string named = normal_path(join_path(folder.destination, target));

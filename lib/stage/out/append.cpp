@@ -38,7 +38,7 @@ class Appender {
       if (!lock.is_held()) return fail("{} is being written by another job", to_);
       // Only a file that the job was not given is made.
       const int making = sent_.inode == 0 && sent_.size == 0 ? O_CREAT : 0;
-      const mode_t mode = has_plain_mode(info, {file_.umask}) ? 0666 : info.permissions() | S_IWUSR;
+      const mode_t mode = is_plain() ? 0666 : info.permissions() | S_IWUSR;
       auto twin = directory->open_file(target_, O_RDWR | O_APPEND | O_NONBLOCK | making, mode);
       // Once a part has gone, the whole would repeat it.
       if (!twin && !sent_.is_whole() && twin.error().code != ENOENT) return Failure(twin.error());
@@ -53,6 +53,11 @@ class Appender {
   }
 
  private:
+  // Whether the job left its mode to the umask, so that its directory may decide.
+  [[nodiscard]] bool is_plain() const {
+    return file_.entry.info.permissions() == (0666U & ~file_.umask);
+  }
+
   [[nodiscard]] Result<std::string> read(const Fd& file, uint64_t offset, uint64_t most) const {
     std::string bytes(most, '\0');
     bytes.resize(TRY(read_at(file.get(), bytes, offset, from_)));
@@ -150,7 +155,7 @@ class Appender {
     if (const std::string acl = acl_of(source_.get()); !acl.empty() && there.owner == geteuid())
       TRY(inherit_rights(to_, there, to_, there, info.permissions(), acl));
     FileInfo wanted = info;
-    if (has_plain_mode(info, {file_.umask}) && sent_.inode == 0) wanted.mode = 0;
+    if (is_plain() && sent_.inode == 0 && (there.mode & S_IXUSR) == 0) wanted.mode = 0;
     file_.manifest.add(
         fact::wrote(file_.name, to_, TRY(keep_attributes(twin.get(), to_, wanted, 0))));
     file_.baselines.add(

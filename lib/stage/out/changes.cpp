@@ -9,6 +9,7 @@
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/out/append.hpp"
+#include "stage/out/arrivals.hpp"
 #include "stage/out/link_fate.hpp"
 #include "stage/source.hpp"
 
@@ -46,6 +47,7 @@ class Finder {
     delivery_.earlier = earlier_;
     delivery_.busy = busy_;
     if (!order_.everything) find_strays();
+    delivery_.problems.add(arrivals_.problems());
     // Of two that want one name, the second lands beside it.
     for (Listing* listing : {&changes_.writes, &changes_.in_doubt}) {
       if (!order_.elsewhere.empty()) redirect(*listing);
@@ -97,7 +99,7 @@ class Finder {
     const FileInfo version = fingerprint_of(archive.members);
     if ((routes[0].tag & kWasPut) != 0 && choose_again(path, version, path) == Choice::leave)
       return;
-    if (has_arrived(path, version, path)) {
+    if (arrivals_.has_file(path, version, path)) {
       earlier_ = true;
     } else {
       changes_.archives.push_back(std::move(archive));
@@ -207,50 +209,10 @@ class Finder {
     return is_work;
   }
 
-  // An object keeps no time of ours, so any of that name counts.
-  bool is_listed(const std::string& address) {
-    const std::lock_guard lock(mutex_);
-    const auto [place, is_new] = listed_.try_emplace(std::string(parent_path(address)));
-    if (is_new) {
-      const auto names = source_at(address).names_in(place->first, {context_.environment});
-      if (!names) delivery_.problems.add(names.error());
-      if (names) place->second.emplace(names->begin(), names->end());
-    }
-    return !place->second || place->second->contains(std::string(base_name(address)));
-  }
-
-  bool is_there(std::string_view name, const FileInfo& info, const std::string& path) {
-    if (!source_at(path).is_mounted()) return is_listed(path);
-    return std::ranges::any_of(
-        Strings{path, path + context_.suffix()}, [&](const std::string& place) {
-          const auto there = fresh_info_of(place, info.is_link() ? Links::keep : Links::follow);
-          return there && (manifest_.knows(fact::wrote(name, place, *there)) ||
-                           (there->size == info.size && there->modified == info.modified));
-        });
-  }
-
-  // What went to another directory is entered with no path.
-  [[nodiscard]] bool is_proven(const Fact& sent, const Fact& sent_elsewhere,
-                               const std::function<bool()>& is_seen) const {
-    if (order_.proof == Proof::manifest && manifest_.knows(sent_elsewhere)) return true;
-    return order_.proof != Proof::none && manifest_.knows(sent) &&
-           (order_.proof != Proof::destination || is_seen());
-  }
-
-  bool has_arrived(std::string_view name, const FileInfo& info, const std::string& path) {
-    return is_proven(fact::delivered(name, info, path), fact::delivered(name, info, ""),
-                     [&] { return is_there(name, info, path); });
-  }
-
-  [[nodiscard]] bool directory_has_arrived(std::string_view name, const std::string& path) const {
-    return is_proven(fact::delivered_directory(name, path), fact::delivered_directory(name, ""),
-                     [&] { return is_directory(path); });
-  }
-
   // What "put" sent is not sent again for having changed, but only for having gone.
   Choice choose_again(std::string_view name, const FileInfo& info, const std::string& path) {
     if (info.is_directory()) return Choice::look_inside;
-    if (!manifest_.knows(fact::delivered(name, info, path)) || has_arrived(name, info, path))
+    if (!manifest_.knows(fact::delivered(name, info, path)) || arrivals_.has_file(name, info, path))
       return Choice::leave;
     const std::lock_guard lock(mutex_);
     add_once(delivery_.places, shown_path(parent_path(path)));
@@ -270,7 +232,7 @@ class Finder {
     if (found.info.is_link() && (is_changed || inputs_too) && choose_link(found) == Choice::follow)
       return Choice::follow;
     const bool is_known =
-        !(is_changed || inputs_too) || has_arrived(name, found.info, found.destination);
+        !(is_changed || inputs_too) || arrivals_.has_file(name, found.info, found.destination);
     if (is_known && !changed_in_secret(found, name)) {
       if (is_changed || inputs_too) earlier_ = true;
       return Choice::leave;
@@ -284,7 +246,7 @@ class Finder {
   Choice choose_directory(const Found& found, std::string_view name, bool inputs_too) {
     if (name.empty()) return Choice::look_inside;
     if ((inputs_too || !manifest_.knows(fact::staged_directory(name))) &&
-        !directory_has_arrived(name, found.destination))
+        !arrivals_.has_directory(name, found.destination))
       return Choice::take;
     const bool has_new_mode = order_.elsewhere.empty() &&
                               manifest_.knows(fact::directory_mode(name, std::nullopt)) &&
@@ -344,7 +306,7 @@ class Finder {
   Changes changes_;
   std::mutex mutex_;
   std::vector<Route> in_doubt_;
-  std::map<std::string, std::optional<std::set<std::string>>> listed_;
+  Arrivals arrivals_{context_, manifest_, order_.proof};
   std::vector<std::atomic<bool>> matched_work_ =
       std::vector<std::atomic<bool>>(order_.specs.size() + 1);
   std::atomic<bool> earlier_ = false;
