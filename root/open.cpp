@@ -185,8 +185,9 @@ Result<Opening> open_run(const JobOnNode& job) {
   if (job.owner != kWholeJob && !to_integer(job.owner)) {
     return fail("{} does not name a step", excerpt(job.owner));
   }
+  const auto site = Site::to_open(job);
   // No timer clears up after "stagehand run", so each new one does.
-  if (GcReply unread; !job.own_store.empty()) collect(TRY(Site::to_open(job)), job.node, unread);
+  if (GcReply unread; site && site->is_own) collect(*site, job.node, unread);
   const Dir index = TRY(open_private(TRY(open_private(job.run_dir, 0700)),
                                      std::string(base_name(job.index_path())), 0700));
   const Fd lock = TRY(lock_file(index, kLockName));
@@ -197,9 +198,9 @@ Result<Opening> open_run(const JobOnNode& job) {
       found = TRY(find_run(index, job, job.owner));
     if (found) return Opening{{found->path, found->owner, false}};
   }
-  const Site site = TRY(Site::to_open(job));
-  if (!job.asked && !site.config.scratch.always) return Opening{};
-  return make_first_usable(job, site, index);
+  if (!site) return Failure(site.error());
+  if (!job.asked && !site->config.scratch.always) return Opening{};
+  return make_first_usable(job, *site, index);
 }
 
 void serve_room(const JobOnNode& job, const std::string& run, int socket) {

@@ -1,5 +1,6 @@
 #include "spank/invocation.hpp"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 #include "plan/script.hpp"
 #include "sys/dir.hpp"
+#include "sys/fd.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand::spank {
@@ -39,7 +41,31 @@ char** find_script() {
   return nullptr;
 }
 
+std::string& script_on_input() {
+  static std::string script;
+  return script;
+}
+
 }  // namespace
+
+// A pipe gives only what has been written to it so far, which has the #SBATCH lines.
+void peek_at_script() {
+  if (command_line().empty() || base_name(command_line()[0]) != "sbatch" ||
+      find_script() != nullptr)
+    return;
+  const Strings words(command_line().begin(), command_line().end());
+  if (option_value(words, "wrap")) return;
+  std::string start(256U << 10U, '\0');
+  ssize_t length = pread(STDIN_FILENO, start.data(), start.size(), 0);
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  if (const auto copy = make_pipe();
+      length < 0 && copy && isatty(STDIN_FILENO) == 0 && poll(&input, 1, 200) > 0 &&
+      tee(STDIN_FILENO, copy->write.get(), start.size(), SPLICE_F_NONBLOCK) > 0) {
+    length = read(copy->read.get(), start.data(), start.size());
+  }
+  start.resize(std::max<ssize_t>(length, 0));
+  if (start.starts_with("#!")) script_on_input() = start.substr(0, start.rfind('\n') + 1);
+}
 
 Invocation guess_invocation() {
   Invocation invocation;
@@ -50,6 +76,10 @@ Invocation guess_invocation() {
     invocation.script = read_file(*script).value_or("");
     words = script_directives(invocation.script);
     words.insert(words.end(), &command_line()[1], script);
+  } else if (!script_on_input().empty()) {
+    invocation.script = script_on_input();
+    const Strings directives = script_directives(invocation.script);
+    words.insert(words.begin() + 1, directives.begin(), directives.end());
   }
   if (command_line().empty()) return invocation;
   if (base_name(command_line()[0]) == "sbatch") {

@@ -15,6 +15,9 @@ struct Invocation {
   bool has_export_file = false;
 };
 
+// Before sbatch reads a script from standard input: keeps its text, and takes none of it away.
+void peek_at_script();
+
 Invocation guess_invocation();
 
 // Makes the script's path absolute, so that sbatch still finds it after we leave `directory`.

@@ -90,8 +90,7 @@ Result<> check_submission(const Plan& plan) {
         "each srun");
   }
   const Environment environment = Environment::of_process();
-  const bool is_shell = !invocation.script.starts_with("#!") ||
-                        holds(invocation.script.substr(0, invocation.script.find('\n')), "sh");
+  const bool is_shell = !invocation.script.starts_with("#!") || is_shell_script(invocation.script);
   static bool read = false;
   const Mentions mentions = plan.starts_in_scratch() && is_shell && !std::exchange(read, true)
                                 ? mentions_in(invocation.script, environment, invocation.directory)

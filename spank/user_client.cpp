@@ -115,6 +115,7 @@ Result<> register_options(spank_t handle) {
 Result<> client_init(spank_t handle) {
   const Environment environment = Environment::of_process();
   forget_outer_options(environment);
+  peek_at_script();
   if (makes_a_job()) leave_outer_job(environment);
   return register_options(handle);
 }

@@ -63,7 +63,10 @@ test_expect_success 'a function that is called after a cd may use ..' '
 
 test_expect_success '--export-file refuses the options that it would drop' '
 	new_workdir && printf "A=1\0" | write_file variables &&
-	job_is_refused "export-file would drop" --export-file=variables --stage-scratch --wrap true
+	job_is_refused "export-file would drop" --export-file=variables --stage-scratch --wrap true &&
+	write_script job <<<"#SBATCH --export-file=variables --stage-scratch" &&
+	job_is_refused "export-file would drop" <job &&
+	cat job | job_is_refused "export-file would drop"
 '
 
 # Debian has no scrontab, so sbatch stands in under its name.

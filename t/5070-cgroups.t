@@ -3,11 +3,13 @@ test_description='Signals and memory limits under proctrack/cgroup and task/cgro
 . "$(dirname "$0")/sharness.d/setup.bash"
 
 # Under version 2, slurmd wants a scope from the machine's own systemd, which the sandbox hides.
-if [[ ! -w /sys/fs/cgroup/freezer || ! -w /sys/fs/cgroup/memory ]]; then
-	skip_all='version 1 of cgroups is not mounted'
-	test_done
+if [[ -z ${STAGEHAND_GUEST-} ]]; then
+	if [[ ! -w /sys/fs/cgroup/freezer || ! -w /sys/fs/cgroup/memory ]]; then
+		skip_all='version 1 of cgroups is not mounted'
+		test_done
+	fi
+	printf '%s\n' CgroupPlugin=cgroup/v1 ConstrainRAMSpace=yes ConstrainSwapSpace=yes >"$CLUSTER/cgroup.conf"
 fi
-printf '%s\n' CgroupPlugin=cgroup/v1 ConstrainRAMSpace=yes ConstrainSwapSpace=yes >"$CLUSTER/cgroup.conf"
 cluster_start ProctrackType=proctrack/cgroup TaskPlugin=task/cgroup
 
 write_script "$SANDBOX/home/alice/listen" <<'SCRIPT'

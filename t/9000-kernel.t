@@ -2,8 +2,8 @@
 # It runs inside t/tools/guest: ./dev kernel t/9000-kernel.t
 test_description='Staging on the NFS client and the memory controller of a real kernel'
 . "$(dirname "$0")/sharness.d/setup.bash"
-kernel_nfs_start || bail_out "no NFS server"
-cgroup_v2_cluster_start
+[[ -n ${STAGEHAND_GUEST-} ]] || bail_out "run this with ./dev kernel"
+cluster_start
 
 # in_mount MOUNT: enters a new directory on the server's disk; $ON_NFS is its name in that mount.
 in_mount() {
@@ -64,5 +64,4 @@ test_expect_success 'returning a large file to a slow server does not get the jo
 	job_ended COMPLETED 0:0 && same "$(stat -c %s result)" $((200 << 20))
 '
 
-kernel_nfs_stop
 test_done

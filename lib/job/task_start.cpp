@@ -145,9 +145,8 @@ class Starter {
     if (request_.is_batch) {
       set_arguments(environment, words);
       const std::string script = read_file(words[0]).value_or("");
-      return holds(script.substr(0, script.find('\n')), "sh")
-                 ? mentions_in(script, environment, context.origin)
-                 : Mentions{};
+      return is_shell_script(script) ? mentions_in(script, environment, context.origin)
+                                     : Mentions{};
     }
     const bool is_at_top = place_in_callers_scratch()
                                .value_or(path_below(context.origin, directory_).value_or("?"))

@@ -162,9 +162,7 @@ class Finder {
     if (!info.is_regular() || !may_be_script || info.size > kLongestScript || ++scripts_ > 50)
       return;
     const std::string script = read_file(full).value_or("");
-    if (!path.ends_with(".sh") &&
-        !(script.starts_with("#!") && holds(script.substr(0, script.find('\n')), "sh")))
-      return;
+    if (!path.ends_with(".sh") && !is_shell_script(script)) return;
     for (auto& more : mentions_in(script, environment_, origin_).paths)
       waiting_.push_back(std::move(more));
   }

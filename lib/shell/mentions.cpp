@@ -178,4 +178,8 @@ Mentions mentions_in(const Strings& words, const Environment& environment,
   return reader.result();
 }
 
+bool is_shell_script(std::string_view script) {
+  return script.starts_with("#!") && holds(script.substr(0, script.find('\n')), "sh");
+}
+
 }  // namespace stagehand

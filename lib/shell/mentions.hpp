@@ -12,6 +12,9 @@ struct Mentions {
   std::string leaving;  // the command by which it moves to `origin` and stays there
 };
 
+// Whether its first line names a shell.
+bool is_shell_script(std::string_view script);
+
 Mentions mentions_in(std::string_view script, const Environment& environment,
                      const std::string& origin);
 // The same for a command's own words.

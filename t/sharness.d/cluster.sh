@@ -46,6 +46,10 @@ cluster_start() {
   [[ -e $CLUSTER/plugstack.conf ]] ||
     echo "required $CLUSTER/lib/slurm/stagehand.so config=$CLUSTER/stagehand.yaml" \
       "run_dir=$CLUSTER/run/stagehand" >"$CLUSTER/plugstack.conf"
+  if [[ -n ${STAGEHAND_GUEST-} ]]; then
+    cgroup_v2_prepare
+    set -- ProctrackType=proctrack/cgroup TaskPlugin=task/cgroup "$@"
+  fi
   "$SOURCE_DIR/t/tools/minicluster" up "$CLUSTER" "$@" >&2 || bail_out "the cluster did not start"
   for node in "$CLUSTER"/spool/*; do
     [[ ! -d $node ]] || mkdir -p "$CLUSTER/scr/${node##*/}"

@@ -22,4 +22,10 @@ SHARNESS_TEST_DIRECTORY=$SANDBOX SHARNESS_BUILD_DIRECTORY=$SANDBOX/bin
 # Under make, what the tests print belongs in the log but not in the TAP stream.
 [[ -z ${TEST_LOG_TO_STDERR-} ]] || exec 3>&2 4>&2
 
+if [[ -n ${STAGEHAND_GUEST-} ]]; then
+  PATIENCE=${PATIENCE:-180}
+  kernel_homes_start || bail_out "no NFS server"
+  cleanup kernel_nfs_stop
+fi
+
 new_workdir
