@@ -118,7 +118,7 @@ Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry
   // What goes beside its own name clears what an earlier try at that name left.
   const std::string temporary = temporary_name(join_path(
       folder.known_path(entry), name == entry.name + options_.suffix ? entry.name : name));
-  const auto there = to.info(name);
+  const auto there = to.remembered_info(name);
   const auto differs_in_rights = [&] {
     if (!options_.rights || !options_.rights(folder).is_at_home) return false;
     if (entry.info.group != getegid() && entry.info.group != there->group) return true;
@@ -130,7 +130,8 @@ Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry
   // This spares a second try the writing, and the quota, for what the first one delivered.
   if (there && there->is_regular() && there->modified == entry.info.modified && !options_.sums &&
       there->mode == entry.info.mode && !differs_in_rights() &&
-      same_contents(from, entry.name, to, name)) {
+      same_contents(from, entry.name, to, name) &&
+      to.info(name).value_or(FileInfo{}).same_version(*there)) {
     best_effort(to.remove_file(temporary));
     done({folder, entry, *there, ""});
     return {};

@@ -3,6 +3,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "sys/path.hpp"
+
 namespace stagehand {
 namespace {
 
@@ -46,8 +48,16 @@ void copy_default_acl(const std::string& from, const std::string& to) {
   if (!acl.empty()) setxattr(to.c_str(), kDefaultAcl, acl.data(), acl.size(), 0);
 }
 
+std::string FirstAcls::of(const std::string& path, mode_t mode, const char* kind) {
+  const std::lock_guard lock(mutex_);
+  const auto [acl, is_new] = known_.try_emplace({std::string(parent_path(path)), mode});
+  if (is_new) acl->second = attribute(lgetxattr, path.c_str(), kind).value_or("");
+  return acl->second;
+}
+
 Result<> inherit_rights(const std::string& path, const FileInfo& own, const std::string& older_path,
-                        const FileInfo& older, mode_t mode, const std::string& in_scratch) {
+                        const FileInfo& older, mode_t mode, const std::string& in_scratch,
+                        FirstAcls* first) {
   const char* name = path.c_str();
   // Only a member can give a file to a group. Another group then gets no more than all others.
   if (own.group != older.group && lchown(name, -1, older.group) != 0)
@@ -59,7 +69,8 @@ Result<> inherit_rights(const std::string& path, const FileInfo& own, const std:
   if (theirs) {
     const std::string wanted = kind == kAcl && !in_scratch.empty() ? in_scratch : *theirs;
     // Its directory may have given it one that the older file does not have.
-    if (wanted != attribute(lgetxattr, name, kind).value_or("")) {
+    if (wanted != (first != nullptr ? first->of(path, own.mode, kind)
+                                    : attribute(lgetxattr, name, kind).value_or(""))) {
       if ((wanted.empty() ? lremovexattr(name, kind)
                           : lsetxattr(name, kind, wanted.data(), wanted.size(), 0)) != 0)
         return cannot("keep the ACL of", older_path);

@@ -1,6 +1,9 @@
 // Who may use a copy: its mode, its group and its ACL.
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "sys/dir.hpp"
 
 namespace stagehand {
@@ -24,9 +27,22 @@ void keep_group(int copy, const FileInfo& source);
 // New files in `to` then get what they would have got in `from`.
 void copy_default_acl(const std::string& from, const std::string& to);
 
+// The ACL that a new file of some mode gets in some directory, so that a file server is asked once.
+// Safe for threads.
+class FirstAcls {
+ public:
+  std::string of(const std::string& path, mode_t mode, const char* kind);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<std::string, mode_t>, std::string> known_;
+};
+
 // Gives a file that is about to replace another the other's group and ACL, and then `mode`.
 // If the job had the older file, and its copy in scratch has an ACL, that one counts.
+// `first` is for a file that has been given no ACL since it was made.
 Result<> inherit_rights(const std::string& path, const FileInfo& own, const std::string& older_path,
-                        const FileInfo& older, mode_t mode, const std::string& in_scratch);
+                        const FileInfo& older, mode_t mode, const std::string& in_scratch,
+                        FirstAcls* first = nullptr);
 
 }  // namespace stagehand

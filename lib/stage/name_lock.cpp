@@ -12,7 +12,8 @@ namespace {
 
 // Counted in looks and not in time, so that a server that stalls everyone ages no lock.
 constexpr auto kBetweenLooks = 10ms;
-constexpr int kLooksAtOneHolder = 150;
+constexpr int kLooksAtOwnRun = 150;
+constexpr int kLooksAtOneHolder = 1000;
 constexpr int kLooksAtOneAppender = 3000;
 constexpr int kMostLooks = 12'000;
 constexpr auto kSurelyHeld = kBetweenLooks * kLooksAtOneHolder / 2;
@@ -56,9 +57,9 @@ NameLock::NameLock(const Dir& directory, const std::string& name, const std::str
     const std::string seen = directory.read_link(link_).value_or("");
     at_one = seen == std::exchange(last_seen, seen) ? at_one + 1 : 0;
     // Only one process of a run appends at a time, so an earlier one is dead.
-    const int patience = !seen.ends_with(kAppends)       ? kLooksAtOneHolder
-                         : seen.starts_with(token + ".") ? 0
-                                                         : kLooksAtOneAppender;
+    const bool is_own = seen.starts_with(token + ".");
+    const int patience = seen.ends_with(kAppends) ? (is_own ? 0 : kLooksAtOneAppender)
+                                                  : (is_own ? kLooksAtOwnRun : kLooksAtOneHolder);
     if (at_one >= patience && !take_over(seen)) return;
     std::this_thread::sleep_for(kBetweenLooks);
   }

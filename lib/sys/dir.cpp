@@ -198,6 +198,12 @@ Result<FileInfo> Dir::fresh_info(const std::string& name, Links links) const {
   return cannot("read", path_of(name));
 }
 
+Result<FileInfo> Dir::remembered_info(const std::string& name) const {
+  if (auto found = examine(fd(), name.c_str(), AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC))
+    return *found;
+  return cannot("read", path_of(name));
+}
+
 Result<> Dir::make_child(const std::string& name, mode_t mode) const {
   if (mkdirat(fd(), name.c_str(), mode) != 0) return cannot("create", path_of(name));
   return {};

@@ -82,6 +82,8 @@ class Dir {
   [[nodiscard]] Result<FileInfo> info(const std::string& name, Links links = Links::keep) const;
   [[nodiscard]] Result<FileInfo> fresh_info(const std::string& name,
                                             Links links = Links::keep) const;
+  // What this node remembers, however old that is.
+  [[nodiscard]] Result<FileInfo> remembered_info(const std::string& name) const;
   [[nodiscard]] bool contains(const std::string& name) const { return info(name).has_value(); }
 
   Result<> make_child(const std::string& name, mode_t mode) const;

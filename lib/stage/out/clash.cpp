@@ -194,7 +194,7 @@ bool ClashSettler::was_seen(const Arrival& arrival, const FileInfo& there, bool 
 
 // Unstaged, the job would have written into the older file, whose mode it changes only on purpose.
 Result<> ClashSettler::keep_rights(const Arrival& arrival, const FileInfo& there,
-                                   bool job_knew_it) const {
+                                   bool job_knew_it) {
   const FileInfo& source = arrival.entry.info;
   if (!there.is_regular() || !arrival.written.is_regular()) return {};
   mode_t mode = source.permissions() | arrival.folder.granted;
@@ -205,11 +205,14 @@ Result<> ClashSettler::keep_rights(const Arrival& arrival, const FileInfo& there
   }
   const auto file =
       open_file(arrival.folder.source_of(arrival.entry), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const std::string acl = file ? acl_of(file->get()) : "";
   FileInfo older = there;
   if (job_knew_it && source.group != getegid()) older.group = source.group;
-  return inherit_rights(arrival.holder.path_of(arrival.temporary), arrival.written,
-                        arrival.directory.path_of(arrival.name), older, mode,
-                        file && job_knew_it ? acl_of(file->get()) : "");
+  return inherit_rights(
+      arrival.holder.path_of(arrival.temporary), arrival.written,
+      arrival.directory.path_of(arrival.name), older, mode, job_knew_it ? acl : "",
+      file && acl.empty() && has_plain_mode(source, {workspace_.context.umask}) ? &first_acls_
+                                                                                : nullptr);
 }
 
 Result<> ClashSettler::replace(const Arrival& arrival, const std::string& name) {

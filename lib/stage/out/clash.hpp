@@ -60,7 +60,7 @@ class ClashSettler {
   [[nodiscard]] bool was_seen(const Arrival& arrival, const FileInfo& there, bool is_newer) const;
   [[nodiscard]] bool is_slurms(const FileInfo& there) const;
   int64_t start_by_server(const NameLock& lock, const FileInfo& just_written);
-  Result<> keep_rights(const Arrival& arrival, const FileInfo& there, bool job_knew_it) const;
+  Result<> keep_rights(const Arrival& arrival, const FileInfo& there, bool job_knew_it);
   void note(std::string message);
 
   const Workspace& workspace_;
@@ -70,6 +70,7 @@ class ClashSettler {
   std::map<std::string, uint64_t> landed_;  // beside others, with the checksums of their starts
   std::mutex landing_;
   std::map<uint32_t, int64_t> skews_;  // of each file server's clock
+  FirstAcls first_acls_;
   mutable std::mutex mutex_;
   Strings notes_;
   uint64_t note_count_ = 0;
