@@ -27,7 +27,8 @@ test_expect_success 'one that is too large draws a warning at submission, unless
 test_expect_success 'a path through .. is refused with the remedy, also where only the node sees the script' '
 	new_workdir && make_files ref run/in && cd run &&
 	job_is_refused "STAGE_ORIGIN/\.\./ref" --stage-in=in --wrap "cat ../ref" &&
-	run_script --stage-in=in <<<"echo ran; echo x >../out" && job_ended FAILED 66:0 && has_no_line ^ran "$OUT" &&
+	job_is_refused "STAGE_ORIGIN/\.\./out" --stage-in=in < <(printf "#!/bin/bash\necho x >../out\n") &&
+	run_script --stage-in=in <<<"echo ran; echo x >\${SLURM_NODEID}/../../out" && job_ended FAILED 66:0 && has_no_line ^ran "$OUT" &&
 	run_job --stage-in=in --wrap "cat \$STAGE_ORIGIN/../ref >got; mkdir b; cd b; cp ../in ." &&
 	file_is got ref && file_is b/in run/in
 '

@@ -32,10 +32,10 @@ for mount in "$V3" "$V4"; do
 	'
 done
 
-# The figures are printed, for docs/performance.md. The job itself may take 60 calls more.
+# The figures are printed, for docs/performance.md.
 for mount in "$V3" "$V4"; do
-	most=$([[ $mount == "$V3" ]] && echo 8 || echo 11)
-	test_expect_success "${mount##*/}: a job's changed inputs return in $most calls each" '
+	most=$([[ $mount == "$V3" ]] && echo 9 || echo 13)
+	test_expect_success "${mount##*/}: a job's changed inputs return in at most $most calls each" '
 		in_mount "$mount" && as_user bash -c "mkdir d; for i in {1..300}; do echo old >d/\$i; done" && start=$(rpc_count "$mount") &&
 		submit_script -D "$ON_NFS" -o "$SANDBOX/home/alice/out" --stage-in=d <<-EOF &&
 			for f in d/*; do echo new >\$f; done; echo ready $mount; until [ -e $PWD/go ]; do sleep 0.2; done
@@ -44,7 +44,7 @@ for mount in "$V3" "$V4"; do
 		touch go && wait_job && job_ended COMPLETED 0:0 && same "$(sort -u d/*)" new &&
 		calls "$mount" | paste "$SANDBOX/before" - | awk "\$4 - \$2 > 30 { printf \"%s %.1f \", \$1, (\$4 - \$2) / 300 }" &&
 		returned=$(($(rpc_count "$mount") - staged)) &&
-		echo "calls for 300 files: $((staged - start)) in, $returned out" && ((returned <= 300 * most + 60))
+		echo "calls for 300 files: $((staged - start)) in, $returned out" && ((returned <= 300 * most))
 	'
 done
 

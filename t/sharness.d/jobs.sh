@@ -74,7 +74,7 @@ scratch_is_empty() {
   local found
   found=$(find "$CLUSTER/scr" -mindepth 2 -maxdepth 2 ! -name .stagehand &&
     find "$CLUSTER" -ignore_readdir_race -maxdepth 4 \( -path '*/.stagehand/[0-9]*' -o -path '*/state-dir/[0-9]*' -o -path '*/state-dir/n?/[0-9]*' \) \
-      -print -prune -o \( -name home -o -name 'nfs*' -o -name trash -o -name cache -o -name stores \) -prune) && [[ -z $found ]]
+      -print -prune -o \( -name home -o -name 'nfs*' -o -fstype nfs -o -fstype nfs4 -o -name trash -o -name cache -o -name stores \) -prune) && [[ -z $found ]]
 }
 
 # fetch_held_results: for a test that has seen them held, so that later ones start clean.
