@@ -24,6 +24,8 @@ transfer:
   large: 1G
   # Bytes a second, for each transfer.
   # bandwidth: 500M
+  # How long a job waits for the results of the job before it in a chain.
+  chain_wait: 30m
   # How long the epilog may copy before it holds the rest and frees the node.
   # With a rescue_dir, the last quarter is for copying there.
   epilog_limit: 10m

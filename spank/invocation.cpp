@@ -87,6 +87,7 @@ Invocation guess_invocation() {
     invocation.has_export_file = std::ranges::any_of(
         words, [](const std::string& word) { return word.starts_with("--export-"); });
   }
+  invocation.dependency = option_value(words, "dependency", 'd').value_or("");
   invocation.starts_no_shell =
       !words.empty() && base_name(words[0]) == "salloc" && has(words, "--no-shell");
   const std::string named = join_path(here, option_value(words, "chdir", 'D').value_or(""));

@@ -13,6 +13,12 @@ struct Invocation {
   std::string script;       // its text, or that of --wrap
   bool starts_no_shell = false;
   bool has_export_file = false;
+  std::string dependency;
+
+  // Whether Slurm holds the new job back until that one has ended, epilog and all.
+  [[nodiscard]] bool starts_after(const std::string& job) const {
+    return has(split(dependency, ":,"), job) && !holds_any(dependency, {"after:", "?"});
+  }
 };
 
 // Before sbatch reads a script from standard input: keeps its text, and takes none of it away.

@@ -5,11 +5,11 @@
 #include <cstdlib>
 
 #include "spank/invocation.hpp"
+#include "spank/outer_job.hpp"
 #include "spank/spank.hpp"
 #include "spank/submit_checks.hpp"
 #include "sys/dir.hpp"
 #include "sys/messages.hpp"
-#include "sys/path.hpp"
 
 namespace stagehand::spank {
 namespace {
@@ -55,27 +55,6 @@ void forget_outer_options(const Environment& environment) {
       unsetenv(name.c_str());
     }
   }
-}
-
-// The scratch will be gone when the new job runs.
-void leave_outer_job(const Environment& environment) {
-  for (const auto& name : environment.names()) {
-    if (name.starts_with(variable::kPrefix)) unsetenv(name.c_str());
-  }
-  const std::string scratch = environment.get(variable::kScratch);
-  if (scratch.empty()) return;
-  unsetenv("STAGE_ORIGIN");
-  for (const char* name : {"STAGE_DIR", "TMPDIR", "SLURM_TMPDIR"}) {
-    if (path_below(scratch, environment.get(name))) unsetenv(name);
-  }
-  const std::string here = working_directory().value_or("");
-  const auto place = path_below(scratch, here);
-  if (!place) return;
-  pin_script(here);
-  const std::string origin = environment.get(variable::kOrigin);
-  // The directory would have been there, had the outer job run unstaged.
-  const std::string there = Dir::make(join_path(origin, *place)).map(&Dir::path).value_or(origin);
-  if (chdir(there.c_str()) == 0) setenv("PWD", there.c_str(), 1);
 }
 
 // salloc applies --chdir after our last hook, and before it forks the user's command.
@@ -134,6 +113,7 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
   if (is_srun && (plan.scratch || getenv(variable::kScratch) != nullptr)) {
     setenv(variable::kDirectory, working_directory().value_or("").c_str(), 1);
   }
+  TRY(hand_over_to_new_job(settings));
   if (plan.empty()) {
     spank_job_control_unsetenv(handle, kControlPlan);
     return {};

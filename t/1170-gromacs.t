@@ -76,7 +76,7 @@ test_expect_success 'a run that is requeued in the middle resumes on the other n
 	has_line "continuing from step [1-9]" "$OUT" &&
 	has_line "Restarting from checkpoint, appending" md.log &&
 	gmx -quiet check -f md.xtc &&
-	same "$(ls -A | grep -vE "^(md(_prev)?\.[a-z]+|slurm-.*)$")" ""
+	same "$(ls -A | grep -vE "^(md(_prev)?\.[a-z]+|slurm-.*|\.stagehand-saved-.*)$")" ""
 '
 
 test_done

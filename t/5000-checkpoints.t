@@ -13,14 +13,14 @@ test_expect_success 'checkpoints are put in scratch, and saved while the job run
 	new_workdir &&
 	write_file a.cpt <<<0 &&
 	start --stage-every=1s <<-\EOF &&
+		echo log >log
 		echo $(($(<a.cpt) + 1)) >a.cpt
 		mkdir -p states/1 && echo deep >states/1/weights
-		echo log >log
 		echo ready; sleep infinity
 	EOF
 	wait_until holds a.cpt 1 &&
 	wait_until holds states/1/weights deep &&
-	test ! -e log &&
+	file_is log log &&
 	scancel "$JOB" && wait_job &&
 	files_are . a.cpt states/1/weights log
 '

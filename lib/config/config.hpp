@@ -31,6 +31,7 @@ struct TransferSettings {
   uint64_t large = kGibibyte;
   uint64_t bandwidth = 0;  // 0 is no limit
   Seconds epilog_limit = 10min;
+  Seconds chain_wait = 30min;
 };
 
 // A size, or a share of a disk.

@@ -44,9 +44,15 @@ class Copy {
   CopyReport run() {
     fill(targets_[0]);
     pool_.finish();
-    reveal_all();
-    copy_postponed();
-    finish_directories();
+    is_committed_ = is_committed_ || (!meter_.stopped() && options_.commit(report_.problems));
+    if (is_committed_) {
+      reveal_all();
+      place_all();
+      copy_postponed();
+      finish_directories();
+    } else {
+      abandon();
+    }
     if (meter_.stopped()) report_.problems.add(Error{"the copy was interrupted", ECANCELED});
     return std::move(report_);
   }
@@ -95,7 +101,8 @@ class Copy {
     // The ctime of a hidden file is not kept, and those who stage inputs need it.
     const bool may_hide = options_.safety == Safety::durable ||
                           (options_.safety == Safety::whole && !options_.on_copied);
-    if (may_hide && target.hidden_in == nullptr && worth_hiding(target.below)) {
+    if (may_hide && target.hidden_in == nullptr &&
+        (options_.commit || worth_hiding(target.below))) {
       if (!parent.contains(target.name)) return make_hidden(parent, target);
       // Another job may have made it since an earlier try of ours was cut short.
       best_effort(remove_tree(parent, files_.temporary_name(target.name)));
@@ -213,8 +220,40 @@ class Copy {
   }
 
   Result<> deliver(const Item& item, const Dir& from, const Dir& to) {
-    const auto done = files_.deliver(from, item.batch->folder, item.entry(), to, recorder(item));
-    return done ? done : unless_gone(from, item.entry(), done.error());
+    auto aside = files_.set_aside(from, item.batch->folder, item.entry(), to, recorder(item));
+    if (!aside) return unless_gone(from, item.entry(), aside.error());
+    if (!*aside) return {};
+    if (is_committed_) return place(item, to, **aside);
+    const std::lock_guard lock(mutex_);
+    aside_.emplace_back(item, std::move(**aside));
+    return {};
+  }
+
+  Result<> place(const Item& item, const Dir& to, const Aside& aside) {
+    const Folder& folder = item.batch->folder;
+    return files_.place({to, aside.temporary, to, folder.name_for(item.entry()), folder,
+                         item.entry(), aside.written, aside.occupant},
+                        recorder(item));
+  }
+
+  // In the order in which they were written, since a later one may name an earlier.
+  void place_all() {
+    std::ranges::stable_sort(aside_, {},
+                             [](const auto& one) { return one.first.entry().info.changed; });
+    for (const auto& [item, aside] : aside_) {
+      const auto to = Dir::open(item.target->path);
+      check(to ? place(item, *to, aside) : Failure(to.error()));
+    }
+  }
+
+  void abandon() {
+    for (const auto& [item, aside] : aside_)
+      unlink(join_path(item.target->path, aside.temporary).c_str());
+    for (const auto& target : targets_) {
+      const auto parent =
+          target.hidden_in == &target ? Dir::open(target.parent->path) : fail("visible");
+      if (parent) best_effort(remove_tree(*parent, std::string(base_name(target.path))));
+    }
   }
 
   bool postpone_other_name(const Item& item) {
@@ -232,25 +271,45 @@ class Copy {
   }
 
   Result<> reveal(Target& top) {
-    std::vector<Target*> tree{&top};
-    for (size_t i = 0; i < tree.size(); ++i) {
-      const Target* target = tree[i];
-      std::ranges::copy_if(target->children, std::back_inserter(tree),
-                           [](const Target* child) { return !child->path.empty(); });
-    }
     const Dir parent = TRY(Dir::open(top.parent->path));
     const std::string temporary(base_name(top.path));
-    auto outcome = top.sync_at_once ? sync_file_system(top.path) : Result<>{};
-    if (outcome) outcome = parent.rename_new(temporary, parent, top.name);
-    const bool taken =
-        !outcome && (outcome.error().code == EEXIST || outcome.error().code == ENOTEMPTY);
-    for (Target* target : tree) {
-      const std::string hidden_path = std::exchange(target->path, "");
-      if (outcome) announce(*target);
-      if (taken && !target->parent->path.empty()) check(merge(*target, hidden_path));
+    const auto synced = top.sync_at_once ? sync_file_system(top.path) : Result<>{};
+    if (!synced) each_below(top, [](Target& target) { target.path.clear(); });
+    // Where another job made a directory first, what is in ours moves into that one.
+    bool is_whole = synced.has_value();
+    for (std::deque<Target*> waiting{&top}; synced && !waiting.empty(); waiting.pop_front()) {
+      Target& target = *waiting.front();
+      const std::string hidden_path = target.path;
+      auto moved = move_into_place(target);
+      if (moved) {
+        each_below(target, [this](Target& inner) { announce(inner); });
+        continue;
+      }
+      is_whole = false;
+      if (moved.error().code == EEXIST || moved.error().code == ENOTEMPTY)
+        moved = merge(target, hidden_path);
+      check(moved);
+      if (moved) std::ranges::copy_if(target.children, std::back_inserter(waiting), exists);
+      if (!moved) each_below(target, [](Target& inner) { inner.path.clear(); });
     }
-    if (!outcome) best_effort(remove_tree(parent, temporary));
-    return taken ? Result<>{} : outcome;
+    if (!is_whole) best_effort(remove_tree(parent, temporary));
+    return synced;
+  }
+
+  static bool exists(const Target* target) { return !target->path.empty(); }
+
+  // The directory itself comes first, and each before those in it.
+  static void each_below(Target& top, const std::function<void(Target&)>& act) {
+    for (std::deque<Target*> waiting{&top}; !waiting.empty(); waiting.pop_front()) {
+      std::ranges::copy_if(waiting.front()->children, std::back_inserter(waiting), exists);
+      act(*waiting.front());
+    }
+  }
+
+  static Result<> move_into_place(const Target& target) {
+    return TRY(Dir::open(std::string(parent_path(target.path))))
+        .rename_new(std::string(base_name(target.path)), TRY(Dir::open(target.parent->path)),
+                    target.name);
   }
 
   static Result<> sync_file_system(const std::string& path) {
@@ -279,7 +338,6 @@ class Copy {
     });
   }
 
-  // Another job made the directory first, so the files move into that one.
   Result<> merge(Target& target, const std::string& hidden_path) {
     TRY(make_visible(TRY(Dir::open(target.parent->path)), target));
     const Dir holder = TRY(Dir::open(hidden_path));
@@ -402,7 +460,9 @@ class Copy {
   std::mutex mutex_;
   CopyReport report_;
   std::atomic<bool> failed_ = false;
-  std::vector<Item> postponed_;  // their names were taken
+  bool is_committed_ = !options_.commit;
+  std::vector<std::pair<Item, Aside>> aside_;  // until then
+  std::vector<Item> postponed_;                // their names were taken
   std::map<std::pair<uint32_t, uint64_t>, std::vector<Item>> hard_links_;
   Pool pool_;
 };

@@ -76,6 +76,7 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
     if (ftruncate(copy.get(), 0) != 0) return cannot("write", to);
   }
   FileInfo wanted = entry.info;
+  wanted.modified -= options_.backdate;
   wanted.mode = keeps_mode ? wanted.mode | folder.granted : 0;
   const FileInfo written = TRY(keep_attributes(copy.get(), to, wanted, options_.denied));
   if (sync == Sync::now && fsync(copy.get()) != 0 && errno != EINVAL) return cannot("write", to);
@@ -112,8 +113,9 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
   return written;
 }
 
-Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
-                             const std::function<void(const Copied&)>& done) const {
+Result<std::optional<Aside>> FileCopier::set_aside(
+    const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
+    const std::function<void(const Copied&)>& done) const {
   const std::string& name = folder.name_for(entry);
   // What goes beside its own name clears what an earlier try at that name left.
   const std::string temporary = temporary_name(join_path(
@@ -134,7 +136,7 @@ Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry
       to.info(name).value_or(FileInfo{}).same_version(*there)) {
     best_effort(to.remove_file(temporary));
     done({folder, entry, *there, ""});
-    return {};
+    return std::nullopt;
   }
   const Sync sync = options_.safety == Safety::durable ? Sync::now : Sync::not_here;
   auto written = write(from, folder, entry, to, temporary, sync);
@@ -142,9 +144,7 @@ Result<> FileCopier::deliver(const Dir& from, const Folder& folder, Entry& entry
     written = write(from, folder, entry, to, temporary, sync);
   }
   if (!written) return Failure(written.error());
-  return place({to, temporary, to, name, folder, entry, *written,
-                there ? std::optional(*there) : std::nullopt},
-               done);
+  return Aside{temporary, *written, there ? std::optional(*there) : std::nullopt};
 }
 
 Result<> FileCopier::place(const Arrival& arrival,

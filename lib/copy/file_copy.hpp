@@ -9,6 +9,13 @@ enum class Sync : uint8_t { now, not_here };
 
 Result<Fd> open_source(const Dir& from, const Entry& entry, Access access);
 
+// A complete copy that still has its temporary name.
+struct Aside {
+  std::string temporary;
+  FileInfo written;
+  std::optional<FileInfo> occupant;
+};
+
 class FileCopier {
  public:
   FileCopier(const CopyOptions& options, Meter& meter) : options_(options), meter_(meter) {}
@@ -19,9 +26,10 @@ class FileCopier {
   // Makes `name`, which must be free (EEXIST). A failure leaves nothing there.
   Result<FileInfo> write(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
                          const std::string& name, Sync sync) const;
-  // Writes under a temporary name and places it.
-  Result<> deliver(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
-                   const std::function<void(const Copied&)>& done) const;
+  // Writes under a temporary name. If an equal file is there already, it only calls `done`.
+  Result<std::optional<Aside>> set_aside(const Dir& from, const Folder& folder, Entry& entry,
+                                         const Dir& to,
+                                         const std::function<void(const Copied&)>& done) const;
   // Gives a complete file its name, or leaves that to on_clash. The temporary name is gone after.
   Result<> place(const Arrival& arrival, const std::function<void(const Copied&)>& done) const;
 

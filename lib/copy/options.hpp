@@ -53,6 +53,10 @@ struct CopyOptions {
   std::function<Rights(const Folder&)> rights{};
   // The source is in use. A file that changes while it is read fails with EAGAIN, if this says so.
   std::function<bool(const Folder&, const Entry&)> must_be_still{};
+  // Nothing appears until all is written and this has agreed, and a new directory appears whole.
+  // It is told what has failed so far, and is called on the caller's thread.
+  std::function<bool(const Problems&)> commit{};
+  int64_t backdate = 0;  // nanoseconds by which the copies of files seem older than their sources
   // A directory whose name a file has taken gets this suffix. Without one, that is a failure.
   std::string suffix{};
   // Puts the file somewhere and gives that name, or gives an empty one to have it dropped.

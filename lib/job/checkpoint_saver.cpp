@@ -23,29 +23,37 @@ void CheckpointSaver::run(const std::stop_token& stop) {
   const Dir& work = job_.workspace.directory();
   const Milliseconds every = job_.context().plan.checkpoint_interval();
   const Milliseconds again = std::clamp<Milliseconds>(every / 20, 100ms, 10s);
+  const Milliseconds patience = std::max<Milliseconds>(every, 3s);  // for a quiet moment
 
-  for (bool busy = false;;) {
+  for (std::optional<Clock::time_point> busy_since;;) {
     // The time is the run's, not this task's, so that a row of short steps saves too.
     const int64_t last =
         to_integer(trim(work.read(kSavedName).value_or(""))).value_or(job_.context().started);
     const auto due =
         every - std::chrono::ceil<Milliseconds>(std::chrono::nanoseconds(wall_clock() - last));
-    if (!pause_for(stop, busy ? again : std::min(due, every)) || supervisor_.ending().began != 0)
-      return;
-    if (!busy && due > 0ms) continue;
-    if (!busy)
+    if (!pause_for(stop, busy_since ? again : std::min(due, every))) return;
+    if (!busy_since && due > 0ms) continue;
+    if (!busy_since)
       best_effort(
           rewrite_line(work, kSavedName, text("{}\n", wall_clock()), 0600, Durability::cached));
-    busy = save();
+    const bool is_overdue = busy_since && Clock::now() - *busy_since > patience;
+    if (!save(is_overdue ? Occasion::overdue : Occasion::periodic)) {
+      busy_since.reset();
+    } else if (!busy_since) {
+      busy_since = Clock::now();
+    }
   }
 }
 
-bool CheckpointSaver::save() {
+bool CheckpointSaver::save(Occasion occasion) {
+  // If the signal ends the job, all goes in a moment anyway.
+  if (wall_clock() - supervisor_.ending().struck < kNanosecondsASecond) return true;
   const auto lock = job_.workspace.lock();
   const auto standing = read_standing(job_.workspace.run());
   if (!lock || (standing && standing->phase != Phase::running)) return false;
-  const Delivery delivery =
-      deliver(job_, {.checkpoints = true, .job_is_running = true, .periodic = true});
+  Order order = saving_order(job_.context(), occasion);
+  order.last_signal = [this] { return supervisor_.ending().struck; };
+  const Delivery delivery = deliver(job_, order);
   if (delivery.returned.files > 0) best_effort(publish_resume_list(job_.workspace));
   Strings news = delivery.notes;
   if (delivery.problems.count > 0 && !stopped_) {
@@ -56,7 +64,7 @@ bool CheckpointSaver::save() {
     if (!has(said_, message)) warn(message);
     add_once(said_, message);
   }
-  return delivery.busy;
+  return delivery.busy && delivery.returned.files == 0;
 }
 
 }  // namespace stagehand

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "job/supervisor.hpp"
+#include "stage/order.hpp"
 #include "stage/transfer.hpp"
 
 namespace stagehand {
@@ -20,7 +21,7 @@ class CheckpointSaver {
  private:
   void run(const std::stop_token& stop);
   // Gives whether a checkpoint was in the middle of being written.
-  bool save();
+  bool save(Occasion occasion);
 
   std::atomic<bool> stopped_ = false;
   Job job_;

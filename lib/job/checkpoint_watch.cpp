@@ -3,30 +3,17 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
+#include "sys/file_system.hpp"
 #include "sys/path.hpp"
+#include "sys/process_table.hpp"
+#include "sys/units.hpp"
 
 namespace stagehand {
-namespace {
-
-// If a signal closed the file, it reaches us too within this time.
-constexpr int64_t kSettle = 200'000'000;
-// A writer that goes on for this long after a signal has survived it.
-constexpr int64_t kSurvival = 50'000'000;
-
-}  // namespace
-
-bool is_whole(const Sighting& file, const Ending& ending, Task task, int64_t now) {
-  const bool exited = task == Task::exited;
-  if (file.renamed) return true;
-  if (ending.began == 0) return exited || (file.closed != 0 && now - file.closed >= kSettle);
-  if (file.closed != 0 && file.closed < ending.began) return true;
-  return file.modified > ending.struck + kSurvival || (exited && file.opened > ending.began);
-}
 
 CheckpointWatch::CheckpointWatch(const Workspace& workspace, Checkpoints checkpoints,
                                  const Supervisor& supervisor)
@@ -43,8 +30,9 @@ void CheckpointWatch::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       std::array<pollfd, 2> watched{{{events_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
-      poll(watched.data(), watched.size(), undecided_.empty() ? -1 : 50);
+      poll(watched.data(), watched.size(), !undecided_.empty() ? 50 : open_.empty() ? -1 : 100);
       read_events();
+      find_writers();
       std::erase_if(undecided_, [&](const auto& waiting) {
         if (wall_clock() - waiting.second < kSettle) return false;
         const auto info = info_of(join_path(scratch_, waiting.first), Links::keep);
@@ -66,13 +54,14 @@ void CheckpointWatch::stop() {
 // Files may have been written in a new directory before it is watched.
 void CheckpointWatch::watch_tree(const std::string& below, Files files) {
   const auto visit = [&](const std::string& name, const FileInfo& /*info*/) {
-    if (files == Files::were_there || is_being_written(join_path(scratch_, name))) return;
+    if (files == Files::were_there) return;
+    if (is_being_written(join_path(scratch_, name)))
+      return open_[name].times.push_back(wall_clock());
     undecided_[name] = sightings_[name].closed = wall_clock();
   };
   checkpoints_.for_each(below, visit, [&](const std::string& name) {
-    const int watch =
-        inotify_add_watch(events_.get(), join_path(scratch_, name).c_str(),
-                          IN_OPEN | IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_ONLYDIR);
+    const int watch = inotify_add_watch(events_.get(), join_path(scratch_, name).c_str(),
+                                        IN_OPEN | IN_CLOSE | IN_MOVED_TO | IN_CREATE | IN_ONLYDIR);
     if (watch >= 0) directories_[watch] = name;
   });
 }
@@ -88,26 +77,86 @@ void CheckpointWatch::read_events() {
     if (event->len == 0 || !directories_.contains(event->wd)) continue;
     const std::string name = join_path(directories_[event->wd], event->name);
     if ((event->mask & IN_ISDIR) != 0) {
-      if ((event->mask & IN_OPEN) == 0) watch_tree(name, Files::are_new);
+      if ((event->mask & (IN_CREATE | IN_MOVED_TO)) != 0) watch_tree(name, Files::are_new);
     } else if (checkpoints_.cover(name)) {
-      Sighting& sighting = sightings_[name];
-      if ((event->mask & IN_OPEN) != 0) sighting.opened = now;
-      if ((event->mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) == 0) continue;
-      sighting.renamed = (event->mask & IN_MOVED_TO) != 0;
-      undecided_[name] = sighting.closed = now;
+      note_event(name, event->mask, now);
     }
   }
 }
 
+void CheckpointWatch::note_event(const std::string& name, uint32_t mask, int64_t now) {
+  if ((mask & IN_CREATE) != 0) return;
+  Open& open = open_[name];
+  if ((mask & IN_OPEN) != 0) return open.times.push_back(now);
+  if ((mask & IN_CLOSE_NOWRITE) != 0) {
+    if (!open.times.empty()) open.times.pop_back();
+    if (open.times.empty()) open_.erase(name);
+    return;
+  }
+  sightings_[name] = {
+      .opened = open.times.empty() ? 0 : open.times.front(),
+      .closed = now,
+      .renamed = (mask & IN_MOVED_TO) != 0,
+      .writer_listens = open.writer_listens,
+      .met_full_disk =
+          Dir::open(scratch_).and_then(file_system_of).value_or(FileSystem{}).free < kMebibyte / 4};
+  undecided_[name] = now;
+  open_.erase(name);
+  logs_.erase(name);
+  find_logs(name, now);
+}
+
+// A part of a checkpoint may also be open while another is finished, but not since the job's early
+// days, and not while that other is finished twice.
+void CheckpointWatch::find_logs(const std::string& finished, int64_t now) {
+  if (now - supervisor_.ending().struck < kSettle) return;
+  for (auto& [name, open] : open_) {
+    const int64_t lead = open.times.empty() ? 0 : now - open.times.front();
+    if (lead < kNanosecondsASecond || logs_.contains(name)) continue;
+    const int64_t first = open.outlasted.try_emplace(finished, now).first->second;
+    if (lead < (now - started_) / 2 && now - first < kNanosecondsASecond) continue;
+    const std::string path = join_path(scratch_, name);
+    const auto info = info_of(path, Links::keep);
+    if (!info || !is_being_written(path)) continue;
+    manifest_.add(fact::log(name, *info));
+    logs_.insert(name);
+  }
+}
+
+// After a signal it is too late to ask. This takes a hundredth of the time, at most.
+void CheckpointWatch::find_writers() {
+  const auto start = Clock::now();
+  const auto is_unknown = [&](const auto& one) {
+    return !one.second.writer_listens && !logs_.contains(one.first);
+  };
+  if (start < next_census_ || std::ranges::none_of(open_, is_unknown)) return;
+  for (const pid_t process : descendants_of(getpid())) {
+    for (const auto& path :
+         catches_signal(process, SIGTERM) ? files_written_by(process) : Strings{}) {
+      const auto open = open_.find(std::string(path_below(scratch_, path).value_or("")));
+      if (open != open_.end()) open->second.writer_listens = true;
+    }
+  }
+  next_census_ = start + 100 * (Clock::now() - start);
+}
+
 void CheckpointWatch::enter_if_whole(const std::string& name, const FileInfo& info, Task task) {
   Sighting sighting = sightings_[name];
+  if (info.modified > sighting.closed) sighting = {};
   sighting.modified = info.modified;
-  if (info.modified > sighting.closed)
-    sighting = {.opened = sighting.opened, .modified = info.modified};
-  if (is_whole(sighting, supervisor_.ending(), task, wall_clock()) &&
-      !is_being_written(join_path(scratch_, name))) {
-    manifest_.add(fact::whole(name, info));
-  }
+  const Ending signal = supervisor_.ending(sighting.closed == 0 ? INT64_MAX : sighting.closed);
+  // How the task ended tells nothing of what an earlier signal did.
+  if (signal.began != 0 && signal.began != supervisor_.ending().began)
+    task = Task::running_or_killed;
+  // One that was closed before the signal came has no need to wait for it.
+  const bool signal_came_later = supervisor_.ending().began > signal.began && sighting.closed != 0;
+  const Wholeness wholeness =
+      judge(sighting, signal, task, signal_came_later ? INT64_MAX : wall_clock());
+  if (wholeness == Wholeness::cut_off || is_being_written(join_path(scratch_, name))) return;
+  manifest_.add(fact::whole(name, info));
+  if (sighting.renamed) manifest_.add(fact::renamed(name, info));
+  if (wholeness == Wholeness::sure && !sighting.met_full_disk)
+    manifest_.add(fact::sound(name, info));
 }
 
 void CheckpointWatch::settle(int status) {
@@ -115,7 +164,10 @@ void CheckpointWatch::settle(int status) {
   // Bounded, since other tasks may still be at work.
   pollfd waiting{events_.get(), POLLIN, 0};
   for (int reads = 0; reads < 100 && poll(&waiting, 1, 0) > 0; ++reads) read_events();
-  const bool exited = WIFEXITED(status) && WEXITSTATUS(status) < 128;
+  const bool was_told_to_end = supervisor_.ending().began != 0;
+  const bool exited =
+      exited_by_choice(status) || (was_told_to_end && supervisor_.orphan_ended_cleanly());
+  if (status != 0 && !was_told_to_end) manifest_.add(fact::failed());
   checkpoints_.for_each("", [&](const std::string& name, const FileInfo& info) {
     enter_if_whole(name, info, exited ? Task::exited : Task::running_or_killed);
   });

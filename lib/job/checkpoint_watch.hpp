@@ -1,31 +1,19 @@
-// Telling finished checkpoints from those that a signal cut off.
+// Telling finished checkpoints from those that a signal cut off, and from logs.
 //
-// A file whose writer was killed looks like any other. What shows is when it was closed, so the
-// watch notes that, and enters a checkpoint in the manifest as whole only when that is clear.
+// A file whose writer was killed looks like any other. What shows is when it was opened and closed,
+// so the watch notes that, and enters a checkpoint in the manifest as whole only when that is
+// clear.
 #pragma once
 
 #include <map>
-#include <mutex>
+#include <set>
 #include <thread>
 
-#include "job/supervisor.hpp"
+#include "job/sighting.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/manifest.hpp"
 
 namespace stagehand {
-
-// What was seen of a checkpoint that nothing has open any more. Times are by wall_clock().
-struct Sighting {
-  int64_t opened = 0;  // 0 if it was not seen
-  int64_t closed = 0;
-  int64_t modified = 0;
-  bool renamed = false;  // it came to its name by a rename
-};
-
-// `exited` is by its own choice, and not with a shell's code for a signal.
-enum class Task : uint8_t { running_or_killed, exited };
-
-bool is_whole(const Sighting& file, const Ending& ending, Task task, int64_t now);
 
 class CheckpointWatch {
  public:
@@ -42,21 +30,34 @@ class CheckpointWatch {
 
  private:
   enum class Files : uint8_t { were_there, are_new };
+  struct Open {
+    std::vector<int64_t> times;  // of each opening that has not been closed
+    bool writer_listens = false;
+    std::map<std::string, int64_t>
+        outlasted;  // checkpoints that were finished meanwhile, and when first
+  };
 
   void stop();
   void watch_tree(const std::string& below, Files files);
   void read_events();
+  void note_event(const std::string& name, uint32_t mask, int64_t now);
+  void find_logs(const std::string& finished, int64_t now);
+  void find_writers();
   void enter_if_whole(const std::string& name, const FileInfo& info, Task task);
 
   std::string scratch_;
+  int64_t started_ = wall_clock();
   Checkpoints checkpoints_;
   const Supervisor& supervisor_;
   Manifest manifest_;
   Fd events_;
   Fd wake_;
   std::map<int, std::string> directories_;
+  std::map<std::string, Open> open_;
+  std::set<std::string> logs_;
   std::map<std::string, Sighting> sightings_;
   std::map<std::string, int64_t> undecided_;  // since when
+  Clock::time_point next_census_;
   std::jthread thread_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "job/chain.hpp"
 #include "job/held_notes.hpp"
 #include "job/lifecycle.hpp"
 #include "job/messages.hpp"
@@ -40,6 +41,7 @@ ErrandReply return_rest(const Job& job, std::optional<int64_t> restarts) {
   const bool has_note = was_held(job.workspace);
   speak_to_job(job.context());
   const Conclusion conclusion = conclude(job);
+  end_return(job.workspace);
   settle_resume_list(job.workspace, !restarts                            ? Sequel::unknown
                                     : *restarts > job.context().restarts ? Sequel::requeue
                                                                          : Sequel::none);
@@ -81,7 +83,10 @@ Result<ErrandReply> run_errand(const ErrandRequest& request) {
   // Whether it matters that they cannot be read depends on the phase.
   const auto placed = workspace.load() ? Result<>{} : recall_layout(workspace);
   umask(workspace.context.umask);
-  const Job job{workspace, config, nullptr, Milliseconds(request.milliseconds) / 4};
+  const Job job{.workspace = workspace,
+                .config = config,
+                .patience = Milliseconds(request.milliseconds) / 4,
+                .is_late = !request.restarts};
   switch (request.errand) {
     case Errand::conclude:
       return return_rest(job, request.restarts);

@@ -73,7 +73,9 @@ Result<Recovered> recover_run(const Recovery& recovery, const std::string& path)
   Order order = final_order(workspace.context, Proof::destination, Strays::bring);
   order.everything = order.everything || !standing;
   order.elsewhere = recovery.directory;
-  const Delivery delivery = deliver({workspace, recovery.config, recovery.stop}, order);
+  const Delivery delivery = deliver(
+      {.workspace = workspace, .config = recovery.config, .stop = recovery.stop, .is_late = true},
+      order);
   report_delivery(workspace.context, delivery, false);
   for (const auto& error : delivery.problems.first) complain(error.message);
   if (decide(Phase::held, delivery) == Fate::hold) return Recovered::not_all;

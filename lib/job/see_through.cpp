@@ -1,5 +1,6 @@
 #include "job/see_through.hpp"
 
+#include "job/chain.hpp"
 #include "job/checkpoint_saver.hpp"
 #include "job/checkpoint_watch.hpp"
 #include "job/own_scratch.hpp"
@@ -28,6 +29,7 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
     settle();
     return outcome;
   }
+  announce_return(job.workspace);
   Stumps stumps(job.workspace);
   supervisor.end_descendants([&] {
     settle();
@@ -36,9 +38,10 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
   stumps.enter();
   const Conclusion conclusion = conclude(job);
   outcome.undelivered = conclusion.failed;
+  end_return(job.workspace);
   // A job's private /tmp is gone before the epilog runs.
   if (conclusion.fate == Fate::hold) best_effort(shelter_own_scratch(job));
-  settle_resume_list(job.workspace, duties.sequel(outcome.status, supervisor.ending().began != 0));
+  settle_resume_list(job.workspace, duties.sequel(outcome, supervisor.ending().began != 0));
   if (conclusion.fate == Fate::discard && duties.releases) best_effort(release(job.workspace));
   return outcome;
 }

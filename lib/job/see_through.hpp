@@ -7,18 +7,18 @@
 
 namespace stagehand {
 
+struct Outcome {
+  int status = 0;  // the task's wait status
+  bool undelivered = false;
+};
+
 struct Duties {
   bool saves_checkpoints = true;
   std::function<void()> start;      // lets the task run
   std::function<bool()> concludes;  // asked when it has ended
   bool releases =
       false;  // the scratch ends with the step, so that the next finds its name and space free
-  std::function<Sequel(int status, bool was_told_to_end)> sequel;
-};
-
-struct Outcome {
-  int status = 0;  // the task's wait status
-  bool undelivered = false;
+  std::function<Sequel(const Outcome& outcome, bool was_told_to_end)> sequel;
 };
 
 Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "job/see_through.hpp"
+#include "job/sequel.hpp"
 #include "job/task_start.hpp"
 #include "job/variables.hpp"
 #include "store/stores.hpp"
@@ -75,16 +76,12 @@ Result<Outcome> supervise(const TaskRequest& request, const Config& config, Task
   sigemptyset(&stop);
   sigaddset(&stop, SIGTSTP);
   pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
-  const bool under_slurm = request.environment.find("SLURM_JOB_ID").has_value();
-  return see_through({*start.workspace, config}, supervisor,
-                     {.start = [&] { best_effort(write_all(go.write.get(), "\n", "a pipe")); },
-                      .concludes = [] { return true; },
-                      .releases = true,
-                      // Slurm may requeue a job that it has told to end.
-                      .sequel =
-                          [&](int, bool was_told_to_end) {
-                            return was_told_to_end && under_slurm ? Sequel::requeue : Sequel::none;
-                          }});
+  return see_through(
+      {*start.workspace, config}, supervisor,
+      {.start = [&] { best_effort(write_all(go.write.get(), "\n", "a pipe")); },
+       .concludes = [] { return true; },
+       .releases = true,
+       .sequel = std::bind_front(sequel_of_command, std::cref(request.environment))});
 }
 
 Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& command,

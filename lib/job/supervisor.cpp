@@ -46,6 +46,8 @@ sigset_t all_signals() {
 
 }  // namespace
 
+bool exited_by_choice(int status) { return WIFEXITED(status) && WEXITSTATUS(status) < 128; }
+
 Supervisor::Supervisor(pid_t task) : task_(task) {
   (void)signal(SIGCHLD, SIG_DFL);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -106,9 +108,20 @@ std::vector<int> Supervisor::wait_for_signals(int also, Milliseconds patience) {
 void Supervisor::note_ending(int number) {
   const int64_t now = wall_clock();
   if (number == SIGCONT) continued_ = now;
-  if (number != SIGTERM || ending_began_ != 0) return;
-  ending_struck_ = now;
-  ending_began_ = now - continued_ < kNanosecondsASecond ? continued_ : now;
+  if (number != SIGTERM) return;
+  const std::lock_guard lock(endings_mutex_);
+  const int64_t continued = std::exchange(continued_, 0);
+  endings_.push_back({now - continued < kNanosecondsASecond ? continued : now, now});
+  orphan_ended_cleanly_ = false;
+}
+
+Ending Supervisor::ending(int64_t by) const {
+  const std::lock_guard lock(endings_mutex_);
+  Ending last;
+  for (const Ending& ending : endings_) {
+    if (ending.began <= by) last = ending;
+  }
+  return last;
 }
 
 // Gives whether any child is left.
@@ -118,6 +131,8 @@ bool Supervisor::reap() {
     const pid_t child = waitpid(-1, &status, WNOHANG);
     if (child <= 0) return child == 0;
     if (child == task_) status_ = status;
+    if (child != task_ && child != witness_ && exited_by_choice(status))
+      orphan_ended_cleanly_ = true;
     if (child == witness_) witness_ = -1;
   }
 }
@@ -154,7 +169,8 @@ void Supervisor::pass_on() {
       return true;
     }
     if (now - ours.time < kWitnessDelay) return false;
-    if (ours.number == SIGTERM) ending_struck_ = wall_clock();
+    if (const std::lock_guard lock(endings_mutex_); ours.number == SIGTERM)
+      endings_.back().struck = wall_clock();
     kill(task_, ours.number);
     return true;
   });
@@ -175,7 +191,10 @@ int Supervisor::wait_for_task() {
     }
   }
   // The signal that ended the task may be on its way to us.
-  wait_for_signals(-1, WIFSIGNALED(status_.value_or(0)) && ending_began_ == 0 ? 20ms : 0ms);
+  wait_for_signals(
+      -1, WIFSIGNALED(status_.value_or(0)) && wall_clock() - ending().struck > kNanosecondsASecond
+              ? 20ms
+              : 0ms);
   return status_.value_or(0);
 }
 
@@ -183,7 +202,7 @@ void Supervisor::end_descendants(const std::function<void()>& before_killing) {
   stop_witness();
   const auto start = Clock::now();
   const auto may_be_saving = [&] {
-    return ending_began_ != 0 && Clock::now() - start < kGraceToSave &&
+    return ending().began != 0 && Clock::now() - start < kGraceToSave &&
            std::ranges::any_of(
                descendants_of(getpid()), [](pid_t pid) { return catches_signal(pid, SIGTERM); });
   };

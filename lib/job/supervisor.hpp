@@ -3,9 +3,9 @@
 
 #include <sys/types.h>
 
-#include <atomic>
 #include <csignal>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -14,11 +14,14 @@
 
 namespace stagehand {
 
-// When Slurm told the job to end, by wall_clock(). Both are 0 until it does.
+// A SIGTERM, with its times by wall_clock(). Both are 0 for none.
 struct Ending {
   int64_t began = 0;
   int64_t struck = 0;  // by when the signal has reached the task
 };
+
+// By its own choice, and not with a shell's code for a signal.
+bool exited_by_choice(int status);
 
 class Supervisor {
  public:
@@ -38,8 +41,10 @@ class Supervisor {
 
   [[nodiscard]] bool has_children() { return reap(); }
 
-  // For any thread.
-  [[nodiscard]] Ending ending() const { return {ending_began_, ending_struck_}; }
+  // The last that began by then; an earlier one may have been only a warning. For any thread.
+  [[nodiscard]] Ending ending(int64_t by = INT64_MAX) const;
+  // Whether a process that the task left behind has ended by its own choice since the last SIGTERM.
+  [[nodiscard]] bool orphan_ended_cleanly() const { return orphan_ended_cleanly_; }
 
   // Exits as the task did, or with `code` if the task succeeded.
   [[noreturn]] static void exit_like(int status, int code);
@@ -66,8 +71,9 @@ class Supervisor {
   std::vector<Received> witnessed_;  // the witness's, which we may yet get
   std::vector<int> kept_;            // from before the task started
   int64_t continued_ = 0;
-  std::atomic<int64_t> ending_began_ = 0;
-  std::atomic<int64_t> ending_struck_ = 0;
+  mutable std::mutex endings_mutex_;
+  std::vector<Ending> endings_;
+  bool orphan_ended_cleanly_ = false;
 };
 
 }  // namespace stagehand

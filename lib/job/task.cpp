@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "job/see_through.hpp"
+#include "job/sequel.hpp"
 #include "job/task_start.hpp"
 #include "store/requests.hpp"
 #include "sys/process.hpp"
@@ -51,11 +52,7 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room) {
        .start = answer,
        .concludes = [&] { return request.owns && is_last_task(request, work).value_or(false); },
        .releases = request.owner != kWholeJob,
-       // The epilog knows for sure, but "sbatch --wait" does not wait for it.
-       .sequel =
-           [](int status, bool was_told_to_end) {
-             return status == 0 && !was_told_to_end ? Sequel::none : Sequel::unknown;
-           }});
+       .sequel = std::bind_front(sequel_of_step, std::cref(request))});
   Supervisor::exit_like(outcome.status, outcome.undelivered ? kUndelivered : 0);
 }
 

@@ -1,12 +1,14 @@
 #include "job/task_start.hpp"
 
 #include "gpu/job_check.hpp"
+#include "job/chain.hpp"
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
 #include "job/variables.hpp"
 #include "shell/expansion.hpp"
 #include "slurm/private_directories.hpp"
 #include "slurm/slurm_files.hpp"
+#include "stage/checkpoint/resume.hpp"
 #include "stage/in/stage_in.hpp"
 #include "store/requests.hpp"
 #include "sys/messages.hpp"
@@ -118,6 +120,13 @@ class Starter {
     std::string scratch = is_retry ? workspace.scratch() : run.scratch;
     if (is_retry) TRY(remove_contents(TRY(Dir::open(scratch))));
     Context& context = workspace.context = gather_context(plan_, run, origin(), environment_);
+    if (context.asked && request_.owns) {
+      const auto start = Clock::now();
+      wait_for_predecessors(config_, environment_, setting_.stop);
+      // What those have returned meanwhile is from before this job.
+      context.started += std::chrono::nanoseconds(Clock::now() - start).count();
+      if (request_.is_batch) drop_stale_resume_list(context);
+    }
     context.layout.scratch = scratch.empty() ? TRY(make_scratch(workspace)) : scratch;
     context.layout.identity = TRY(identity_of_directory(context.layout.scratch)).value_or("");
 

@@ -21,7 +21,8 @@ Result<Strings> ask_slurm(Strings arguments, Environment environment) {
     }
   }
   environment.set("SLURM_BITSTR_LEN", "0");  // or long lists of array tasks are cut short
-  arguments[0] = slurm_program(arguments[0]);
+  arguments[0] =
+      find_program(arguments[0], environment.get("PATH")).value_or(slurm_program(arguments[0]));
   return split(TRY(output_of({.arguments = std::move(arguments), .environment = environment})),
                "\n");
 }
@@ -61,11 +62,12 @@ Result<std::vector<Strings>> ask_sinfo(const Strings& options, size_t fields) {
   return rows;
 }
 
-Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& selection) {
+Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& selection,
+                                        const Environment& environment) {
   Strings arguments{"squeue", "--all", "--noheader", "--Format=" + join(columns, ":|,") + ":"};
   arguments.insert(arguments.end(), selection.begin(), selection.end());
   std::vector<QueueRow> rows;
-  for (const auto& line : TRY(ask_slurm(arguments))) {
+  for (const auto& line : TRY(ask_slurm(arguments, environment))) {
     QueueRow row;
     size_t start = 0;
     for (const auto& column : columns) {

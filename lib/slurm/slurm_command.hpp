@@ -29,6 +29,7 @@ Result<std::vector<Strings>> ask_sinfo(const Strings& options, size_t fields);
 // A row for each job in the queue, by squeue's --Format names. What is unset is empty. Only the
 // last column may hold free text.
 using QueueRow = std::map<std::string, std::string>;
-Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& selection = {});
+Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& selection = {},
+                                        const Environment& environment = Environment::of_process());
 
 }  // namespace stagehand

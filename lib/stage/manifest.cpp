@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "sys/clock.hpp"
+
 namespace stagehand {
 namespace {
 
@@ -80,6 +82,26 @@ Fact cut_off(std::string_view name, const FileInfo& in_scratch) {
 Fact whole(std::string_view name, const FileInfo& in_scratch) {
   return Hash('c').name(name).remote(in_scratch).fact();
 }
+Fact sound(std::string_view name, const FileInfo& either) {
+  return Hash('C')
+      .name(name)
+      .number(either.size)
+      .number(either.modified / kNanosecondsASecond)
+      .fact();
+}
+Fact renamed(std::string_view name, const FileInfo& in_scratch) {
+  return Hash('n').name(name).remote(in_scratch).fact();
+}
+Fact log(std::string_view name, const FileInfo& in_scratch) {
+  return Hash('l').name(name).number(in_scratch.inode).fact();
+}
+Fact companion(std::string_view name) { return Hash('p').name(name).fact(); }
+Fact saved(std::string_view name, const FileInfo& in_scratch, std::string_view path) {
+  return Hash('v').name(name).local(in_scratch).name(path).fact();
+}
+Fact rewritten(std::string_view name) { return Hash('W').name(name).fact(); }
+Fact provisional() { return Hash('P').fact(); }
+Fact failed() { return Hash('F').fact(); }
 
 }  // namespace fact
 

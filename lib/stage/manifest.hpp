@@ -44,6 +44,22 @@ Fact unseen(std::string_view name);
 Fact cut_off(std::string_view name, const FileInfo& in_scratch);
 // This version of a checkpoint was seen to be finished.
 Fact whole(std::string_view name, const FileInfo& in_scratch);
+// The same, beyond doubt. It holds for the checkpoint's copy too.
+Fact sound(std::string_view name, const FileInfo& either);
+// This version of a checkpoint came to its name by a rename.
+Fact renamed(std::string_view name, const FileInfo& in_scratch);
+// A checkpoint's pattern covers this file, but it stays open and grows beside the real ones.
+Fact log(std::string_view name, const FileInfo& in_scratch);
+// It goes with the checkpoints, in this run or an earlier one.
+Fact companion(std::string_view name);
+// This version went with a save, and is to be confirmed at the end.
+Fact saved(std::string_view name, const FileInfo& in_scratch, std::string_view path);
+// The job has been seen to change the middle of this growing file.
+Fact rewritten(std::string_view name);
+// A save has sent something that the job may yet remove.
+Fact provisional();
+// A task failed, though nobody had told it to end.
+Fact failed();
 }  // namespace fact
 
 // Safe for threads. Between processes, the workspace's lock guards it.

@@ -1,6 +1,8 @@
 // What to return.
 #pragma once
 
+#include <functional>
+
 #include "stage/context.hpp"
 
 namespace stagehand {
@@ -21,6 +23,14 @@ enum class Strays : uint8_t {
   bring,  // return them if a pattern has missed
 };
 
+// Why a running job's files are sent.
+enum class Occasion : uint8_t {
+  asked,     // by "put", or by the job's end
+  handover,  // the job submits another
+  periodic,  // the job did not ask, so it may be in the middle of a checkpoint
+  overdue,   // the same, and no quiet moment has come
+};
+
 struct Order {
   bool everything = false;  // every new or changed file
   std::vector<Spec> specs{};
@@ -28,11 +38,17 @@ struct Order {
   std::vector<Spec> put{};                   // only to be checked at their destinations
   const Environment* environment = nullptr;  // default: the one that was recorded
   bool job_is_running = false;
-  bool periodic = false;  // the job did not ask, so it may be in the middle of a checkpoint
+  Occasion occasion = Occasion::asked;
+  // When the job was last told to end, by wall_clock(); 0 if never. That may have cut a checkpoint
+  // off.
+  std::function<int64_t()> last_signal{};
   Proof proof = Proof::manifest;
   Strays strays = Strays::ignore;
   std::string elsewhere{};  // a directory that takes all of it, under the names it has in scratch
 
+  [[nodiscard]] bool is_periodic() const { return occasion >= Occasion::periodic; }
+  // The job may yet change or remove what is sent.
+  [[nodiscard]] bool is_provisional() const { return occasion != Occasion::asked; }
   [[nodiscard]] bool empty() const {
     return !everything && specs.empty() && !checkpoints && put.empty();
   }
@@ -50,6 +66,16 @@ inline Order final_order(const Context& context, Proof proof = Proof::destinatio
       .proof = proof,
       .strays = strays};
   order.specs.insert(order.specs.end(), context.at_exit.begin(), context.at_exit.end());
+  return order;
+}
+
+// The same while it runs. An archive is packed only once.
+inline Order saving_order(const Context& context, Occasion occasion) {
+  Order order = final_order(context, Proof::manifest, Strays::ignore);
+  std::erase_if(order.specs, [](const Spec& spec) { return spec.has_flag("pack"); });
+  order.put.clear();
+  order.job_is_running = true;
+  order.occasion = occasion;
   return order;
 }
 

@@ -27,7 +27,10 @@ CopyReport metered(const Job& job, Direction direction, const Totals& totals,
   const auto start = Clock::now();
   std::optional<Slot> slot;
   const std::string per_node = join_path(job.workspace.store(), kSlotsName);
-  if (limits.slots > 0 && totals.weight() >= limits.large &&
+  // A save sends its companions in the middle of its checkpoints, and must not wait for itself.
+  thread_local bool has_slot = false;
+  const bool had_slot = has_slot;
+  if (!had_slot && limits.slots > 0 && totals.weight() >= limits.large &&
       (!limits.slots_dir.empty() || is_directory(per_node))) {
     slot.emplace(limits.slots_dir.empty() ? per_node : limits.slots_dir, limits.slots,
                  std::min<Milliseconds>(limits.slot_wait, job.patience), job.stop);
@@ -37,7 +40,9 @@ CopyReport metered(const Job& job, Direction direction, const Totals& totals,
   std::optional<Progress> progress;
   if (!job.in_background)
     progress.emplace(direction == Direction::in ? "staging" : "returning", meter, totals);
+  has_slot = had_slot || slot.has_value();
   CopyReport report = work(meter);
+  has_slot = had_slot;
   progress.reset();
   record_transfer(job.workspace, {direction, shown_path(place), wall_clock(), report.copied.files,
                                   report.copied.bytes, report.problems.count,

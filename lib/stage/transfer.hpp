@@ -16,7 +16,8 @@ struct Job {
   const std::atomic<bool>* stop = nullptr;
   Milliseconds patience = Milliseconds::max();  // for a slot, where time is short
   bool in_background = false;                   // the job's own output is not interrupted
-  int room = -1;  // the socket on which root makes room, while the run is being opened
+  int room = -1;         // the socket on which root makes room, while the run is being opened
+  bool is_late = false;  // the job ended long ago, so another may have gone on from its checkpoints
 
   [[nodiscard]] const Context& context() const { return workspace.context; }
   [[nodiscard]] Reach reach() const { return {context().environment, config.transfer.bandwidth}; }

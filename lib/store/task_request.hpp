@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sys/environment.hpp"
+#include "sys/format.hpp"
 
 namespace stagehand {
 
@@ -22,7 +23,14 @@ inline constexpr const char* kTmpdir = "SLURM_STAGEHAND_TMPDIR";        // the j
 inline constexpr const char* kOutput = "SLURM_STAGEHAND_OUTPUT";        // the job's error file
 inline constexpr const char* kWorkspace = "SLURM_STAGEHAND_WORKSPACE";  // for get and put
 inline constexpr const char* kGpuSaid = "SLURM_STAGEHAND_GPU_SAID";     // warnings given already
+inline constexpr const char* kParent = "SLURM_STAGEHAND_PARENT";  // the job that submitted this one
+inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";  // see return_mark
 }  // namespace variable
+
+// It is there while a job that has submitted another is returning results.
+inline std::string return_mark(std::string_view origin, std::string_view workspace) {
+  return text("{}/.stagehand-tmp-returning-{}", origin, digest(workspace));
+}
 
 inline constexpr std::string_view kDifferentPlan =
     "this job has its own --stage-* options, and its steps share its scratch; to bring in more "

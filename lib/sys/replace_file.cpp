@@ -7,8 +7,10 @@
 namespace stagehand {
 
 Result<> replace_file(const Dir& directory, const std::string& name, std::string_view contents,
-                      mode_t mode, Durability durability) {
-  const std::string temporary = ".stagehand-tmp-" + random_token();
+                      mode_t mode, Durability durability, std::string_view token) {
+  const std::string temporary =
+      ".stagehand-tmp-" + (token.empty() ? random_token() : std::string(token));
+  if (!token.empty()) best_effort(directory.remove_file(temporary));
   const std::string path = directory.path_of(name);
   auto file = directory.open_file(temporary, O_WRONLY | O_CREAT | O_EXCL, mode);
   if (!file) return cannot("create", path, file.error().code);

@@ -27,10 +27,11 @@ has_no_line() {
   (($? == 1))
 }
 
-# files_are DIR PATH...: all that DIR holds, besides directories and Slurm's output files.
+# files_are DIR PATH...: all that DIR holds, besides directories, Slurm's output files, and the record
+# of what was saved with a checkpoint.
 files_are() {
   diff -u <(printf '%s\n' "${@:2}" | sed '/^$/d' | sort) \
-    <(find "$1" ! -type d ! -name 'slurm-*.out' -printf '%P\n' | sort)
+    <(find "$1" ! -type d ! -name 'slurm-*.out' ! -name '.stagehand-saved-*' -printf '%P\n' | sort)
 }
 
 describe_tree() {

@@ -25,6 +25,7 @@ DIFFERENCES = {
     "remade": "A file that the job removes and makes again keeps its group and ACL",
     "contents": "A link to something that does not return becomes a copy of it",
     "unlinked": "A replaced file is no longer a hard link to its other names",
+    "saved": "A job with checkpoints leaves .stagehand-saved-KEY, and in case of doubt previous-JOBID",
     "unnamed": "With --stage-out, only what it names returns",
 }
 
@@ -188,6 +189,9 @@ def compare(case, work, seen):
         found = describe(ours, staged) if os.path.lexists(ours) else None
         if name.startswith("replaced-"):
             seen["replaced"] += 1
+            continue
+        if name.startswith((".stagehand-saved-", "previous-")) and "--stage-checkpoint=f2,n" in case.options:
+            seen["saved"] += 1
             continue
         if only_d and name.split("/")[0] != "d":
             seen["unnamed"] += 1

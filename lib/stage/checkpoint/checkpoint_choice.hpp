@@ -1,7 +1,9 @@
 // Whether a checkpoint that has changed may take the place of the saved one.
 #pragma once
 
-#include "copy/listing.hpp"
+#include <set>
+
+#include "stage/checkpoint/checkpoints.hpp"
 #include "stage/manifest.hpp"
 #include "stage/order.hpp"
 
@@ -9,12 +11,31 @@ namespace stagehand {
 
 enum class Saving : uint8_t {
   now,
-  later,   // the job is in the middle of it
-  beside,  // it may be cut off, so the saved one stays
+  later,       // the job is in the middle of it
+  beside,      // it may be cut off, so the saved one stays
+  unfinished,  // the same, for all of a new directory
 };
 
-// `name` is its path in scratch.
-Saving saving_of(const Found& checkpoint, std::string_view name, const Order& order,
-                 const Context& context, const Manifest& manifest);
+class CheckpointChoice {
+ public:
+  // Looks at all of them, since one that is not ready holds back others of its generation.
+  CheckpointChoice(const Checkpoints& checkpoints, const Places& places, const Order& order,
+                   const Context& context, const Manifest& manifest);
+
+  // For a file, link or directory that a pattern covers. `name` is its path in scratch.
+  [[nodiscard]] Saving of(const Found& found, std::string_view name) const;
+
+ private:
+  [[nodiscard]] bool is_ready(const Found& file, std::string_view name) const;
+  void hold_back_around(std::string_view name, bool is_open);
+
+  const Checkpoints& checkpoints_;
+  const Places& places_;
+  const Order& order_;
+  const Context& context_;
+  const Manifest& manifest_;
+  bool waits_for_quiet_ = false;
+  std::set<std::string, std::less<>> held_back_;  // new directories
+};
 
 }  // namespace stagehand

@@ -32,6 +32,11 @@ bool Checkpoints::cover(std::string_view name) const {
   return false;
 }
 
+bool Checkpoints::spell_out(std::string_view name) const {
+  return std::ranges::any_of(
+      globs_, [&](const Glob& glob) { return glob.is_literal() && glob.matches(name); });
+}
+
 bool Checkpoints::may_lie_below(std::string_view name) const {
   return cover(name) ||
          std::ranges::any_of(globs_, [&](const Glob& glob) { return glob.reaches_below(name); });

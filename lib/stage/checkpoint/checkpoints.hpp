@@ -12,8 +12,11 @@ class Checkpoints {
  public:
   static Result<Checkpoints> of(const Workspace& workspace);
 
+  [[nodiscard]] bool empty() const { return globs_.empty(); }
   // `name` is relative to scratch. All that is in a matching directory counts.
   [[nodiscard]] bool cover(std::string_view name) const;
+  // Whether a pattern with no wildcard names it.
+  [[nodiscard]] bool spell_out(std::string_view name) const;
   // Whether there may be any at some depth below this directory.
   [[nodiscard]] bool may_lie_below(std::string_view name) const;
 

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "stage/ledger.hpp"
 #include "stage/manifest.hpp"
 #include "stage/name_lock.hpp"
 #include "sys/fields.hpp"
@@ -13,7 +14,7 @@
 namespace stagehand {
 namespace {
 
-constexpr const char* kLogName = "returned";
+constexpr const char* kRequeueName = "requeue";  // in work/, once that is known
 constexpr size_t kLongestList = 1U << 30U;
 
 // A line of Fields with the run's number, then one for each file.
@@ -50,31 +51,26 @@ Result<List> read_list(const Context& context) {
   return list;
 }
 
+int64_t restarts_in_list(const Context& context) {
+  const auto file = open_file(list_path(context), O_RDONLY | O_NONBLOCK);
+  std::string start(64, '\0');
+  List list;
+  if (file && read(file->get(), start.data(), start.size()) > 0) best_effort(list.read(start, ""));
+  return list.restarts;
+}
+
 }  // namespace
 
 std::string resume_list_name(const Context& context) { return ".stagehand-" + context.job; }
-
-ResumeLog::ResumeLog(const Workspace& workspace) {
-  if (workspace.context.plan.checkpoints.empty()) return;
-  auto file = workspace.directory().open_file(kLogName, O_WRONLY | O_CREAT | O_APPEND, 0600);
-  if (file) file_ = std::move(*file);
-}
-
-void ResumeLog::add(std::string_view name, std::string_view path) {
-  const std::lock_guard lock(mutex_);
-  if (file_) best_effort(write_all(file_.get(), line_for(name, path), ""));
-}
 
 Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
   const Context& context = workspace.context;
   std::vector<Route> routes;
   if (context.restarts == 0) return routes;
-  ResumeLog log(workspace);
   Manifest manifest(workspace.directory());
   for (const auto& [name, path] : TRY(read_list(context)).paths) {
     if (leaves_directory(name) || !info_of(path, Links::keep)) continue;
     routes.push_back({path, join_path(workspace.scratch(), name)});
-    log.add(name, path);
     manifest.add(fact::resumed(name));
   }
   TRY(manifest.flush());
@@ -83,35 +79,42 @@ Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
 
 Result<> publish_resume_list(const Workspace& workspace) {
   const Context& context = workspace.context;
-  if (context.plan.checkpoints.empty()) return {};
   const Dir origin = TRY(Dir::open(context.origin));
   const NameLock lock(origin, resume_list_name(context), workspace.token());
   List list = read_list(context).value_or(List{});
-  if (list.restarts > context.restarts) return {};
-  if (list.restarts < context.restarts) list.paths.clear();  // what still counts is in the log
-  TRY(list.read(workspace.directory().read(kLogName, kLongestList).value_or(""), kLogName));
+  if (is_superseded(context)) return {};
+  if (list.restarts != context.restarts) list.paths.clear();  // what still counts is in the ledger
+  for (const auto& [name, placed] : Ledger(workspace).read()) {
+    list.paths.erase(name);
+    if (placed.role != Placed::Role::gone && !placed.there.is_directory())
+      list.paths[name] = placed.path;
+  }
   std::string lines = Fields().add_number("restarts", context.restarts).encode() + "\n";
   for (const auto& [name, path] : list.paths) lines += line_for(name, path);
-  return replace_file(origin, resume_list_name(context), lines, 0600, Durability::synced);
+  return replace_file(origin, resume_list_name(context), lines, 0600, Durability::synced,
+                      workspace.token());
+}
+
+void drop_stale_resume_list(const Context& context) {
+  if (restarts_in_list(context) >= context.restarts) unlink(list_path(context).c_str());
 }
 
 void settle_resume_list(const Workspace& workspace, Sequel sequel) {
   const Context& context = workspace.context;
-  if (context.plan.checkpoints.empty()) return;
-  if (sequel == Sequel::none) {
-    if (!is_superseded(context)) unlink(list_path(context).c_str());
-  } else if (sequel == Sequel::requeue || is_regular_file(list_path(context))) {
-    best_effort(publish_resume_list(workspace));
-  }
+  const Dir& work = workspace.directory();
+  if (sequel == Sequel::none && work.contains(kRequeueName)) sequel = Sequel::unknown;
+  if (sequel == Sequel::requeue) best_effort(work.make_link(kRequeueName, "yes"));
+  // A job with nothing to get back leaves no list.
+  if (sequel == Sequel::requeue ? Ledger(workspace).read().empty()
+                                : !is_regular_file(list_path(context)))
+    return;
+  if (sequel != Sequel::none) return best_effort(publish_resume_list(workspace));
+  if (!is_superseded(context)) unlink(list_path(context).c_str());
 }
 
 bool is_superseded(const Context& context) {
-  const auto file = open_file(list_path(context), O_RDONLY | O_NONBLOCK);
-  std::string start(64, '\0');
-  if (!file || read(file->get(), start.data(), start.size()) <= 0) return false;
-  List list;
-  best_effort(list.read(start, ""));
-  return list.restarts > context.restarts;
+  return restarts_in_list(context) > context.restarts &&
+         info_of(list_path(context)).value_or(FileInfo{}).changed > context.started;
 }
 
 }  // namespace stagehand

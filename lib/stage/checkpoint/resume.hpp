@@ -1,23 +1,10 @@
 // What a requeued job gets back: the list ORIGIN/.stagehand-JOBID of all that it has delivered.
 #pragma once
 
-#include <mutex>
-
 #include "copy/listing.hpp"
 #include "stage/workspace.hpp"
 
 namespace stagehand {
-
-// Notes deliveries in the workspace, from which the list is made. Safe for threads.
-class ResumeLog {
- public:
-  explicit ResumeLog(const Workspace& workspace);
-  void add(std::string_view name, std::string_view path);
-
- private:
-  Fd file_;
-  std::mutex mutex_;
-};
 
 std::string resume_list_name(const Context& context);
 
@@ -25,8 +12,10 @@ std::string resume_list_name(const Context& context);
 Result<std::vector<Route>> routes_to_resume(const Workspace& workspace);
 // Adds this run's deliveries to the list, and shows older runs that there is a newer one.
 Result<> publish_resume_list(const Workspace& workspace);
+// For a batch script that starts: a list that is not from an earlier run is an earlier job's.
+void drop_stale_resume_list(const Context& context);
 
-// What comes after a run that has ended.
+// What comes after a run that has ended. The first to know of a requeue has the last word.
 enum class Sequel : uint8_t { unknown, requeue, none };
 // Brings the list up to date while the job may run again, and removes it when it will not.
 void settle_resume_list(const Workspace& workspace, Sequel sequel);

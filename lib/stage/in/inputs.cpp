@@ -1,5 +1,6 @@
 #include "stage/in/inputs.hpp"
 
+#include "stage/checkpoint/companions.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/source.hpp"
 
@@ -38,6 +39,7 @@ Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, co
   const auto choose = [&](const Found& found) {
     const bool left_out =
         found.source == places.scratch || base_name(found.source) == resume_list_name(context) ||
+        base_name(found.source).starts_with(kSavedPrefix) ||
         has(context.slurm_files, found.source) ||
         excludes.match(places.name_of(found.destination)) ||
         excludes.match(path_below(places.origin, found.source).value_or(found.source));

@@ -6,13 +6,12 @@
 
 #include "plan/implied.hpp"
 #include "stage/baselines.hpp"
-#include "stage/checkpoint/checkpoints.hpp"
-#include "stage/checkpoint/resume.hpp"
 #include "stage/in/inputs.hpp"
 #include "stage/in/recorder.hpp"
+#include "stage/in/restore.hpp"
 #include "stage/in/skeleton.hpp"
+#include "stage/in/stage_routes.hpp"
 #include "stage/in/unpack_inputs.hpp"
-#include "stage/links.hpp"
 #include "stage/manifest.hpp"
 #include "stage/room.hpp"
 #include "sys/messages.hpp"
@@ -28,83 +27,6 @@ Result<> check_results(const Plan& plan, const Places& places) {
     if (!wanted) return within("result " + excerpt(spec.typed()), wanted.error());
   }
   return {};
-}
-
-// On a second pass, what the first one brought is not fetched again.
-void drop_present(Listing& listing) {
-  for (auto& folder : listing.folders) {
-    std::erase_if(folder.entries, [&](const Entry& entry) {
-      const auto there = info_of(folder.destination_of(entry), Links::keep);
-      return there && there->size == entry.info.size && there->modified == entry.info.modified &&
-             there->changed > entry.info.changed;
-    });
-  }
-}
-
-// A name that scratch has already, or that lies behind a link or a file there, is the plan's.
-void drop_taken(Listing& listing, const Places& places) {
-  std::erase_if(listing.folders, [&](const Folder& folder) {
-    return resolved_path(folder.destination) != folder.destination ||
-           !is_directory(nearest_existing(folder.destination)) ||
-           !path_below(places.scratch, folder.destination);
-  });
-  for (auto& folder : listing.folders) {
-    std::erase_if(folder.entries, [&](const Entry& entry) {
-      return info_of(folder.destination_of(entry), Links::keep).has_value();
-    });
-  }
-}
-
-enum class Need : uint8_t { listed, implied };
-
-Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Places& places,
-                            Safety safety, Need need = Need::listed) {
-  if (routes.empty()) return Totals{};
-  const int listers = job.config.transfer.threads > 0 ? job.config.transfer.threads : 32;
-  Inputs inputs = TRY(list_inputs(std::move(routes), job.context(), places, listers));
-  if (safety != Safety::direct) drop_present(inputs.listing);
-  if (need == Need::implied) drop_taken(inputs.listing, places);
-  TRY(need_room(job, places.scratch, room_for(inputs.listing), "the inputs take"));
-  for (const auto& path : inputs.listing.special) {
-    warn(text("{} is not staged: it is a socket, FIFO or device", path));
-  }
-
-  Recorder recorder(job.workspace, places);
-  const Relinker relinker(inputs.routes);
-  CopyOptions options{
-      .safety = safety,
-      .threads = job.threads(inputs.routes),
-      .stop_at_failure = need == Need::listed,
-      .frugal = true,
-      .one_version = true,
-      .rights = [](const Folder&) { return Rights{.is_at_home = true, .is_input = true}; }};
-  options.on_copied = [&](const Copied& copied) {
-    const std::string source = normal_path(copied.folder.source_of(copied.entry));
-    const bool is_summed = !copied.name.empty() && source_at(source).is_mounted();
-    recorder.add_file(copied.folder.destination_of(copied.entry), copied.written, source,
-                      is_summed ? std::optional(copied.entry.sum) : std::nullopt);
-    recorder.manifest().add(fact::read(source, copied.entry.info));
-    if (need == Need::implied)
-      recorder.manifest().add(
-          fact::unasked(places.name_of(copied.folder.destination_of(copied.entry))));
-  };
-  options.on_directory = [&](const Folder* folder, const std::string& path) {
-    const std::string_view name = places.name_of(path);
-    if (!name.empty() && (folder == nullptr || (!folder->info && safety == Safety::direct &&
-                                                folder->source == join_path(places.origin, name))))
-      stand_in(join_path(places.origin, name), path);
-    recorder.add_directory(path);
-  };
-  options.relink = [&](const Folder& folder, const std::string& target) {
-    const std::string named = normal_path(join_path(folder.destination, target));
-    const bool is_staged =
-        need == Need::implied && path_below(places.scratch, named) && info_of(named, Links::keep);
-    return is_staged ? target : relinker.inward(folder, target);
-  };
-  const CopyReport report = transfer(job, Direction::in, std::move(inputs.listing), options);
-  TRY(recorder.flush());
-  TRY(report.problems.result());
-  return report.copied;
 }
 
 Result<Staged> stage_archives(const Job& job, const std::vector<Route>& routes,
@@ -125,25 +47,6 @@ Result<Staged> stage_archives(const Job& job, const std::vector<Route>& routes,
   const auto unpacked = unpack_inputs(job, archives, places.scratch, options);
   TRY(recorder.flush());
   return Staged{TRY(Result<Totals>(unpacked)), {}};
-}
-
-// After the inputs, since what an earlier run made of them is newer.
-Result<Totals> restore(const Job& job, const Places& places) {
-  const Context& context = job.context();
-  if (context.plan.checkpoints.empty()) return Totals{};
-  std::vector<Route> saved;
-  for (const auto& spec : checkpoint_specs(context.plan)) {
-    for (const auto& match :
-         TRY(TRY(fill_spec(spec, Direction::out, places)).source.find(context.origin))) {
-      const std::string path = join_path(context.origin, match);
-      if (info_of(path))
-        saved.push_back({path, join_path(places.scratch, normal_path(match)), Links::follow});
-    }
-  }
-  Totals restored = TRY(stage_routes(job, std::move(saved), places, Safety::whole));
-  restored += TRY(stage_routes(job, TRY(routes_to_resume(job.workspace)), places, Safety::whole));
-  if (context.restarts > 0) best_effort(publish_resume_list(job.workspace));
-  return restored;
 }
 
 // The script may not need them, so one that cannot be had does not fail the job. Gives the end of
@@ -236,11 +139,16 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
   std::vector<Spec> specs = context.plan.inputs;
   specs.insert(specs.end(), also.begin(), also.end());
   Staged staged = TRY(stage_inputs(job, specs, environment, Safety::direct));
-  staged.all += TRY(restore(job, places_of(job.workspace, environment)));
+  const Restored restored = TRY(restore(job, places_of(job.workspace, environment)));
+  staged.all += restored.all;
   const std::string implied =
       TRY(stage_implied(job, mentions, places_of(job.workspace, environment), staged.all));
   if (context.layout.starts_inside) TRY(make_skeleton(job));
-  if (context.asked) say(opening_line(context, staged, seconds_since(start)) + implied);
+  if (context.asked)
+    say(opening_line(context, staged, seconds_since(start)) + implied +
+        (restored.companions == 0
+             ? ""
+             : text("; {} saved with the checkpoint", count_of(restored.companions, "file"))));
   return {};
 }
 

@@ -15,6 +15,9 @@ namespace {
 
 // Each piece has the lock to itself, and ends a line if it can.
 constexpr uint64_t kPiece = 4U << 20U;
+// Trajectories count their frames in a header, which changes as they grow.
+constexpr uint64_t kHead = 64U << 10U;
+constexpr uint64_t kSamples = 32;
 
 class Appender {
  public:
@@ -24,14 +27,14 @@ class Appender {
         to_(file.folder.destination_of(file.entry)),
         target_(file.folder.name_for(file.entry)) {}
 
-  Result<bool> run() {
+  Result<Appended> run() {
     const auto start = file_.baselines.latest_whole(file_.name);
     const auto directory = Dir::open(file_.folder.destination);
-    if (!start || !directory) return false;
+    if (!start || !directory) return Appended::nothing;
     sent_ = *file_.baselines.latest(file_.name);
     source_ = TRY(open_source(TRY(Dir::open(file_.folder.source)), file_.entry, Access::force));
     const FileInfo& info = file_.entry.info = TRY(info_of(source_.get(), from_));
-    if (checksum_of(source_.get(), from_, 0, sent_.size) != sent_.sum) return false;
+    if (!has_only_grown(*directory)) return Appended::nothing;
     for (bool is_first = true; is_first || sent_.size < info.size; is_first = false) {
       if (file_.meter.stopped()) return cannot("copy", from_, ECANCELED);
       const NameLock lock(*directory, target_, file_.token, NameLock::Purpose::append);
@@ -42,14 +45,18 @@ class Appender {
       auto twin = directory->open_file(target_, O_RDWR | O_APPEND | O_NONBLOCK | making, mode);
       // Once a part has gone, the whole would repeat it.
       if (!twin && !sent_.is_whole() && twin.error().code != ENOENT) return Failure(twin.error());
-      if (!twin) return false;
+      if (!twin) return Appended::nothing;
       FileInfo there = TRY(fresh_info_of(twin->get(), to_));
       if (sent_.kind == Baseline::Kind::appending) TRY(settle_last_try(lock, *twin, there));
-      if (is_first && !continues(*start, *twin, there)) return false;
-      if (!TRY(append_piece(lock, *twin, there))) return false;
+      const bool is_shared = there.size > sent_.size;
+      if (is_shared && (!file_.may_share || !new_head_.empty())) return Appended::nothing;
+      if (is_shared && file_.is_provisional && !ends_a_line(source_, info.size))
+        return Appended::not_yet;
+      if (is_first && !continues(*start, *twin, there)) return Appended::nothing;
+      if (!TRY(append_piece(lock, *twin, there))) return Appended::nothing;
       if (sent_.size == info.size) TRY(finish(*twin, there));
     }
-    return true;
+    return Appended::all;
   }
 
  private:
@@ -62,6 +69,52 @@ class Appender {
     std::string bytes(most, '\0');
     bytes.resize(TRY(read_at(file.get(), bytes, offset, from_)));
     return bytes;
+  }
+
+  [[nodiscard]] bool is_known(const FileInfo& there) const {
+    return file_.manifest.knows(fact::read(normal_path(to_), there)) ||
+           file_.manifest.knows(fact::wrote(file_.name, to_, there));
+  }
+
+  [[nodiscard]] bool samples_agree(const Fd& twin) const {
+    const auto agree = [&](uint64_t offset, uint64_t length) {
+      return read(source_, offset, length).value_or("a") ==
+             read(twin, offset, length).value_or("b");
+    };
+    posix_fadvise(twin.get(), 0, 0, POSIX_FADV_RANDOM);
+    // Other places each time.
+    const uint64_t stride = (sent_.size - 2 * kHead) / kSamples;
+    for (uint64_t i = 0; i < kSamples; ++i) {
+      if (!agree((kHead + i * stride + sent_.sum % stride) / kPage * kPage, kPage)) return false;
+    }
+    return agree(sent_.size - kHead, kHead);
+  }
+
+  // Whether what has been sent is still the start of the file, but for a large file's header.
+  bool has_only_grown(const Dir& directory) {
+    const FileInfo& info = file_.entry.info;
+    if (info.size < sent_.size) return false;
+    const auto twin =
+        sent_.size > kPiece ? directory.open_file(target_, O_RDONLY | O_NONBLOCK) : fail("small");
+    const auto there = twin ? fresh_info_of(twin->get(), to_) : Failure(twin.error());
+    if (!there || there->size != sent_.size || !is_known(*there))
+      return checksum_of(source_.get(), from_, 0, sent_.size) == sent_.sum;
+    const std::string head = read(source_, 0, kHead).value_or("");
+    const std::string old_head = read(*twin, 0, kHead).value_or("");
+    if (head.size() != kHead || old_head.size() != kHead) return false;
+    if (head != old_head) new_head_ = head;
+    head_change_ = checksum_of(head, 0) - checksum_of(old_head, 0);
+    const bool samples = file_.may_sample && sent_.size > kCheapToCheck && info.size > sent_.size &&
+                         !file_.manifest.knows(fact::rewritten(file_.name));
+    if (samples) return samples_agree(*twin);
+    if (checksum_of(source_.get(), from_, kHead, sent_.size) ==
+        sent_.sum - checksum_of(old_head, 0))
+      return true;
+    // One that was cut back and written on, as at a restart, differs at its end.
+    if (read(source_, sent_.size - kPage, kPage).value_or("a") ==
+        read(*twin, sent_.size - kPage, kPage).value_or("b"))
+      file_.manifest.add(fact::rewritten(file_.name));
+    return false;
   }
 
   [[nodiscard]] Result<std::string> next_piece() const {
@@ -107,9 +160,7 @@ class Appender {
       return false;
     }
     // A large one that still has its size and time is spared the reading.
-    const bool is_known = file_.manifest.knows(fact::read(normal_path(to_), there)) ||
-                          file_.manifest.knows(fact::wrote(file_.name, to_, there));
-    return (is_known && start.size > kPiece) ||
+    return (is_known(there) && sent_.size > kPiece) ||
            checksum_of(twin.get(), to_, 0, start.size) == start.sum;
   }
 
@@ -132,6 +183,9 @@ class Appender {
     there.size += piece.size();
     file_.meter.moved(piece.size());
     TRY(advance(piece.size()));
+    // If this is cut short, the file is still known as ours.
+    if (there.size == sent_.size && sent_.size < file_.entry.info.size)
+      file_.manifest.add(fact::wrote(file_.name, to_, TRY(info_of(twin.get(), to_))));
     return true;
   }
 
@@ -151,10 +205,18 @@ class Appender {
   Result<> finish(const Fd& twin, const FileInfo& there) {
     const FileInfo& info = file_.entry.info;
     if (there.size != info.size) return {};
+    if (!new_head_.empty()) {
+      if (fcntl(twin.get(), F_SETFL, 0) != 0 || lseek(twin.get(), 0, SEEK_SET) != 0)
+        return cannot("write", to_);
+      TRY(write_all(twin.get(), new_head_, to_));
+      if (fsync(twin.get()) != 0 && errno != EINVAL) return cannot("write", to_);
+      sent_.sum += head_change_;
+    }
     keep_group(twin.get(), info);
     if (const std::string acl = acl_of(source_.get()); !acl.empty() && there.owner == geteuid())
       TRY(inherit_rights(to_, there, to_, there, info.permissions(), acl));
     FileInfo wanted = info;
+    wanted.modified -= file_.backdate;
     if (is_plain() && sent_.inode == 0 && (there.mode & S_IXUSR) == 0) wanted.mode = 0;
     file_.manifest.add(
         fact::wrote(file_.name, to_, TRY(keep_attributes(twin.get(), to_, wanted, 0))));
@@ -169,6 +231,8 @@ class Appender {
   const std::string& target_;
   Fd source_;
   Baseline sent_;
+  std::string new_head_;      // if it differs from the one that was sent
+  uint64_t head_change_ = 0;  // of the checksum
 };
 
 }  // namespace
@@ -183,6 +247,6 @@ bool may_have_grown(const Baseline& baseline, const FileInfo& info, const std::s
          (baseline.inode == 0 || baseline.inode == info.inode);
 }
 
-Result<bool> append_new_bytes(const Appending& file) { return Appender(file).run(); }
+Result<Appended> append_new_bytes(const Appending& file) { return Appender(file).run(); }
 
 }  // namespace stagehand

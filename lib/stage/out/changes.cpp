@@ -7,10 +7,12 @@
 #include "copy/checksum.hpp"
 #include "stage/checkpoint/checkpoint_choice.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
+#include "stage/checkpoint/companions.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/out/append.hpp"
 #include "stage/out/arrivals.hpp"
 #include "stage/out/link_fate.hpp"
+#include "stage/out/sorting.hpp"
 #include "stage/source.hpp"
 
 namespace stagehand {
@@ -20,10 +22,11 @@ constexpr int kListers = 4;  // scratch is local
 
 class Finder {
  public:
-  Finder(const Workspace& workspace, const Order& order, const Places& places,
-         const Manifest& manifest, const Baselines& baselines, Delivery& delivery)
-      : workspace_(workspace),
-        context_(workspace.context),
+  Finder(const Job& job, const Order& order, const Places& places, const Manifest& manifest,
+         const Baselines& baselines, Delivery& delivery)
+      : workspace_(job.workspace),
+        context_(job.context()),
+        is_late_(job.is_late),
         order_(order),
         places_(places),
         manifest_(manifest),
@@ -33,10 +36,15 @@ class Finder {
   Result<Changes> run() {
     excludes_ = TRY(Excludes::compile(context_.plan.excludes, places_.environment));
     checkpoints_ = TRY(Checkpoints::of(workspace_));
-    changes_.superseded =
-        !context_.plan.checkpoints.empty() && order_.elsewhere.empty() && is_superseded(context_);
+    choice_.emplace(checkpoints_, places_, order_, context_, manifest_);
+    changes_.superseded = !context_.plan.checkpoints.empty() && order_.elsewhere.empty() &&
+                          (is_superseded(context_) || (is_late_ && was_continued(workspace_)));
     routes_ = result_routes(order_, context_.plan, places_, excludes_, delivery_);
     TRY(check_destinations());
+    // An object cannot be appended to, or taken back.
+    if (order_.is_provisional())
+      std::erase_if(routes_.copied,
+                    [](const Route& route) { return !source_at(route.destination).is_mounted(); });
     changes_.routes = routes_.copied;
     std::erase_if(changes_.routes, [](const Route& route) { return (route.tag & kWasPut) != 0; });
     carried_.emplace(changes_.routes);
@@ -53,7 +61,8 @@ class Finder {
       if (!order_.elsewhere.empty()) redirect(*listing);
       best_effort(drop_repeats(*listing));
     }
-    if (order_.elsewhere.empty()) set_appends_apart();
+    if (order_.elsewhere.empty())
+      sort_out(changes_, {places_, checkpoints_, manifest_, baselines_});
     return std::move(changes_);
   }
 
@@ -142,34 +151,6 @@ class Finder {
     }
   }
 
-  // A checkpoint is replaced whole, or not at all.
-  void set_appends_apart() {
-    for (auto& folder : changes_.writes.folders) {
-      const auto grown = std::ranges::stable_partition(folder.entries, [&](const Entry& entry) {
-        const std::string path = folder.known_path(entry);
-        const auto baseline =
-            folder.alias.empty() ? baselines_.latest(places_.name_of(path)) : std::nullopt;
-        return !baseline ||
-               !may_have_grown(*baseline, entry.info, folder.destination_of(entry),
-                               manifest_.knows(fact::delivered(places_.name_of(path), entry.info,
-                                                               folder.destination_of(entry)))) ||
-               !source_at(folder.destination).is_mounted() ||
-               checkpoints_.cover(places_.name_of(path));
-      });
-      for (auto& entry : grown) {
-        changes_.appends.folders.push_back({folder.source,
-                                            folder.destination,
-                                            std::nullopt,
-                                            folder.new_name,
-                                            folder.tag,
-                                            {std::move(entry)}});
-      }
-      folder.entries.erase(grown.begin(), grown.end());
-    }
-    std::erase_if(changes_.writes.folders,
-                  [](const Folder& folder) { return !folder.info && folder.entries.empty(); });
-  }
-
   [[nodiscard]] bool is_left_out(std::string_view name) const {
     return (context_.layout.is_temporary(name) &&
             !routes_.named.contains(join_path(places_.scratch, name))) ||
@@ -184,6 +165,7 @@ class Finder {
     const auto baseline = baselines_.latest(name);
     if (!baseline || baseline->kind != Baseline::Kind::untimed ||
         baseline->size != found.info.size || !found.info.is_regular() ||
+        (order_.is_periodic() && found.info.size > kCheapToCheck) ||
         (order_.proof == Proof::manifest && !order_.job_is_running)) {
       return false;
     }
@@ -227,20 +209,23 @@ class Finder {
     if ((found.tag & kWasPut) != 0) return choose_again(name, found.info, found.destination);
     // An untouched input returns only if it is sent to a place of its own.
     const bool inputs_too = (found.tag & kRenamed) != 0;
-    if (found.info.is_directory()) return choose_directory(found, name, inputs_too);
+    if (found.info.is_directory()) {
+      const Choice choice = choose_directory(found, name, inputs_too);
+      return choice == Choice::take ? choose_checkpoint(found, name) : choice;
+    }
     const bool is_changed = is_work(found);
     if (found.info.is_link() && (is_changed || inputs_too) && choose_link(found) == Choice::follow)
       return Choice::follow;
-    const bool is_known =
-        !(is_changed || inputs_too) || arrivals_.has_file(name, found.info, found.destination);
+    const bool is_known = !(is_changed || inputs_too) ||
+                          arrivals_.has_file(name, found.info, found.destination) ||
+                          (order_.is_provisional() &&
+                           manifest_.knows(fact::saved(name, found.info, found.destination)));
     if (is_known && !changed_in_secret(found, name)) {
       if (is_changed || inputs_too) earlier_ = true;
       return Choice::leave;
     }
     if (is_known) matched_work_[found.tag / kSpecStep] = true;
-    const bool is_checkpoint = found.info.is_regular() && checkpoints_.cover(name);
-    return is_checkpoint && (found.tag & kInDoubt) == 0 ? choose_checkpoint(found, name)
-                                                        : Choice::take;
+    return choose_checkpoint(found, name);
   }
 
   Choice choose_directory(const Found& found, std::string_view name, bool inputs_too) {
@@ -255,15 +240,26 @@ class Finder {
   }
 
   Choice choose_checkpoint(const Found& found, std::string_view name) {
-    const Saving saving = saving_of(found, name, order_, context_, manifest_);
+    if ((found.tag & kInDoubt) != 0 || !checkpoints_.cover(name) ||
+        manifest_.knows(fact::log(name, found.info)))
+      return Choice::take;
+    Saving saving = choice_->of(found, name);
     if (saving == Saving::later) {
       busy_ = true;
       return Choice::leave;
     }
-    if (saving == Saving::now && !changes_.superseded) return Choice::take;
+    if (saving == Saving::now && changes_.superseded) {
+      if (found.info.is_directory() && !checkpoints_.spell_out(name)) saving = Saving::unfinished;
+      if (!found.info.is_directory()) saving = Saving::beside;
+    }
+    if (saving == Saving::now) return Choice::take;
+    // There no pattern of the program's finds it.
+    const std::string apart =
+        join_path(join_path(places_.origin, "unfinished-" + context_.job), name);
     const std::lock_guard lock(mutex_);
-    in_doubt_.push_back(
-        {found.actual, found.destination + context_.suffix(), Links::keep, found.tag | kInDoubt});
+    in_doubt_.push_back({found.actual,
+                         saving == Saving::beside ? found.destination + context_.suffix() : apart,
+                         Links::keep, found.tag | kInDoubt});
     return Choice::leave;
   }
 
@@ -288,6 +284,7 @@ class Finder {
 
   const Workspace& workspace_;
   const Context& context_;
+  bool is_late_;
   const Order& order_;
   const Places& places_;
   const Manifest& manifest_;
@@ -302,6 +299,7 @@ class Finder {
   bool is_packing_ = false;
   Excludes excludes_;
   Checkpoints checkpoints_;
+  std::optional<CheckpointChoice> choice_;
   ResultRoutes routes_;
   Changes changes_;
   std::mutex mutex_;
@@ -330,10 +328,10 @@ FileInfo fingerprint_of(const Listing& members) {
   return sum;
 }
 
-Result<Changes> find_changes(const Workspace& workspace, const Order& order, const Places& places,
+Result<Changes> find_changes(const Job& job, const Order& order, const Places& places,
                              const Manifest& manifest, const Baselines& baselines,
                              Delivery& delivery) {
-  return Finder(workspace, order, places, manifest, baselines, delivery).run();
+  return Finder(job, order, places, manifest, baselines, delivery).run();
 }
 
 }  // namespace stagehand

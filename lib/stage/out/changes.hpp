@@ -4,7 +4,7 @@
 #include "stage/baselines.hpp"
 #include "stage/manifest.hpp"
 #include "stage/out/result_routes.hpp"
-#include "stage/workspace.hpp"
+#include "stage/transfer.hpp"
 
 namespace stagehand {
 
@@ -18,8 +18,9 @@ struct Changes {
   std::vector<Route> routes;  // of the writes, by which links are made to follow their targets
   Listing writes;
   Listing appends;          // files that may only have grown
+  Listing checkpoints;      // they appear together, after all the rest
   Listing in_doubt;         // checkpoints that go beside the saved ones
-  bool superseded = false;  // all do, since a later run of the job has started
+  bool superseded = false;  // all do, since a later run has gone on from the saved ones
   std::vector<Archive> archives;
 };
 
@@ -27,7 +28,7 @@ struct Changes {
 FileInfo fingerprint_of(const Listing& members);
 
 // Writes nothing outside scratch. What it learns besides is entered in `delivery`.
-Result<Changes> find_changes(const Workspace& workspace, const Order& order, const Places& places,
+Result<Changes> find_changes(const Job& job, const Order& order, const Places& places,
                              const Manifest& manifest, const Baselines& baselines,
                              Delivery& delivery);
 

@@ -128,15 +128,18 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
   const bool is_newer = there->changed >= start_by_server(*lock, arrival.written) - kClockTick &&
                         !manifest_.knows(fact::older(path, *there));
   const bool slurms = is_slurms(*there);
-  const Occupant occupant{.untouchable = slurms || !(there->is_regular() || there->is_link()),
-                          .ours = is_ours(arrival, arrival.name, *there),
-                          .seen = was_seen(arrival, *there, is_newer),
-                          .newer = is_newer,
-                          .behind_link = rules.behind_link,
-                          .may_replace = rules.may_replace,
-                          .unasked = manifest_.knows(fact::unasked(name_in_scratch(arrival))),
-                          .against_stump = manifest_.knows(
-                              fact::cut_off(name_in_scratch(arrival), arrival.entry.info))};
+  const bool is_own = is_ours(arrival, arrival.name, *there);
+  const Occupant occupant{
+      .untouchable = slurms || !(there->is_regular() || there->is_link()),
+      .ours = is_own,
+      .seen = was_seen(arrival, *there, is_newer && !is_own),
+      .newer = is_newer,
+      .behind_link = rules.behind_link,
+      .may_replace = rules.may_replace,
+      .unasked = manifest_.knows(fact::unasked(name_in_scratch(arrival))),
+      .against_stump =
+          manifest_.knows(fact::cut_off(name_in_scratch(arrival), arrival.entry.info)) &&
+          !manifest_.knows(fact::companion(name_in_scratch(arrival)))};
   Resolution resolution = resolve(occupant);
   const bool same_version = there->same_file(compared) && there->changed == compared.changed;
   if (resolution == Resolution::land_beside) lock.reset();
@@ -182,12 +185,13 @@ bool ClashSettler::is_slurms(const FileInfo& there) const {
   });
 }
 
-// A change may keep the size and the time, but not the ctime.
+// A change may keep the size and the time, but not the ctime. A new time need be no change.
 bool ClashSettler::was_seen(const Arrival& arrival, const FileInfo& there, bool is_newer) const {
   const std::string path = normal_path(arrival.directory.path_of(arrival.name));
-  if (!manifest_.knows(fact::read(path, there))) return false;
   const auto staged = baselines_.latest_whole(name_in_scratch(arrival));
-  if (!is_newer || !there.is_regular() || !staged || staged->twin != key_of(path)) return true;
+  if (!is_newer || !there.is_regular() || !staged || staged->twin != key_of(path) ||
+      staged->size != there.size || staged->inode == 0)
+    return manifest_.knows(fact::read(path, there));
   const auto file = arrival.directory.open_file(arrival.name, O_RDONLY | O_NONBLOCK);
   return file && checksum_of(file->get(), path, 0, there.size) == staged->sum;
 }

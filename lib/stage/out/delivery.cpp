@@ -2,22 +2,15 @@
 
 #include <algorithm>
 
-#include "copy/pool.hpp"
-#include "stage/checkpoint/checkpoints.hpp"
-#include "stage/checkpoint/resume.hpp"
-#include "stage/links.hpp"
-#include "stage/name_lock.hpp"
-#include "stage/out/append.hpp"
-#include "stage/out/changes.hpp"
-#include "stage/out/clash.hpp"
-#include "stage/out/pack_results.hpp"
-#include "sys/file_system.hpp"
+#include "stage/checkpoint/companions.hpp"
+#include "stage/checkpoint/previous.hpp"
+#include "stage/checkpoint/rotation.hpp"
+#include "stage/out/removals.hpp"
+#include "stage/out/sender.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
 namespace {
-
-constexpr int kMostAppenders = 16;  // each may have a few megabytes in memory
 
 class Deliverer {
  public:
@@ -26,9 +19,7 @@ class Deliverer {
         order_(order),
         places_(places_of(job.workspace, order.environment != nullptr ? *order.environment
                                                                       : job.context().environment)),
-        manifest_(job.workspace.directory()),
-        baselines_(job.workspace.directory()),
-        resume_log_(job.workspace) {}
+        books_(job.workspace) {}
 
   Delivery run() {
     const auto start = Clock::now();
@@ -43,197 +34,198 @@ class Deliverer {
   Result<> deliver() {
     if (!TRY(job_.workspace.has_scratch())) return cannot("open", places_.scratch, ENOENT);
     chmod(places_.scratch.c_str(), 0700);
-    in_memory_ = TRY(file_system_of(TRY(Dir::open(places_.scratch)))).in_memory;
-    TRY(manifest_.load());
-    TRY(baselines_.load());
-    checkpoints_ = TRY(Checkpoints::of(job_.workspace));
-    changes_ = TRY(find_changes(job_.workspace, order_, places_, manifest_, baselines_, delivery_));
-    copy(std::move(changes_.writes));
-    copy(append(changes_.appends));
-    copy(std::move(changes_.in_doubt));
-    for (auto& archive : changes_.archives) pack(archive);
-    delivery_.places = order_.elsewhere.empty() ? reached_ : Strings{order_.elsewhere};
-    best_effort(baselines_.flush());
-    best_effort(manifest_.flush());  // on a full disk, a later look compares the files instead
+    TRY(books_.manifest.load());
+    TRY(books_.baselines.load());
+    books_.checkpoints = TRY(Checkpoints::of(job_.workspace));
+    TRY(order_.job_is_running ? save() : finish());
+    delivery_.places = order_.elsewhere.empty() ? sender_.reached() : Strings{order_.elsewhere};
+    best_effort(books_.baselines.flush());
+    best_effort(
+        books_.manifest.flush());  // on a full disk, a later look compares the files instead
     return {};
   }
 
-  // Gives what turns out to be no append.
-  Listing append(Listing& listing) {
-    Listing whole;
-    if (listing.empty()) return whole;
-    const std::string token = job_.workspace.token();
-    const CopyReport report = metered(
-        job_, Direction::out, listing.totals(), listing.folders[0].destination, [&](Meter& meter) {
-          CopyReport done;
-          Pool pool(std::min(job_.threads(changes_.routes), kMostAppenders));
-          for (auto& folder : listing.folders) {
-            pool.submit([&] {
-              Entry& entry = folder.entries[0];
-              const std::string source = folder.source_of(entry);
-              const auto appended =
-                  append_new_bytes({places_.name_of(source), folder, entry, token,
-                                    job_.context().umask, manifest_, baselines_, meter});
-              if (appended.value_or(false)) enter(folder, entry, folder.destination_of(entry));
-              const std::lock_guard lock(mutex_);
-              if (!appended) return done.problems.add(appended.error());
-              if (*appended) return done.copied.add(entry.info);
-              baselines_.add({key_of(places_.name_of(source))});
-              whole.folders.push_back(folder);
-            });
-          }
-          pool.finish();
-          return done;
-        });
-    delivery_.returned += report.copied;
-    delivery_.problems.add(report.problems);
-    best_effort(baselines_.flush(true));
-    return whole;
+  Result<Changes> find(const Order& order, Delivery& delivery) const {
+    return find_changes(job_, order, places_, books_.manifest, books_.baselines, delivery);
   }
 
-  // The closest of the places that the order names.
-  void reach(const std::string& address) {
-    const std::string path = shown_path(normal_path(address));
-    const std::lock_guard lock(mutex_);
-    std::string_view closest;
-    for (const auto& place : delivery_.places) {
-      if (place.size() > closest.size() && path.starts_with(place + "/")) closest = place;
+  // A checkpoint never arrives without the files that it refers to.
+  Result<> finish() {
+    Changes changes = TRY(find(order_, delivery_));
+    if (send_companions(changes))
+      send_checkpoints(changes, [](const Problems& problems) { return problems.count == 0; });
+    send_others(changes);
+    if (order_.elsewhere.empty() && !changes.superseded) tidy_up();
+    return {};
+  }
+
+  // The checkpoints are copied first and appear last. So their companions, which are looked for in
+  // between, are at least as far as they were when the checkpoints were written.
+  Result<> save() {
+    const int64_t began = wall_clock();
+    Order first = order_;
+    if (order_.is_periodic()) {
+      first.everything = false;
+      first.specs.clear();
     }
-    add_once(reached_, std::string(closest.empty() ? parent_path(path) : closest));
-  }
-
-  void pack(Archive& archive) {
-    ClashSettler settler(job_.workspace, manifest_, baselines_);
-    const std::string& name = archive.path;
-    const std::string path =
-        order_.elsewhere.empty() ? name : join_path(order_.elsewhere, base_name(name));
-    const auto landed = [&](const std::string& where, const FileInfo& there) {
-      manifest_.add(fact::wrote(name, where, there));
-    };
-    const CopyReport report = pack_results(job_, archive.members, path,
-                                           {settler, {.may_replace = archive.may_replace}, landed});
-    if (report.problems.count == 0) {
-      manifest_.add(fact::delivered(name, fingerprint_of(archive.members), goal(name)));
-      reach(path);
+    Delivery looked;
+    const Changes ready = books_.checkpoints.empty() ? Changes{} : TRY(find(first, looked));
+    if (order_.is_periodic()) delivery_.problems.add(looked.problems);
+    if (ready.checkpoints.totals().files == 0 && order_.is_periodic()) {
+      delivery_.busy = looked.busy;
+      sender_.copy(ready, ready.in_doubt);
+      return {};
     }
-    delivery_.returned += report.copied;
-    delivery_.problems.add(report.problems);
-    for (auto& note : settler.notes()) delivery_.notes.push_back(std::move(note));
-  }
-
-  // What goes elsewhere is entered with no destination.
-  [[nodiscard]] std::string_view goal(const std::string& destination) const {
-    return order_.elsewhere.empty() ? std::string_view(destination) : "";
-  }
-
-  void copy(Listing listing) {
-    if (listing.empty()) return;
-    ClashSettler settler(job_.workspace, manifest_, baselines_);
-    const Relinker relinker(changes_.routes);
-    const std::vector<Route> elsewhere{{places_.scratch, order_.elsewhere}};
-    CopyOptions options{
-        .threads = job_.threads(order_.elsewhere.empty() ? changes_.routes : elsewhere),
-        .source_root = places_.scratch,
-        .access = Access::force,
-        .sums = order_.job_is_running,
-        .frugal = true,
-        .rights =
-            [this](const Folder& folder) {
-              return Rights{job_.context().umask,
-                            order_.elsewhere.empty() && (folder.tag & kRenamed) == 0};
-            },
-        .suffix = job_.context().suffix()};
-    if (order_.job_is_running) {
-      options.must_be_still = [this](const Folder& folder, const Entry& entry) {
-        return checkpoints_.cover(places_.name_of(folder.known_path(entry)));
-      };
+    if (order_.is_provisional()) {
+      books_.placements = books_.ledger.read();
+      books_.manifest.add(fact::provisional());
     }
-    options.on_clash = [&](const Arrival& arrival) {
-      return settler.settle(arrival, {.may_replace = (arrival.folder.tag & kReplaces) != 0});
+    Result<> outcome;
+    const auto send_rest = [&] {
+      auto rest = find(order_, delivery_);
+      if (!rest) outcome = Failure(rest.error());
+      const bool arrived = rest && send_companions(*rest);
+      if (rest) send_others(*rest);
+      return arrived;
     };
-    options.on_copied = [&](const Copied& copied) {
-      settler.note_written(copied);
-      enter_copy(copied);
+    if (ready.checkpoints.empty()) send_rest();
+    send_checkpoints(ready, [&](const Problems& problems) {
+      const bool is_one_generation =
+          !order_.is_periodic() || (order_.last_signal() < began && is_still(ready.checkpoints));
+      const bool is_complete = problems.count == 0 && is_one_generation;
+      const bool arrived = (is_complete || !order_.is_periodic()) && send_rest();
+      if (!is_one_generation) delivery_.busy = true;
+      return is_complete && arrived;
+    });
+    if (!ready.superseded) tidy_up();
+    return outcome;
+  }
+
+  // What was copied early may have been written again while the others were. One that has gone was
+  // rotated.
+  [[nodiscard]] bool is_still(const Listing& checkpoints) const {
+    if (order_.occasion == Occasion::overdue || checkpoints.totals().files == 1) return true;
+    return std::ranges::all_of(checkpoints.folders, [](const Folder& folder) {
+      return std::ranges::all_of(folder.entries, [&](const Entry& entry) {
+        return info_of(folder.source_of(entry), Links::keep).value_or(entry.info).modified ==
+               entry.info.modified;
+      });
+    });
+  }
+
+  // All that goes to its own place in the origin. Gives whether it has arrived.
+  bool send_companions(Changes& changes) {
+    const uint64_t before = delivery_.problems.count;
+    const auto at_home = [&](Listing& listing) {
+      Listing home;
+      const auto others = std::ranges::stable_partition(listing.folders, [&](const Folder& folder) {
+        return changes.checkpoints.empty() || (folder.tag & kRenamed) == 0;
+      });
+      home.folders.assign(std::make_move_iterator(listing.folders.begin()),
+                          std::make_move_iterator(others.begin()));
+      listing.folders.erase(listing.folders.begin(), others.begin());
+      return home;
     };
-    options.on_directory = [this](const Folder* folder, const std::string& /*path*/) {
-      if (folder == nullptr || !folder->info) return;
-      const std::string directory = folder->known_directory();
-      manifest_.add(
-          fact::delivered_directory(places_.name_of(directory), goal(folder->destination)));
-      manifest_.add_directory_mode(places_.name_of(directory), folder->info->mode);
-    };
-    options.relink = [&](const Folder& folder, const std::string& target) {
-      if (!order_.elsewhere.empty()) {
-        return Relinker({}).outward(folder, target, places_.stage_dir, elsewhere[0]);
+    sender_.copy(changes, at_home(changes.writes));
+    sender_.copy(changes, sender_.append(changes, at_home(changes.appends)));
+    return delivery_.problems.count == before;
+  }
+
+  void send_others(Changes& changes) {
+    sender_.copy(changes, std::move(changes.writes));
+    sender_.copy(changes, sender_.append(changes, std::move(changes.appends)));
+    const uint64_t before = delivery_.problems.count;
+    const Listing in_doubt = changes.in_doubt;
+    sender_.copy(changes, in_doubt);
+    if (delivery_.problems.count == before) tell_of(in_doubt, changes.superseded);
+    for (auto& archive : changes.archives) sender_.pack(archive);
+  }
+
+  void tell_of(const Listing& in_doubt, bool superseded) {
+    for (const auto& folder : in_doubt.folders) {
+      for (const auto& entry : folder.entries) {
+        delivery_.notes.push_back(
+            text("the checkpoint {} is saved as {}, since {}",
+                 places_.name_of(folder.known_path(entry)), folder.destination_of(entry),
+                 superseded ? "a later run of the job has started"
+                            : "the job may have been cut off while writing it"));
+        if (folder.info) break;
       }
-      return relinker.outward(folder, target, places_.stage_dir, {places_.scratch, places_.origin});
+    }
+  }
+
+  void send_checkpoints(const Changes& changes, const Sender::Commit& commit) {
+    Problems unkept;
+    for (const auto& folder : changes.checkpoints.folders) {
+      for (const auto& entry : folder.entries) {
+        const auto kept = previous_.keep(places_.name_of(folder.known_path(entry)), entry.info,
+                                         !order_.job_is_running);
+        if (!kept) unkept.add(kept.error());
+      }
+    }
+    delivery_.problems.add(unkept);
+    sender_.copy(changes, changes.checkpoints, [&](const Problems& problems) {
+      if (!commit(problems) || unkept.count > 0) return false;
+      const auto recorded = record(true);
+      if (!recorded) delivery_.problems.add(recorded.error());
+      return recorded.has_value();
+    });
+  }
+
+  // Where the origin takes no new file, the checkpoints lie deeper, and go without the record.
+  Result<> record(bool has_checkpoint) {
+    const Placements placements = books_.ledger.read();
+    if (!has_checkpoint && std::ranges::none_of(placements, [](const auto& one) {
+          return one.second.role == Placed::Role::checkpoint;
+        }))
+      return {};
+    auto recorded = record_companions(job_.workspace, placements);
+    return recorded || recorded.error().code == EACCES ? Result<>{} : recorded;
+  }
+
+  // Only after a delivery that brought all that it should.
+  void tidy_up() {
+    const bool may_have_saved =
+        !books_.checkpoints.empty() || books_.manifest.knows(fact::provisional());
+    if (!may_have_saved || delivery_.problems.count > 0 ||
+        (order_.job_is_running && !order_.is_provisional() && !order_.checkpoints))
+      return;
+    const Placements placements = books_.ledger.read();
+    const auto is_in_scratch = [&](std::string_view name) {
+      const auto info = info_of(join_path(places_.scratch, name), Links::keep);
+      return info || (info.error().code != ENOENT && info.error().code != ENOTDIR);
     };
-    const CopyReport report =
-        transfer(job_, Direction::out, std::move(listing), options,
-                 [](const Folder& folder) { return (folder.tag & kReplaces) != 0; });
-    delivery_.returned += report.copied;
-    const bool overtaken =
-        order_.job_is_running && report.problems.count > 0 &&
-        std::ranges::all_of(report.problems.first, [](const Error& e) { return e.code == EAGAIN; });
-    if (overtaken) delivery_.busy = true;
-    if (!overtaken) delivery_.problems.add(report.problems);
-    for (auto& note : settler.notes()) delivery_.notes.push_back(std::move(note));
-  }
-
-  void enter_copy(const Copied& copied) {
-    const auto& [folder, entry, written, given_name] = copied;
-    const std::string destination = folder.destination_of(entry);
-    const std::string source = folder.known_path(entry);
-    const std::string_view name = places_.name_of(source);
-    const bool is_twin = order_.elsewhere.empty() && given_name == folder.name_for(entry);
-    if (order_.job_is_running && entry.info.is_regular() && source_at(destination).is_mounted()) {
-      baselines_.add({key_of(name), is_twin ? key_of(normal_path(destination)) : 0,
-                      entry.info.inode, entry.info.size, entry.sum, 0,
-                      in_memory_ || is_being_written(folder.source_of(entry))
-                          ? Baseline::Kind::untimed
-                          : Baseline::Kind::whole});
-    } else if (order_.elsewhere.empty() && baselines_.latest(name)) {
-      baselines_.add({key_of(name)});
+    std::vector<Placed> gone = rotated_away(placements, is_in_scratch);
+    // A job that has cleared out its checkpoints leaves the last save as it is.
+    const auto is_checkpoint = [](const auto& one) {
+      return one.second.role == Placed::Role::checkpoint && !one.second.there.is_directory();
+    };
+    const bool is_cleared = std::ranges::any_of(placements, is_checkpoint) &&
+                            std::ranges::none_of(placements, [&](const auto& one) {
+                              return is_checkpoint(one) && is_in_scratch(one.first);
+                            });
+    for (const auto& [name, placed] : placements) {
+      if (placed.role == Placed::Role::provisional && !is_cleared && !delivery_.busy &&
+          !is_in_scratch(name))
+        gone.push_back(placed);
     }
-    if (given_name.empty()) NameLock::clear_own(destination, job_.workspace.token());
-    // The store tells no checksum of ours, so a file that may change in secret is sent again.
-    if (order_.job_is_running && !source_at(destination).is_mounted() && entry.info.is_regular() &&
-        (in_memory_ || is_being_written(folder.source_of(entry)))) {
-      return reach(destination);
-    }
-    enter(folder, entry,
-          given_name.empty() ? destination : join_path(folder.destination, given_name));
-  }
-
-  void enter(const Folder& folder, const Entry& entry, const std::string& landed) {
-    const std::string source = folder.known_path(entry);
-    const std::string_view name = places_.name_of(source);
-    manifest_.add(fact::delivered(name, entry.info, goal(folder.destination_of(entry))));
-    reach(landed);
-    if ((folder.tag & kInDoubt) == 0) {
-      resume_log_.add(name, landed);
-    } else {
-      const std::lock_guard lock(mutex_);
-      delivery_.notes.push_back(text("the checkpoint {} is saved as {}, since {}", name, landed,
-                                     changes_.superseded
-                                         ? "a later run of the job has started"
-                                         : "the job may have been cut off while writing it"));
-    }
-    if (entry.info.size >= kMebibyte) best_effort(manifest_.flush());
+    // What stays behind is only in the way, and no reason to hold the job's scratch.
+    for (const auto& error : remove_placed(job_, std::move(gone), books_.ledger).problems.first)
+      delivery_.notes.push_back(error.message);
+    if (books_.checkpoints.empty()) return;
+    if (order_.proof != Proof::manifest || order_.job_is_running) best_effort(record(false));
+    if (order_.job_is_running || order_.proof == Proof::manifest) return;
+    for (auto& note : previous_.settle(books_.ledger.read()))
+      delivery_.notes.push_back(std::move(note));
   }
 
   const Job& job_;
   const Order& order_;
   Places places_;
-  Manifest manifest_;
-  Baselines baselines_;
-  ResumeLog resume_log_;
-  Strings reached_;  // of the places
-  Checkpoints checkpoints_;
-  Changes changes_;
-  bool in_memory_ = false;  // where a write through mmap may change no time
-  std::mutex mutex_;
+  Books books_;
   Delivery delivery_;
+  Sender sender_{job_, order_, places_, books_, delivery_};
+  Previous previous_{job_.context(), books_.manifest};
 };
 
 }  // namespace

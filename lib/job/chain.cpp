@@ -1,0 +1,100 @@
+#include "job/chain.hpp"
+
+#include <unistd.h>
+
+#include <thread>
+
+#include "slurm/slurm_command.hpp"
+#include "stage/checkpoint/resume.hpp"
+#include "stage/out/delivery.hpp"
+#include "store/task_request.hpp"
+#include "sys/messages.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+// Its length counts the jobs that were submitted with a save.
+constexpr const char* kHandovers = "handovers";
+
+std::string mark_of(const Workspace& workspace) {
+  return return_mark(workspace.context.origin, workspace.directory().path());
+}
+
+uint64_t handovers(const Workspace& workspace) {
+  return workspace.directory().info(kHandovers).value_or(FileInfo{}).size;
+}
+
+// The jobs that are still at it. If Slurm does not answer, only the mark is known.
+Strings returning_jobs(const Environment& environment) {
+  const std::string parent = environment.get(variable::kParent);
+  const std::string mark = environment.get(variable::kParentMark);
+  const bool is_marked = !mark.empty() && fresh_info_of(mark, Links::keep);
+  const bool is_singleton = holds(lower(environment.get("SLURM_JOB_DEPENDENCY")), "singleton");
+  if (!to_integer(parent) && !is_singleton) return {};
+  const auto rows = ask_queue({"JobID", "StateCompact", "Name"},
+                              {is_singleton ? text("--user={}", getuid()) : "--jobs=" + parent,
+                               is_marked ? "--states=R,S,ST,CG" : "--states=CG"},
+                              environment);
+  if (!rows)
+    return is_marked && !holds(rows.error().message, "Invalid job id") ? Strings{parent}
+                                                                       : Strings{};
+  Strings jobs;
+  for (const auto& row : *rows) {
+    const bool is_namesake = is_singleton && row.at("StateCompact") == "CG" &&
+                             row.at("Name") == environment.get("SLURM_JOB_NAME");
+    if (row.at("JobID") == parent || is_namesake) jobs.push_back(row.at("JobID"));
+  }
+  return jobs;
+}
+
+}  // namespace
+
+Result<> hand_over(const Job& job) {
+  const Workspace& workspace = job.workspace;
+  if (final_order(job.context()).empty()) return {};
+  TRY(write_all(
+      TRY(workspace.directory().open_file(kHandovers, O_WRONLY | O_CREAT | O_APPEND, 0600)).get(),
+      "\n", kHandovers));
+  announce_return(workspace);
+  const Fd lock = TRY(workspace.lock());
+  const uint64_t count = handovers(workspace);
+  const Delivery delivery = deliver(job, saving_order(job.context(), Occasion::handover));
+  if (delivery.returned.files > 0) best_effort(publish_resume_list(workspace));
+  for (const auto& note : delivery.notes) say(note);
+  if (handovers(workspace) == count) end_return(workspace);
+  return delivery.problems.result();
+}
+
+void announce_return(const Workspace& workspace) {
+  if (handovers(workspace) > 0)
+    best_effort(open_file(mark_of(workspace), O_WRONLY | O_CREAT | O_NOFOLLOW, 0600));
+}
+
+void end_return(const Workspace& workspace) {
+  if (handovers(workspace) > 0) unlink(mark_of(workspace).c_str());
+}
+
+void wait_for_predecessors(const Config& config, const Environment& environment,
+                           const std::atomic<bool>* stop) {
+  const auto start = Clock::now();
+  for (bool is_first = true; stop == nullptr || !*stop; is_first = false) {
+    const Strings jobs = returning_jobs(environment);
+    if (jobs.empty()) return;
+    const std::string limit = format_time(config.transfer.chain_wait);
+    if (is_first)
+      say(text("job {} is still returning its results; waiting for it, for at most {}", jobs[0],
+               limit));
+    const auto waited = Clock::now() - start;
+    if (waited >= config.transfer.chain_wait) {
+      return warn(
+          text("job {} has not returned its results within {} (transfer.chain_wait), so this job "
+               "may start from older files",
+               jobs[0], limit));
+    }
+    // Each look is a request to slurmctld.
+    std::this_thread::sleep_for(std::clamp<Clock::duration>(waited / 4, 200ms, 10s));
+  }
+}
+
+}  // namespace stagehand
