@@ -5,15 +5,18 @@ cluster_start KillWait=5
 
 # ./dev twin sets these, for many more chains.
 RANDOM=${CHAIN_SEED:-1} ROUNDS=${CHAINS:-1}
+# Open MPI would look for ssh, to start a daemon for LAMMPS.
+export OMPI_MCA_ess_singleton_isolated=1
 
 by_cancel() { scancel "$JOB" && wait_job && submit "${LEG[@]}"; }
 by_time_limit() { scontrol update JobId="$JOB" EndTime=now+1 && PATIENCE=90 wait_job && submit "${LEG[@]}"; }
 by_preemption() { requeue_onto n$((RANDOM % 2 + 1)); }
 # Nothing on the node runs again, and its disk is gone.
 by_lost_node() {
-	local scratch processes
-	scratch=$(echo "$CLUSTER"/scr/n?/"$JOB") &&
-		processes=$(descendants "$(pgrep -f "^slurmstepd: \[$JOB\.batch")") && test -n "$processes" || return
+	local scratch step processes
+	scratch=$(echo "$CLUSTER"/scr/n?/"$JOB") && test -d "$scratch" &&
+		step=$(pgrep -u root -f "^slurmstepd: \[$JOB\.batch") && [[ $step =~ ^[1-9][0-9]+$ ]] &&
+		processes=$(descendants "$step") && test -n "$processes" || return
 	xargs kill -STOP <<<"$processes"
 	rm -rf "$CLUSTER/run/stagehand/$JOB".* "$scratch" "${scratch%/*}/.stagehand/$JOB".*
 	xargs kill -KILL <<<"$processes"

@@ -206,10 +206,11 @@ class Appender {
     const FileInfo& info = file_.entry.info;
     if (there.size != info.size) return {};
     if (!new_head_.empty()) {
-      if (fcntl(twin.get(), F_SETFL, 0) != 0 || lseek(twin.get(), 0, SEEK_SET) != 0)
-        return cannot("write", to_);
-      TRY(write_all(twin.get(), new_head_, to_));
-      if (fsync(twin.get()) != 0 && errno != EINVAL) return cannot("write", to_);
+      // Not every file system lets an open file stop appending.
+      const Fd again = TRY(open_file(to_, O_WRONLY | O_NONBLOCK));
+      if (!TRY(info_of(again.get(), to_)).same_file(there)) return fail("{} was replaced", to_);
+      TRY(write_all(again.get(), new_head_, to_));
+      if (fsync(again.get()) != 0 && errno != EINVAL) return cannot("write", to_);
       sent_.sum += head_change_;
     }
     keep_group(twin.get(), info);
