@@ -7,6 +7,7 @@
 #include "cli/interrupt.hpp"
 #include "cli/json.hpp"
 #include "job/messages.hpp"
+#include "job/usher.hpp"
 #include "job/variables.hpp"
 #include "slurm/private_directories.hpp"
 #include "slurm/slurm_command.hpp"
@@ -23,6 +24,16 @@ using Kind = Parameter::Kind;
 using Action = Result<int> (*)(const Call&, const Job&, const std::vector<Spec>&,
                                const Environment&);
 
+Strings words_of(const Call& call, const std::string& name) {
+  Strings words{name};
+  for (const std::string flag : {"at-exit", "json"}) {
+    if (call.has(flag)) words.push_back("--" + flag);
+  }
+  words.emplace_back("--");
+  for (const auto& spec : call.all("SPEC")) words.push_back(spec);
+  return words;
+}
+
 // The shell of a plain salloc is on no node, so the command is run on each of them.
 Result<int> run_on_nodes(const Call& call, const std::string& name,
                          const Environment& environment) {
@@ -32,18 +43,9 @@ Result<int> run_on_nodes(const Call& call, const std::string& name,
   }
   const std::string nodes = environment.find("SLURM_JOB_NUM_NODES").value_or("1");
   const std::string self = TRY(real_path("/proc/self/exe"));
-  Strings command{slurm_program("srun"),
-                  "--overlap",
-                  "--nodes=" + nodes,
-                  "--ntasks=" + nodes,
-                  "--ntasks-per-node=1",
-                  self,
-                  name};
-  for (const std::string flag : {"at-exit", "json"}) {
-    if (call.has(flag)) command.push_back("--" + flag);
-  }
-  command.emplace_back("--");
-  for (const auto& spec : call.all("SPEC")) command.push_back(spec);
+  Strings command{slurm_program("srun"), "--overlap",           "--nodes=" + nodes,
+                  "--ntasks=" + nodes,   "--ntasks-per-node=1", self};
+  for (auto& word : words_of(call, name)) command.push_back(std::move(word));
   return run_attached(command, environment);
 }
 
@@ -59,10 +61,24 @@ Result<int> in_job(const Call& call, Direction direction, Action action) {
   }
   const Environment environment = Environment::of_process();
   const auto path = environment.find(variable::kWorkspace);
-  if (!path) return run_on_nodes(call, direction == Direction::in ? "get" : "put", environment);
+  const std::string name = direction == Direction::in ? "get" : "put";
+  if (!path) return run_on_nodes(call, name, environment);
+  if (environment.find(variable::kUsher))
+    return run_outside_view(words_of(call, name), environment);
   Workspace workspace = TRY(Workspace::open(std::string(parent_path(*path))));
   const Fd lock = TRY(workspace.lock());
   TRY(workspace.load());
+  // Where the job runs unstaged, its files are in their places already.
+  if (workspace.context.plan.in_place && !workspace.context.layout.is_in_place()) {
+    if (std::ranges::all_of(specs, [](const Spec& spec) {
+          return spec.destination.empty() && !leaves_directory(spec.source);
+        }))
+      return kSuccess;
+    return fail(
+        "this job runs unstaged, so '{}' has no scratch to use; copy the files with 'stagehand "
+        "copy'",
+        name);
+  }
   remember_variables(workspace.context, specs, environment);
   // The job goes on with its staging though the site's file has been broken since it started.
   const Config config = call.config().value_or(Config{});

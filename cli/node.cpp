@@ -2,11 +2,15 @@
 
 #include <unistd.h>
 
+#include <map>
+
 #include "cli/command.hpp"
 #include "job/chain.hpp"
 #include "job/errand.hpp"
+#include "job/in_step.hpp"
 #include "job/messages.hpp"
 #include "job/task.hpp"
+#include "job/usher.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 
@@ -25,7 +29,7 @@ int serve_task() {
   const auto inherit = [](int descriptor) {
     return Fd(fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0 ? descriptor : -1);
   };
-  attend_task(*request, inherit(kTaskReplyFd), inherit(kTaskRoomFd));
+  attend_task(*request, inherit(kTaskReplyFd), inherit(kTaskRoomFd), inherit(kTaskOverlayFd));
   return kSuccess;
 }
 
@@ -34,16 +38,44 @@ int serve_errand() {
   return write_all(STDOUT_FILENO, encode_answer(reply), "the answer") ? kSuccess : kFailure;
 }
 
-// The plugin runs this from an sbatch in a job, with the job's environment.
-Result<> serve_handover() {
+// What the plugin has done from an sbatch or srun in a job, with the job's environment.
+struct Chore {
+  const char* failure;
+  Result<> (*run)(const Job& job, const Environment& environment);
+};
+
+const std::map<std::string_view, Chore>& chores() {
+  static const std::map<std::string_view, Chore> all{
+      {"handover",
+       {"the job's files could not be saved for the job that it submits",
+        [](const Job& job, const Environment&) { return hand_over(job); }}},
+      {"save",
+       {"the job's files could not be saved for its step",
+        [](const Job& job, const Environment&) { return save_copy(job); }}},
+      {"refresh",
+       {"the job may not see all that was written for it",
+        [](const Job& job, const Environment&) { return refresh_copy(job); }}},
+      {"directory",
+       {"the step's directory could not be made",
+        [](const Job& job, const Environment& environment) {
+          return make_real_directory(job, environment.get(variable::kDirectory));
+        }}}};
+  return all;
+}
+
+Result<int> serve_chore(std::string_view action) {
   const Environment environment = Environment::of_process();
+  if (environment.find(variable::kUsher))
+    return run_outside_view({"node", std::string(action)}, environment);
   Workspace workspace =
       TRY(Workspace::open(std::string(parent_path(environment.get(variable::kWorkspace)))));
   TRY(workspace.load());
   umask(workspace.context.umask);
   speak_to_job(workspace.context);
   const Config config = load_config(environment.get("STAGEHAND_CONFIG")).value_or(Config{});
-  return hand_over({.workspace = workspace, .config = config, .in_background = true});
+  TRY(chores().at(action).run({.workspace = workspace, .config = config, .in_background = true},
+                              environment));
+  return kSuccess;
 }
 
 }  // namespace
@@ -51,14 +83,10 @@ Result<> serve_handover() {
 int serve_node(std::string_view action) {
   if (action == "task") return serve_task();
   if (action == "errand") return serve_errand();
-  if (action == "handover") {
-    const auto done = serve_handover();
-    if (!done)
-      complain("the job's files could not be saved for the job that it submits: " +
-               done.error().message);
-    return done ? kSuccess : kFailure;
-  }
-  return wrong_call("'node' is for the plugin alone");
+  if (!chores().contains(action)) return wrong_call("'node' is for the plugin alone");
+  const auto status = serve_chore(action);
+  if (!status) complain(text("{}: {}", chores().at(action).failure, status.error().message));
+  return status.value_or(kFailure);
 }
 
 }  // namespace stagehand::cli

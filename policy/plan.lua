@@ -10,6 +10,8 @@ local plan = {}
 local VARIABLES = {
   ["gpu-arch"] = "STAGEHAND_GPU_ARCH",
   ["gpu-mem"] = "STAGEHAND_GPU_MEM",
+  ["stage"] = "STAGEHAND_STAGE",
+  ["stage-env"] = "STAGEHAND_STAGE_ENV",
   ["stage-scratch"] = "STAGEHAND_STAGE_SCRATCH",
   ["stage-in"] = "STAGEHAND_STAGE_IN",
   ["stage-out"] = "STAGEHAND_STAGE_OUT",
@@ -61,7 +63,7 @@ function plan.from_environment(environment)
     local value = environment[variable]
     if value and value ~= "" then
       options[option] = { value }
-      stages = stages or option:find("^stage%-")
+      stages = stages or option:find("^stage")
     end
   end
   options["stage-scratch"] = options["stage-scratch"] or (stages and { "" } or nil)

@@ -92,6 +92,12 @@ Invocation guess_invocation() {
       !words.empty() && base_name(words[0]) == "salloc" && has(words, "--no-shell");
   const std::string named = join_path(here, option_value(words, "chdir", 'D').value_or(""));
   invocation.directory = is_directory(named) ? named : here;
+  for (const auto& file : {option_value(words, "output", 'o'), option_value(words, "error", 'e'),
+                           option_value(words, "input", 'i')}) {
+    if (file && holds(*file, "%")) invocation.slurm_opens_files = true;
+  }
+  invocation.waits =
+      base_name(command_line()[0]) != "sbatch" || has(words, "--wait") || has(words, "-W");
   return invocation;
 }
 

@@ -14,6 +14,8 @@ struct Invocation {
   bool starts_no_shell = false;
   bool has_export_file = false;
   std::string dependency;
+  bool slurm_opens_files = false;  // a step's input or output, on its nodes
+  bool waits = false;              // for the job that it makes
 
   // Whether Slurm holds the new job back until that one has ended, epilog and all.
   [[nodiscard]] bool starts_after(const std::string& job) const {

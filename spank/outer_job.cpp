@@ -21,6 +21,16 @@ Environment& outer_job() {
   return environment;
 }
 
+// That of the job in whose view this client runs, if others may write in its origin meanwhile.
+Environment& view_to_refresh() {
+  static Environment environment;
+  return environment;
+}
+
+void run_in_job(const Settings& settings, const char* action, const Environment& job) {
+  best_effort(run_attached({settings.program, "node", action}, job));
+}
+
 }  // namespace
 
 void leave_outer_job(const Environment& environment) {
@@ -48,12 +58,36 @@ Result<> hand_over_to_new_job(const Settings& settings) {
   const Environment outer = std::exchange(outer_job(), {});
   const std::string workspace = outer.get(variable::kWorkspace);
   const Invocation invocation = workspace.empty() ? Invocation{} : guess_invocation();
-  if (!is_directory(workspace) || invocation.starts_after(outer.get("SLURM_JOB_ID"))) return {};
+  const bool has_view = outer.find(variable::kUsher).has_value();
+  if (!is_directory(workspace) || (!has_view && invocation.starts_after(outer.get("SLURM_JOB_ID"))))
+    return {};
   setenv(variable::kParent, outer.get("SLURM_JOB_ID").c_str(), 1);
   setenv(variable::kParentMark, return_mark(outer.get(variable::kOrigin), workspace).c_str(), 1);
-  const Strings command{settings.program, "node", "handover"};
-  run_detached([&] { best_effort(run_attached(command, outer)); }, kHandoverPatience);
+  const auto hand_over = [&] { run_in_job(settings, "handover", outer); };
+  // The new job may well be unstaged, and would then not wait.
+  if (has_view) hand_over();
+  if (!has_view) run_detached(hand_over, kHandoverPatience);
+  if (has_view && invocation.waits) view_to_refresh() = outer;
   return {};
+}
+
+void prepare_step(const Settings& settings) {
+  Environment job = Environment::of_process();
+  if (!job.find(variable::kUsher)) return;
+  const Invocation invocation = guess_invocation();
+  if (invocation.slurm_opens_files) {
+    run_in_job(settings, "save", job);
+    view_to_refresh() = job;
+  } else if (const std::string directory = real_path(invocation.directory).value_or("");
+             !path_below(job.get(variable::kOrigin), directory).value_or("").empty()) {
+    job.set(variable::kDirectory, directory);
+    run_in_job(settings, "directory", job);
+  }
+}
+
+void client_exit(const Settings& settings) {
+  const Environment job = std::exchange(view_to_refresh(), {});
+  if (job.find(variable::kUsher)) run_in_job(settings, "refresh", job);
 }
 
 }  // namespace stagehand::spank

@@ -61,6 +61,18 @@ int slurm_spank_task_post_fork(spank_t /*handle*/, int /*count*/, char** /*argum
   return 0;
 }
 
+int slurm_spank_task_init_privileged(spank_t /*handle*/, int /*count*/, char** /*arguments*/) {
+  task_init_privileged();
+  return 0;
+}
+
+int slurm_spank_exit(spank_t /*handle*/, int count, char** arguments) {
+  return guarded([&]() -> Result<> {
+    if (is_client()) client_exit(read_settings(count, arguments));
+    return {};
+  });
+}
+
 int slurm_spank_task_init(spank_t handle, int count, char** arguments) {
   return guarded([&]() -> Result<> {
     task_init(handle, read_settings(count, arguments));

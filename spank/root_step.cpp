@@ -1,10 +1,13 @@
 // In slurmstepd, as root, before any task: have the scratch made.
-// Of the options, root reads only whether there is one that stages.
+// Of the options, root reads only whether there is one that stages, and one that mounts.
 #include "spank/root_step.hpp"
 
 #include <slurm/slurm.h>
 
+#include <algorithm>
+
 #include "config/config.hpp"
+#include "sys/capabilities.hpp"
 #include "sys/dir.hpp"
 
 namespace stagehand::spank {
@@ -14,15 +17,24 @@ bool plan_stages(const std::string& encoded) { return holds(encoded, ";stage-");
 
 // Options in the job's environment were not seen by any client: they come from slurmrestd, or from
 // --export. As in apply_environment, a variable that is empty, or a switch that is off, is none.
+bool variable_is_on(const Environment& environment, const std::string& name) {
+  const std::string value = lower(trim(environment.get(name)));
+  const bool is_switch =
+      has({"STAGEHAND_STAGE", "STAGEHAND_STAGE_ENV", "STAGEHAND_STAGE_SCRATCH"}, name);
+  return !value.empty() && !(is_switch && has({"0", "no", "false", "off"}, value));
+}
+
 bool variables_stage(const Environment& environment) {
-  for (const auto& name : environment.names()) {
-    if (!name.starts_with("STAGEHAND_STAGE_")) continue;
-    const std::string value = lower(trim(environment.get(name)));
-    if (!value.empty() &&
-        (name != "STAGEHAND_STAGE_SCRATCH" || !has({"0", "no", "false", "off"}, value)))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(environment.names(), [&](const std::string& name) {
+    return (name + "_").starts_with("STAGEHAND_STAGE_") && variable_is_on(environment, name);
+  });
+}
+
+bool wants_view(const Environment& environment) {
+  return holds_any(environment.get(variable::kPlan) + environment.get(variable::kStepPlan),
+                   {";stage=", ";stage-env="}) ||
+         variable_is_on(environment, "STAGEHAND_STAGE") ||
+         variable_is_on(environment, "STAGEHAND_STAGE_ENV");
 }
 
 std::vector<gid_t> groups_of(spank_t handle) {
@@ -70,6 +82,7 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
   const bool job_stages = plan_stages(environment.get(variable::kPlan));
   step.asked = job_stages || variables_stage(environment) ||
                (!request.is_batch && plan_stages(environment.get(variable::kStepPlan)));
+  step.mounts = step.asked && wants_view(environment);
   request.node = job.node;
   // The text goes along, since the user may not be able to read the file.
   request.config_path = settings.config_path;
@@ -108,6 +121,10 @@ Environment job_environment(spank_t handle) {
 }
 
 void tasks_forked() { this_step().opened.room = Fd(); }
+
+void task_init_privileged() {
+  if (this_step().mounts) keep_capabilities();
+}
 
 void step_init(spank_t handle, const Settings& settings) {
   uint32_t step_id = 0;

@@ -8,7 +8,8 @@
 namespace stagehand::spank {
 
 struct Step {
-  bool asked = false;  // for a scratch, by its options or its job's
+  bool asked = false;   // for a scratch, by its options or its job's
+  bool mounts = false;  // its tasks keep the right to, until they have entered their view
   GpuCheck site_check = GpuCheck::off;
   std::string error;  // the tasks fail with this
   std::string warning;

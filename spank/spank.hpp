@@ -23,10 +23,12 @@ JobOnNode job_on_node(spank_t handle, const Settings& settings);
 // In sbatch, salloc and srun.
 Result<> client_init(spank_t handle);
 Result<> client_options_read(spank_t handle, const Settings& settings);
+void client_exit(const Settings& settings);
 // In slurmstepd.
 Result<> register_options(spank_t handle);
 void step_init(spank_t handle, const Settings& settings);
 void tasks_forked();
+void task_init_privileged();
 void task_init(spank_t handle, const Settings& settings);
 // After the job.
 Result<> epilog(spank_t handle, const Settings& settings);

@@ -9,8 +9,12 @@
 #include "plan/plan.hpp"
 #include "slurm/slurm_files.hpp"
 #include "spank/root_step.hpp"
+#include "store/run.hpp"
+#include "sys/capabilities.hpp"
 #include "sys/messages.hpp"
+#include "sys/path.hpp"
 #include "sys/process.hpp"
+#include "sys/sockets.hpp"
 
 namespace stagehand::spank {
 namespace {
@@ -49,15 +53,16 @@ void consume_options(spank_t handle) {
 }
 
 // It gets none of the job's environment: LD_PRELOAD and the like are for the job's own programs.
-[[noreturn]] void become_program(const Settings& settings, const Step& step, const Fd& reply) {
+[[noreturn]] void become_program(const Settings& settings, const Step& step, const Fd& reply,
+                                 const Fd& overlays) {
   if (const auto file = memory_file(encode_record(step.request))) {
-    std::array passed{file->get(), reply.get(), step.opened.room.get()};
-    for (int& descriptor : passed) descriptor = fcntl(descriptor, F_DUPFD, kTaskRoomFd + 1);
+    std::array passed{file->get(), reply.get(), step.opened.room.get(), overlays.get()};
+    for (int& descriptor : passed) descriptor = fcntl(descriptor, F_DUPFD, kTaskOverlayFd + 1);
     for (int target = kTaskRequestFd; const int descriptor : passed) {
       if (dup2(descriptor, target) < 0) close(target);
       ++target;
     }
-    close_from(kTaskRoomFd + 1);
+    close_from(kTaskOverlayFd + 1);
     const Strings arguments{settings.program, "node", "task"};
     execve(settings.program.c_str(), c_strings(arguments).data(), c_strings({}).data());
   }
@@ -84,7 +89,8 @@ Result<TaskReply> await_reply(const Fd& pipe, const sigset_t& usual_mask) {
 }
 
 // Slurm watches the process that it forked, so a supervisor has to be that one.
-Result<TaskReply> consult_program(const Settings& settings, Step& step, bool supervised) {
+Result<TaskReply> consult_program(const Settings& settings, Step& step, bool supervised,
+                                  const Fd& overlays) {
   Pipe pipe = TRY(make_pipe());
   const sigset_t usual_mask = block_signals();
   const pid_t child = fork();
@@ -95,7 +101,7 @@ Result<TaskReply> consult_program(const Settings& settings, Step& step, bool sup
   if (child == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (supervised == (child != 0)) {
     step.request.supervised = child;
-    become_program(settings, step, pipe.write);
+    become_program(settings, step, pipe.write, overlays);
   }
   pipe.write = Fd();
   auto reply = await_reply(pipe.read, usual_mask);
@@ -103,8 +109,13 @@ Result<TaskReply> consult_program(const Settings& settings, Step& step, bool sup
   return reply;
 }
 
-Result<> obey(spank_t handle, const TaskReply& reply) {
+Result<> obey(spank_t handle, const TaskReply& reply, const Fd& socket) {
   if (reply.exit_code != 0) _exit(static_cast<int>(reply.exit_code));
+  std::vector<Fd> overlays;
+  for (const auto& cover : reply.covers) {
+    if (cover.copy.empty()) overlays.push_back(TRY(receive_descriptor(socket.get())));
+  }
+  if (!reply.covers.empty()) TRY(enter_view(reply.covers, overlays));
   if (!reply.directory.empty() && chdir(reply.directory.c_str()) != 0) {
     return cannot("enter", reply.directory);
   }
@@ -133,18 +144,26 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan
   said += environment.get(variable::kGpuSaid);
   if (!said.empty()) environment.set(variable::kGpuSaid, said);
   request.environment = environment;
-  const bool supervised = request.owns || (!request.run.empty() && !plan.checkpoints.empty());
-  const TaskReply reply = TRY(consult_program(settings, step, supervised));
+  // A view needs a process outside it. A step that is called from one has that already.
+  const bool needs_usher =
+      plan.has_view() && environment.get(variable::kWorkspace) != join_path(request.run, kWorkName);
+  const bool supervised =
+      request.owns || (!request.run.empty() && (!plan.checkpoints.empty() || needs_usher));
+  const Pipe overlays = plan.has_view() ? TRY(make_socket_pair()) : Pipe{};
+  const TaskReply reply = TRY(consult_program(settings, step, supervised, overlays.write));
   const std::string now_said = reply.variables.get(variable::kGpuSaid);
   if (now_said.size() > said.size())
     best_effort(write_all(step.gpu_said.get(), now_said.substr(said.size()), ""));
-  return obey(handle, reply);
+  return obey(handle, reply, overlays.read);
 }
 
 }  // namespace
 
 void task_init(spank_t handle, const Settings& settings) {
   Step& step = this_step();
+  if (const auto able = step.mounts ? keep_only_mounting().and_then(check_mounting) : Result<>{};
+      !able)
+    step.request.cannot_mount = able.error().message;
   int local_task = 0;
   spank_get_item(handle, S_TASK_ID, &local_task);
   step.request.local_task = local_task;
@@ -166,6 +185,7 @@ void task_init(spank_t handle, const Settings& settings) {
     if (!attended) (step.asked ? complain : warn)(attended.error().message);
     if (!attended && step.asked) _exit(kNoInput);
   }
+  if (step.mounts && !drop_capabilities()) _exit(kNoInput);
   consume_options(handle);
 }
 

@@ -96,6 +96,12 @@ Result<Config> parse_config(std::string_view contents, const std::string& path) 
   TRY(top.read_keys({
       {"scratch", [&](const YamlNode& node) { return read_scratch(node, config.scratch); }},
       {"transfer", [&](const YamlNode& node) { return read_transfer(node, config.transfer); }},
+      {"stage",
+       [&](const YamlNode& node) {
+         return node.read_keys(
+             {{"max_files", into_count(config.stage.max_files, "0", 1, 100'000'000)},
+              {"max_size", into(config.stage.max_size, parse_size)}});
+       }},
       {"cache",
        [&](const YamlNode& node) {
          return node.read_keys({{"max_size", into(config.cache_size, parse_share)}});

@@ -34,6 +34,12 @@ struct TransferSettings {
   Seconds chain_wait = 30min;
 };
 
+// How much of a directory --stage copies.
+struct StageBudget {
+  int max_files = 20'000;
+  uint64_t max_size = 2 * kGibibyte;
+};
+
 // A size, or a share of a disk.
 struct Share {
   uint64_t bytes = 0;
@@ -45,6 +51,7 @@ struct Config {
   std::string path;  // where it is, or would be
   ScratchSettings scratch;
   TransferSettings transfer;
+  StageBudget stage;
   Share cache_size{.percent = 50};
   GpuSettings gpu;
   PolicySettings policy;

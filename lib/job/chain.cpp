@@ -52,7 +52,7 @@ Strings returning_jobs(const Environment& environment) {
 
 Result<> hand_over(const Job& job) {
   const Workspace& workspace = job.workspace;
-  if (final_order(job.context()).empty()) return {};
+  if (final_order(job.context()).empty() && !job.context().layout.has_view()) return {};
   TRY(write_all(
       TRY(workspace.directory().open_file(kHandovers, O_WRONLY | O_CREAT | O_APPEND, 0600)).get(),
       "\n", kHandovers));

@@ -57,7 +57,8 @@ bool CheckpointSaver::save(Occasion occasion) {
   if (delivery.returned.files > 0) best_effort(publish_resume_list(job_.workspace));
   Strings news = delivery.notes;
   if (delivery.problems.count > 0 && !stopped_) {
-    news.push_back("a checkpoint was not saved, and will be tried again: " +
+    news.push_back(text("a {} was not saved, and will be tried again: ",
+                        job_.context().plan.checkpoints.empty() ? "file" : "checkpoint") +
                    delivery.problems.first[0].message);
   }
   for (const auto& message : news) {

@@ -18,6 +18,7 @@ namespace stagehand {
 CheckpointWatch::CheckpointWatch(const Workspace& workspace, Checkpoints checkpoints,
                                  const Supervisor& supervisor)
     : scratch_(workspace.scratch()),
+      known_as_(workspace.known_as()),
       checkpoints_(std::move(checkpoints)),
       supervisor_(supervisor),
       manifest_(workspace.directory()) {}
@@ -133,7 +134,7 @@ void CheckpointWatch::find_writers() {
   for (const pid_t process : descendants_of(getpid())) {
     for (const auto& path :
          catches_signal(process, SIGTERM) ? files_written_by(process) : Strings{}) {
-      const auto open = open_.find(std::string(path_below(scratch_, path).value_or("")));
+      const auto open = open_.find(std::string(path_below(known_as_, path).value_or("")));
       if (open != open_.end()) open->second.writer_listens = true;
     }
   }

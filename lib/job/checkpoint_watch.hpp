@@ -46,6 +46,7 @@ class CheckpointWatch {
   void enter_if_whole(const std::string& name, const FileInfo& info, Task task);
 
   std::string scratch_;
+  std::string known_as_;
   int64_t started_ = wall_clock();
   Checkpoints checkpoints_;
   const Supervisor& supervisor_;

@@ -25,7 +25,7 @@ Result<> write_note(const Workspace& workspace, Seconds keep, std::optional<std:
       context.job,
       context.node,
       context.origin,
-      workspace.held_path(),
+      workspace.held_results(),
       context.environment.get("SLURM_JOB_ACCOUNT"),
       context.environment.get("SLURM_JOB_PARTITION"),
       wall_clock() + std::min<Seconds>(keep, 36'500 * 24h).count() * kNanosecondsASecond,

@@ -20,7 +20,8 @@ void enter(const Workspace& workspace, Standing standing, Fate fate) {
 Conclusion without_record(const Job& job, const Error& damage) {
   if (!Run::load(job.workspace.run()).value_or(Run{}).is_held()) {
     report_problem(job.context(), damage.message);
-    announce_hold(job, "so that nothing is lost, the job's files are", job.workspace.held_path());
+    announce_hold(job, "so that nothing is lost, the job's files are",
+                  job.workspace.held_results());
   }
   return {.fate = decide(std::nullopt, {}), .failed = true};
 }
@@ -45,6 +46,7 @@ Delivery deliver_again(const Job& job, Order order) {
   order.proof = proof;
   Delivery all = deliver(job, order);
   all.returned += rest.returned;
+  all.removed += rest.removed;
   all.seconds += rest.seconds;
   for (const auto& place : rest.places) add_once(all.places, place);
   all.notes.insert(all.notes.begin(), rest.notes.begin(), rest.notes.end());
@@ -74,11 +76,12 @@ Conclusion return_results(const Job& job, const Standing& standing) {
   if (fate == Fate::hold && !was_held) {
     announce_hold(
         job, refused ? why + "; the job's files are" : "so that nothing is lost, the new files are",
-        job.workspace.held_path());
+        job.workspace.held_results());
   } else if (fate == Fate::discard && was_held && !refused) {
     say("all results have now been delivered");
   }
-  return {.fate = fate, .failed = refused || !delivery.missing.empty()};
+  return {.fate = fate,
+          .failed = refused || !delivery.missing.empty() || !delivery.conflicts.empty()};
 }
 
 }  // namespace
@@ -147,9 +150,10 @@ Result<> release(const Workspace& workspace) {
   TRY(write_standing(workspace.directory(), {Phase::released}));
   if (!TRY(workspace.has_scratch())) return {};
   const bool is_own_name = workspace.context.layout.keeper == Keeper::user &&
-                           workspace.scratch() != workspace.held_path();
-  return is_own_name ? remove_own_scratch(workspace)
-                     : Dir::open(workspace.scratch()).and_then(remove_contents);
+                           workspace.whole_scratch() != workspace.held_path();
+  if (is_own_name) return remove_own_scratch(workspace);
+  TRY(Dir::open(workspace.scratch()).and_then(remove_contents));
+  return Dir::open(workspace.whole_scratch()).and_then(remove_contents);
 }
 
 }  // namespace stagehand

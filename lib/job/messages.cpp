@@ -14,6 +14,7 @@ std::string reason_for_nothing(const Context& context, const Delivery& delivery)
   const Order order = final_order(context);
   if (delivery.problems.count > 0) return "see the errors";
   if (delivery.earlier) return "all had been returned already";
+  if (context.layout.is_in_place()) return "the job wrote nothing in " + context.origin;
   if (context.plan.no_results) return "the job has --stage-out=none";
   if (order.checkpoints && order.specs.empty() && !context.layout.starts_inside) {
     return "no checkpoint in scratch has changed; a job must write them under $STAGE_DIR, or have "
@@ -48,6 +49,8 @@ std::string closing_line(const Context& context, const Delivery& delivery) {
     line = text("returned {} to {}{} in {:.1f} s", describe(delivery.returned), join(named, ", "),
                 others == 0 ? "" : " and " + count_of(others, "other place"), delivery.seconds);
   }
+  if (delivery.removed > 0)
+    line += text("; deleted {}, as the job had", count_of(delivery.removed, "file"));
   if (delivery.left_behind.files > 0 && !context.plan.results.empty()) {
     line +=
         text("; --stage-out left behind {} ({})", count_of(delivery.left_behind.files, "new file"),
@@ -58,8 +61,18 @@ std::string closing_line(const Context& context, const Delivery& delivery) {
 
 void report_delivery(const Context& context, const Delivery& delivery, bool is_first) {
   for (const auto& note : delivery.notes) say(note);
-  if ((is_first && context.asked) || delivery.returned.files > 0)
+  const bool expects_word =
+      context.asked && !(context.plan.has_view() && final_order(context).empty());
+  if ((is_first && expects_word) || delivery.returned.files > 0 || delivery.removed > 0)
     say(closing_line(context, delivery));
+  if (is_first && !delivery.conflicts.empty()) {
+    complain(text(
+        "both this job and something else rewrote {}{}, so both versions are kept, and the job's "
+        "ends in {}; to share a file with other jobs, name it or its directory in --stage-exclude",
+        delivery.conflicts[0],
+        delivery.conflicts.size() > 1 ? text(" and {} more", delivery.conflicts.size() - 1) : "",
+        context.suffix()));
+  }
   for (const auto& pattern : is_first ? delivery.missing : Strings{}) {
     complain(text("the required result {} is missing: the job did not write it in {}",
                   excerpt(pattern), context.layout.scratch));

@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include "stage/ledger.hpp"
 #include "stage/manifest.hpp"
 #include "stage/room.hpp"
+#include "stage/shown.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -17,21 +19,39 @@ namespace {
 Result<std::optional<Dir>> parent_of_scratch(const Workspace& workspace) {
   const std::string& path = workspace.context.layout.scratch;
   if (workspace.context.layout.keeper == Keeper::root || !TRY(workspace.has_scratch()) ||
-      workspace.scratch() != path)
+      workspace.whole_scratch() != path)
     return std::nullopt;
   return TRY(Dir::open(std::string(parent_path(path))));
+}
+
+// What stays behind must not be taken for something that the job deleted.
+Result<> keep_twins(const Workspace& workspace) {
+  const Dir copy = TRY(Dir::open(workspace.scratch()));
+  Ledger ledger(workspace);
+  for (const auto& [name, placed] : ledger.read()) {
+    const auto here = copy.info(name);
+    if (placed.role != Placed::Role::gone && (here || here.error().code != ENOENT))
+      ledger.add({name, placed.path, Placed::Role::result});
+  }
+  TRY(ledger.check());
+  return forget_shown(workspace);
 }
 
 // Across file systems. Untouched inputs stay behind, since they can be had again.
 Result<uint64_t> copy_to_hold(const Job& job) {
   const Workspace& workspace = job.workspace;
   const std::string& scratch = workspace.context.layout.scratch;
+  const std::string results = workspace.scratch();
   const std::string partial = "holding";
+  if (workspace.context.layout.is_in_place()) best_effort(follow_shown(workspace));
   Manifest manifest(workspace.directory());
   TRY(manifest.load());
   const auto choose = [&](const Found& found) {
-    const auto name = path_below(scratch, found.source).value_or("");
     const Context& context = workspace.context;
+    const auto name = path_below(results, found.source).value_or("");
+    if (context.layout.is_in_place() &&
+        found.source == join_path(scratch, context.layout.temporary))
+      return Choice::leave;
     const bool temporary = context.layout.is_temporary(name) && context.plan.results.empty() &&
                            context.at_exit.empty();
     return temporary || manifest.knows(fact::staged(name, found.info)) ? Choice::leave
@@ -51,6 +71,7 @@ Result<uint64_t> copy_to_hold(const Job& job) {
     best_effort(remove_tree(workspace.directory(), partial));
     return Failure(copied.error());
   }
+  if (workspace.context.layout.is_in_place()) TRY(keep_twins(workspace));
   TRY(workspace.directory().rename(partial, workspace.directory(), kHeldName));
   TRY(workspace.directory().sync());
   return 0;
@@ -83,7 +104,11 @@ std::string temporary_root(const std::string& named) {
 Result<std::string> make_own_scratch(const std::string& root, const Context& context) {
   const Dir directory = TRY(Dir::open(root));
   Result<> made;
-  for (const auto& ending : {std::string(), "." + context.node, "." + random_token()}) {
+  // A script may clear out ROOT/JOBID, which must then not hold the copy of its directory.
+  const Strings endings = context.layout.is_in_place()
+                              ? Strings{"." + random_token()}
+                              : Strings{"", "." + context.node, "." + random_token()};
+  for (const auto& ending : endings) {
     made = directory.make_child(context.job + ending, 0700);
     if (made) return directory.path_of(context.job + ending);
     if (made.error().code != EEXIST) break;

@@ -3,30 +3,42 @@
 #include "job/chain.hpp"
 #include "job/checkpoint_saver.hpp"
 #include "job/checkpoint_watch.hpp"
+#include "job/follower.hpp"
+#include "job/in_step.hpp"
 #include "job/own_scratch.hpp"
 #include "job/stumps.hpp"
+#include "job/usher.hpp"
+#include "sys/messages.hpp"
 
 namespace stagehand {
 
 Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties) {
+  const Layout& layout = job.context().layout;
+  std::optional<Usher> usher;
+  if (duties.is_outermost && layout.has_view()) usher.emplace(job.workspace);
+  std::optional<Follower> follower;
   std::optional<CheckpointWatch> watch;
   std::optional<CheckpointSaver> saver;
   if (auto checkpoints = Checkpoints::of(job.workspace);
       checkpoints && !job.context().plan.checkpoints.empty()) {
     watch.emplace(job.workspace, std::move(*checkpoints), supervisor);
-    if (duties.saves_checkpoints) {
-      watch->start();
-      saver.emplace(job, supervisor);
-    }
+    if (duties.saves_checkpoints) watch->start();
   }
+  if (duties.saves_checkpoints && (watch || layout.is_in_place())) saver.emplace(job, supervisor);
+  if (duties.saves_checkpoints && duties.is_outermost && layout.is_in_place())
+    follower.emplace(job);
   duties.start();
   Outcome outcome{supervisor.wait_for_task()};
+  usher.reset();
+  follower.reset();
   const auto settle = [&] {
     if (watch) watch->settle(outcome.status);
     saver.reset();
   };
   if (!duties.concludes()) {
     settle();
+    if (const auto saved = duties.is_visiting ? save_copy(job) : Result<>{}; !saved)
+      warn("the step's files return only when the job ends: " + saved.error().message);
     return outcome;
   }
   announce_return(job.workspace);

@@ -9,7 +9,9 @@
 #include "job/task_start.hpp"
 #include "job/variables.hpp"
 #include "store/stores.hpp"
+#include "sys/capabilities.hpp"
 #include "sys/messages.hpp"
+#include "sys/mounts.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 
@@ -41,11 +43,29 @@ Strings fixed_roots(const Config& config, const std::string& node) {
   return roots;
 }
 
-[[noreturn]] void become_command(Strings command, Environment environment, const TaskReply& reply,
+std::optional<std::string> obstacle_to_mounting() {
+  const auto tried = run_forked(
+      []() -> Result<std::string> {
+        TRY(enter_user_namespace().and_then(enter_mount_namespace).and_then(check_mounting));
+        return "";
+      },
+      10s);
+  return tried ? std::nullopt : std::optional(tried.error().message);
+}
+
+[[noreturn]] void become_command(Strings command, Environment environment, const TaskStart& start,
                                  const Fd& go, const sigset_t& usual_mask) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   (void)signal(SIGXFSZ, SIG_DFL);
   if (read_line(go.get()).empty()) _exit(kNoInput);
+  const TaskReply& reply = start.reply;
+  const auto enter = [&] { return enter_view(reply.covers, start.overlays.mounts); };
+  if (const auto entered =
+          reply.covers.empty() ? Result<>{} : enter_user_namespace().and_then(enter);
+      !entered) {
+    complain(entered.error().message);
+    _exit(kNoInput);
+  }
   if (!reply.directory.empty() && chdir(reply.directory.c_str()) != 0) {
     complain(cannot("enter", reply.directory).value().message);
     _exit(kNoInput);
@@ -68,7 +88,7 @@ Result<Outcome> supervise(const TaskRequest& request, const Config& config, Task
   if (task < 0) return cannot("run", request.arguments[0]);
   if (task == 0) {
     go.write = Fd();
-    become_command(request.arguments, request.environment, start.reply, go.read, usual_mask);
+    become_command(request.arguments, request.environment, start, go.read, usual_mask);
   }
   Supervisor supervisor(task);
   // After Ctrl-Z the shell waits for this process to stop too.
@@ -89,20 +109,23 @@ Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& co
                        OpenedRun& opened) {
   Environment environment = Environment::of_process();
   // It is no step of a staged job that it may be running in.
-  for (const char* name : {variable::kScratch, variable::kOrigin, variable::kDirectory})
+  for (const char* name : {variable::kScratch, variable::kOrigin, variable::kDirectory,
+                           variable::kUsher, variable::kEnvironments})
     environment.unset(name);
   environment.set("STAGEHAND_JOB_ID", std::to_string(job.job));
   const std::string origin = TRY(origin_of(environment));
   TRY(open_private(job.own_store, 0700));
   opened = TRY(ask_to_open(job));
-  const TaskRequest request{.node = job.node,
-                            .plan = TRY(encode_plan(plan)),
-                            .run = opened.run,
-                            .owner = job.owner,
-                            .owns = true,
-                            .checks_gpu = true,
-                            .arguments = command,
-                            .environment = environment};
+  const TaskRequest request{
+      .node = job.node,
+      .plan = TRY(encode_plan(plan)),
+      .run = opened.run,
+      .owner = job.owner,
+      .owns = true,
+      .checks_gpu = true,
+      .arguments = command,
+      .environment = environment,
+      .cannot_mount = plan.has_view() ? obstacle_to_mounting() : std::nullopt};
   TaskStart start = start_task(
       request, config,
       {std::move(opened.room), interrupted, origin, fixed_roots(config, job.node), false});

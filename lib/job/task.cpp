@@ -7,6 +7,7 @@
 #include "job/task_start.hpp"
 #include "store/requests.hpp"
 #include "sys/process.hpp"
+#include "sys/sockets.hpp"
 
 namespace stagehand {
 namespace {
@@ -22,12 +23,15 @@ Result<bool> is_last_task(const TaskRequest& request, const Dir& work) {
 
 }  // namespace
 
-void attend_task(const TaskRequest& request, Fd reply, Fd room) {
+void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
   // The plugin has refused the job already if it needs a file that is broken.
   const Config config = parse_config(request.config_text, request.config_path).value_or(Config{});
   TaskStart start;
   const auto prepare = [&] { start = start_task(request, config, {std::move(room)}); };
   const auto answer = [&] {
+    for (const Fd& mount : std::exchange(start.overlays.mounts, {}))
+      best_effort(send_descriptor(overlays.get(), mount));
+    overlays = Fd();
     best_effort(write_all(reply.get(), encode_record(start.reply), "the reply"));
     reply = Fd();
   };
@@ -49,6 +53,8 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room) {
   const Outcome outcome = see_through(
       {*start.workspace, config}, supervisor,
       {.saves_checkpoints = request.local_task == 0,
+       .is_outermost = start.is_outermost,
+       .is_visiting = start.is_outermost && !request.owns,
        .start = answer,
        .concludes = [&] { return request.owns && is_last_task(request, work).value_or(false); },
        .releases = request.owner != kWholeJob,

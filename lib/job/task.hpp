@@ -8,6 +8,6 @@ namespace stagehand {
 
 // Prepares the task and answers it through `reply`. As its supervisor it then waits for it,
 // returns the results and exits as the task did; otherwise it returns.
-void attend_task(const TaskRequest& request, Fd reply, Fd room);
+void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays);
 
 }  // namespace stagehand

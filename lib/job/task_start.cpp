@@ -2,9 +2,12 @@
 
 #include "gpu/job_check.hpp"
 #include "job/chain.hpp"
+#include "job/in_step.hpp"
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
+#include "job/usher.hpp"
 #include "job/variables.hpp"
+#include "job/view_start.hpp"
 #include "shell/expansion.hpp"
 #include "slurm/private_directories.hpp"
 #include "slurm/slurm_files.hpp"
@@ -50,16 +53,31 @@ class Starter {
     started_.alive = keep_alive(request_.run).value_or(Fd());
     Workspace& workspace = started_.workspace.emplace(TRY(Workspace::open(request_.run)));
     // A step that was called from this very scratch has no need to ask whether it is ready.
-    if (environment_.get(variable::kWorkspace) != workspace.directory().path()) {
+    started_.is_outermost = environment_.get(variable::kWorkspace) != workspace.directory().path();
+    if (started_.is_outermost) {
       TRY(stage_once(workspace, "step " + environment_.get("SLURM_STEP_ID"),
                      [&] { return stage(workspace); }));
     }
     TRY(workspace.load());
     TRY(check_same_plan(workspace.context.plan));
+    if (workspace.context.layout.has_view()) TRY(show_view(workspace));
     TRY(choose_directory(workspace));
     TRY(bring_command(workspace));
     add_variables(told_, job_variables(workspace));
     return setting_.has_epilog ? tell_later_steps(workspace) : Result<>{};
+  }
+
+  Result<> show_view(Workspace& workspace) {
+    if (started_.is_outermost) told_.set(variable::kUsher, usher_address(workspace));
+    if (started_.is_outermost && !request_.owns && !has_staged_) {
+      const auto refreshed = refresh_copy({workspace, config_}, environment_.get("SLURM_STEP_ID"));
+      if (!refreshed) warn(refreshed.error().message);
+    }
+    View view = TRY(open_view(workspace));
+    started_.reply.covers = std::move(view.covers);
+    started_.reply.directory = directory_;
+    started_.overlays = std::move(view.overlays);
+    return {};
   }
 
   Result<> tell_later_steps(const Workspace& workspace) {
@@ -96,11 +114,20 @@ class Starter {
     return inherited.starts_with('/') && !has_own ? inherited : directory_;
   }
 
+  // This process is outside any view, where the job's own programs may be missing or older.
+  [[nodiscard]] std::string directory_to_check() const {
+    if (place_in_callers_scratch()) return origin();
+    auto caller = Workspace::open(request_.run);
+    if (!plan_.in_place || !caller || !caller->load() || !caller->context.layout.is_in_place())
+      return directory_;
+    const auto place = path_below(caller->context.origin, directory_);
+    return place ? join_path(caller->scratch(), *place) : directory_;
+  }
+
   bool gpu_is_acceptable() {
     const GpuReport report =
         check_gpu_job({plan_.gpu_archs, plan_.gpu_memory, plan_.gpu_check, config_.gpu,
-                       environment_, request_.arguments, request_.is_batch,
-                       place_in_callers_scratch() ? origin() : directory_});
+                       environment_, request_.arguments, request_.is_batch, directory_to_check()});
     // A job hears each warning once, however many steps it runs.
     std::string said = environment_.get(variable::kGpuSaid);
     for (const auto& message : report.messages) {
@@ -117,8 +144,8 @@ class Starter {
     const Run run = TRY(Run::load(request_.run));
     // An earlier step may have been cancelled in the middle of this.
     const bool is_retry = workspace.load() && TRY(workspace.has_scratch());
-    std::string scratch = is_retry ? workspace.scratch() : run.scratch;
-    if (is_retry) TRY(remove_contents(TRY(Dir::open(scratch))));
+    std::string scratch = is_retry ? workspace.whole_scratch() : run.scratch;
+    if (is_retry && is_directory(scratch)) TRY(remove_contents(TRY(Dir::open(scratch))));
     Context& context = workspace.context = gather_context(plan_, run, origin(), environment_);
     if (context.asked && request_.owns) {
       const auto start = Clock::now();
@@ -127,21 +154,30 @@ class Starter {
       context.started += std::chrono::nanoseconds(Clock::now() - start).count();
       if (request_.is_batch) drop_stale_resume_list(context);
     }
+    has_staged_ = true;
+    if (plan_.has_view()) {
+      const Strings found = TRY(choose_view(workspace, request_, directory_));
+      if (plan_.environments)
+        told_.set(variable::kEnvironments, Fields().add_all("path", found).encode());
+    }
     context.layout.scratch = scratch.empty() ? TRY(make_scratch(workspace)) : scratch;
     context.layout.identity = TRY(identity_of_directory(context.layout.scratch)).value_or("");
 
     Environment environment = environment_;
     add_variables(environment, job_variables(workspace));
     remember_variables(context, plan_.results, environment);
-    const Mentions mentions =
-        context.layout.starts_inside ? read_command(context, environment) : Mentions{};
+    const Mentions mentions = context.layout.starts_inside || context.layout.is_in_place()
+                                  ? read_command(context, environment)
+                                  : Mentions{};
     if (!mentions.leaving.empty()) context.leaving = mentions.leaving;
     TRY(workspace.save());
     const Job job{.workspace = workspace,
                   .config = config_,
                   .stop = setting_.stop,
                   .room = setting_.room.get()};
-    TRY(prepare_scratch(job, environment, command_as_input(context), mentions));
+    if (!plan_.in_place)
+      TRY(prepare_scratch(job, environment, command_as_input(context), mentions));
+    if (plan_.has_view()) TRY(stage_view(job, mentions.appended));
     if (setting_.stop != nullptr && *setting_.stop)
       return fail("interrupted before the command started");
     return {};
@@ -193,7 +229,9 @@ class Starter {
   }
 
   // Through "srun --jobid", a step can come with options that its srun could not compare.
-  [[nodiscard]] Result<> check_same_plan(const Plan& staged) const {
+  [[nodiscard]] Result<> check_same_plan(Plan staged) const {
+    if (staged.in_place && staged.checkpoints.empty())
+      staged.checkpoints = plan_.checkpoints;  // it runs unstaged
     if (staged.includes(plan_.staging_only())) return {};
     return fail("{}", kDifferentPlan);
   }
@@ -260,6 +298,7 @@ class Starter {
   Plan plan_;
   std::string directory_;
   std::optional<std::string> place_;  // where the task starts, relative to scratch
+  bool has_staged_ = false;
   Environment told_;
   TaskStart started_;
 };

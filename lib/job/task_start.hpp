@@ -1,6 +1,7 @@
 // What happens, as the user, between Slurm's forking of a task and its command.
 #pragma once
 
+#include "job/overlays.hpp"
 #include "stage/transfer.hpp"
 #include "store/task_request.hpp"
 
@@ -10,6 +11,8 @@ struct TaskStart {
   TaskReply reply;
   std::optional<Workspace> workspace;  // set if the task has a scratch that is ready
   Fd alive;
+  Overlays overlays;
+  bool is_outermost = true;  // it was not called from this scratch
 };
 
 // What only the caller knows.

@@ -69,7 +69,7 @@ Environment job_variables(const Workspace& workspace) {
   const Context& context = workspace.context;
   const std::string temporary = join_path(context.layout.scratch, context.layout.temporary);
   Environment variables;
-  variables.set("STAGE_DIR", context.layout.scratch);
+  variables.set("STAGE_DIR", context.layout.is_in_place() ? temporary : context.layout.scratch);
   variables.set("STAGE_ORIGIN", context.origin);
   variables.set("TMPDIR", temporary);
   variables.set("SLURM_TMPDIR", temporary);

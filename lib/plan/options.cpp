@@ -36,6 +36,25 @@ Strings scratch_values(const Plan& plan) {
   return one_if(plan.scratch, plan.scratch_size == 0 ? "" : text("{}B", plan.scratch_size));
 }
 
+Result<> apply_in_place(Plan& plan, std::string_view value) {
+  const Strings paths = value.empty() ? Strings{""} : TRY(parse_patterns(value));
+  if (paths.size() != 1) return fail("it takes one directory");
+  plan.in_place = paths[0];
+  return {};
+}
+
+Result<> apply_environments(Plan& plan, std::string_view value) {
+  Strings paths = plan.environments.value_or(Strings{});
+  if (!value.empty()) add_new(paths, TRY(parse_patterns(value)));
+  plan.environments = std::move(paths);
+  return {};
+}
+
+Strings environment_values(const Plan& plan) {
+  const Strings paths = plan.environments.value_or(Strings{});
+  return paths.empty() ? one_if(plan.environments.has_value(), "") : paths;
+}
+
 Result<> apply_in(Plan& plan, std::string_view value) {
   add_new(plan.inputs, TRY(parse_specs(value, Direction::in)));
   return {};
@@ -127,6 +146,17 @@ Strings check_values(const Plan& plan) {
 }
 
 const auto kOptions = std::to_array<Option>({
+    {"stage", "DIR",
+     "Run on a copy of this directory, by default the working directory, on the node's own disk "
+     "and at the same path. All changes return.",
+     true, apply_in_place,
+     [](const Plan& plan) {
+       return one_if(plan.in_place.has_value(), plan.in_place.value_or(""));
+     }},
+    {"stage-env", "PATH,...",
+     "The same for Python environments, by default those that the job uses. The copy stays in the "
+     "node's cache.",
+     true, apply_environments, environment_values},
     {"stage-scratch", "SIZE",
      "Give the job a private directory on each node's own disk, named by $STAGE_DIR and removed at "
      "the end.",
@@ -138,8 +168,9 @@ const auto kOptions = std::to_array<Option>({
     {"stage-out", "SRC[:DEST[:FLAGS]],...",
      "Return only these files, or none. Flags: required, pack, replace.", false, apply_out,
      out_values},
-    {"stage-exclude", "GLOB,...", "Leave these out, in both directions.", false, apply_exclude,
-     [](const Plan& plan) { return plan.excludes; }},
+    {"stage-exclude", "GLOB,...",
+     "Leave these out, in both directions. With --stage, the job uses the real ones.", false,
+     apply_exclude, [](const Plan& plan) { return plan.excludes; }},
     {"stage-checkpoint", "GLOB,...",
      "Save these while the job runs and when it ends, and put them in scratch when it starts.",
      false, apply_checkpoint, [](const Plan& plan) { return plan.checkpoints; }},

@@ -23,7 +23,7 @@ Result<> check_braces(const Fields& fields) {
 Plan Plan::staging_only() const {
   Plan staging;
   for (const auto& option : options()) {
-    if (!std::string_view(option.name).starts_with("stage-")) continue;
+    if (!std::string_view(option.name).starts_with("stage")) continue;
     for (const auto& value : option.values(*this)) best_effort(option.apply(staging, value));
   }
   staging.scratch = scratch;
@@ -47,7 +47,13 @@ Result<> apply_option(Plan& plan, std::string_view name, std::string_view value)
   if (option == all.end()) return fail("unknown option {}", excerpt(name));
   const auto applied = value.size() > kLongestPlan ? too_long() : option->apply(plan, value);
   if (!applied) return within(text("--{}={}", name, excerpt(value)), applied.error());
-  plan.scratch = plan.scratch || name.starts_with("stage-");
+  plan.scratch = plan.scratch || name.starts_with("stage");
+  if (plan.in_place &&
+      (!plan.inputs.empty() || !plan.results.empty() || plan.no_results || plan.chdir)) {
+    return fail(
+        "--stage copies the whole directory and returns every change, so it cannot be combined "
+        "with --stage-in, --stage-out or --stage-chdir; remove either");
+  }
   return {};
 }
 

@@ -23,6 +23,8 @@ struct Plan {
   Strings checkpoints;
   std::optional<Seconds> every;
   std::optional<bool> chdir;
+  std::optional<std::string> in_place;  // the DIR of --stage; empty for the working directory
+  std::optional<Strings> environments;  // of --stage-env; empty for those that the job uses
   std::vector<Arch> gpu_archs;
   std::optional<std::string> gpu_auto;  // the path of auto[:PATH], until the client resolves it
   uint64_t gpu_memory = 0;
@@ -30,6 +32,8 @@ struct Plan {
 
   [[nodiscard]] bool empty() const { return *this == Plan{}; }
   [[nodiscard]] bool starts_in_scratch() const { return chdir.value_or(!inputs.empty()); }
+  // Whether copies are mounted for the job.
+  [[nodiscard]] bool has_view() const { return in_place || environments; }
   [[nodiscard]] Seconds checkpoint_interval() const { return every.value_or(15min); }
   // Without the GPU options, which a step may change without changing what is staged.
   [[nodiscard]] Plan staging_only() const;

@@ -15,15 +15,21 @@ struct Layout {
   std::string identity{};      // so that a later directory of that name is not taken for it
   bool starts_inside = false;  // the job works in scratch, and not in the origin
   std::string temporary{};     // $TMPDIR, relative to scratch
+  // The job sees a copy of the origin at the origin's own path. Its results are in there.
+  std::optional<bool> copied{};
+  Strings environments{};  // each lies under an overlay
 
   // With no scratch yet.
   static Layout of(const Plan& plan, Keeper keeper) {
     const bool inside = plan.starts_in_scratch();
     return {.keeper = keeper, .starts_inside = inside, .temporary = inside ? ".tmp" : ""};
   }
+  [[nodiscard]] bool is_in_place() const { return copied.value_or(false); }
+  [[nodiscard]] bool has_view() const { return is_in_place() || !environments.empty(); }
+
   // Whether a name in scratch is a $TMPDIR that is set apart from the results.
   [[nodiscard]] bool is_temporary(std::string_view name) const {
-    return !name.empty() && name == temporary;
+    return !is_in_place() && !name.empty() && name == temporary;
   }
 
   static void members(auto& self, auto each) {
@@ -32,6 +38,8 @@ struct Layout {
     each("identity", self.identity);
     each("starts_inside", self.starts_inside);
     each("temporary", self.temporary);
+    each("copied", self.copied);
+    each("environment", self.environments);
   }
 };
 

@@ -23,15 +23,18 @@ void Ledger::add(const Placed& placed) {
   add_unless_0("mode", placed.there.mode);
   add_unless_0("size", static_cast<int64_t>(placed.there.size));
   add_unless_0("modified", placed.there.modified);
-  add_unless_0("changed", placed.there.changed);
+  // Removing one name of a file changes the ctime of the others.
+  add_unless_0("changed", placed.there.has_other_names ? 0 : placed.there.changed);
   const std::lock_guard lock(mutex_);
   // A kill may have cut the last line short.
-  const std::string_view start = file_ ? "" : "\n";
+  const std::string_view start = file_ && stored_ ? "" : "\n";
   if (!file_)
     file_ = workspace_.directory()
                 .open_file(kFileName, O_WRONLY | O_CREAT | O_APPEND, 0600)
                 .value_or(Fd());
-  best_effort(write_all(file_.get(), text("{}{};end=1\n", start, fields.encode()), kFileName));
+  const auto written =
+      write_all(file_.get(), text("{}{};end=1\n", start, fields.encode()), "the job's ledger");
+  if (stored_) stored_ = written;
 }
 
 Placements Ledger::read() const {

@@ -15,7 +15,7 @@ namespace stagehand {
 struct Placed {
   enum class Role : uint8_t {
     result,       // it is the user's
-    provisional,  // a save made it, and it goes again if the job removes it
+    provisional,  // it goes if the job removes it: a save made it, or --stage copied it
     checkpoint,
     gone,
   };
@@ -36,12 +36,15 @@ class Ledger {
   explicit Ledger(const Workspace& workspace) : workspace_(workspace) {}
 
   void add(const Placed& placed);
+  // Whether all that was added has been stored.
+  [[nodiscard]] Result<> check() const { return stored_; }
   // The last word on each name.
   [[nodiscard]] Placements read() const;
 
  private:
   const Workspace& workspace_;
   Fd file_;
+  Result<> stored_;
   std::mutex mutex_;
 };
 

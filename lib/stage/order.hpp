@@ -35,6 +35,7 @@ struct Order {
   bool everything = false;  // every new or changed file
   std::vector<Spec> specs{};
   bool checkpoints = false;
+  bool installs = false;                     // what the job changed in its environments
   std::vector<Spec> put{};                   // only to be checked at their destinations
   const Environment* environment = nullptr;  // default: the one that was recorded
   bool job_is_running = false;
@@ -49,6 +50,7 @@ struct Order {
   [[nodiscard]] bool is_periodic() const { return occasion >= Occasion::periodic; }
   // The job may yet change or remove what is sent.
   [[nodiscard]] bool is_provisional() const { return occasion != Occasion::asked; }
+  // Of what is in scratch.
   [[nodiscard]] bool empty() const {
     return !everything && specs.empty() && !checkpoints && put.empty();
   }
@@ -59,9 +61,11 @@ inline Order final_order(const Context& context, Proof proof = Proof::destinatio
                          Strays strays = Strays::guard) {
   const Plan& plan = context.plan;
   Order order{
-      .everything = context.layout.starts_inside && plan.results.empty() && !plan.no_results,
+      .everything = context.layout.is_in_place() ||
+                    (context.layout.starts_inside && plan.results.empty() && !plan.no_results),
       .specs = plan.results,
       .checkpoints = !plan.checkpoints.empty(),
+      .installs = !context.layout.environments.empty(),
       .put = context.put,
       .proof = proof,
       .strays = strays};
@@ -74,6 +78,7 @@ inline Order saving_order(const Context& context, Occasion occasion) {
   Order order = final_order(context, Proof::manifest, Strays::ignore);
   std::erase_if(order.specs, [](const Spec& spec) { return spec.has_flag("pack"); });
   order.put.clear();
+  order.installs = order.installs && occasion < Occasion::periodic;
   order.job_is_running = true;
   order.occasion = occasion;
   return order;

@@ -22,7 +22,7 @@ Result<std::string> inside_scratch(const std::string& pattern, const Places& pla
 
 Places places_of(const Workspace& workspace, const Environment& environment) {
   const Context& context = workspace.context;
-  return {context.origin, workspace.scratch(), context.layout.scratch, environment};
+  return {context.origin, workspace.scratch(), workspace.known_as(), environment};
 }
 
 Result<Wanted> fill_spec(const Spec& spec, Direction direction, const Places& places) {

@@ -27,12 +27,23 @@ class Workspace {
   [[nodiscard]] std::string token() const;
 
   // Where the scratch is now. It moves when it is held.
-  [[nodiscard]] std::string scratch() const;
+  [[nodiscard]] std::string whole_scratch() const;
   [[nodiscard]] std::string held_path() const;
+  // Where the job's results are now: scratch itself, or the copy of the origin.
+  [[nodiscard]] std::string scratch() const { return results_in(whole_scratch()); }
+  [[nodiscard]] std::string held_results() const { return results_in(held_path()); }
+  // What the job calls that.
+  [[nodiscard]] const std::string& known_as() const {
+    return context.layout.is_in_place() ? context.origin : context.layout.scratch;
+  }
+  // Has lower, a link to the cached copy of the layout's environment, and the overlay's upper.
+  [[nodiscard]] std::string overlay_path(size_t environment) const;
   // False if it is known to be gone, as by a reboot or a site's clean-up of $TMPDIR.
   [[nodiscard]] Result<bool> has_scratch() const;
 
  private:
+  [[nodiscard]] std::string results_in(const std::string& whole) const;
+
   Dir directory_;
 };
 

@@ -1,6 +1,7 @@
 // What the plugin and the program tell each other about a task, both as the user.
 #pragma once
 
+#include "store/view.hpp"
 #include "sys/environment.hpp"
 #include "sys/format.hpp"
 
@@ -23,6 +24,9 @@ inline constexpr const char* kTmpdir = "SLURM_STAGEHAND_TMPDIR";        // the j
 inline constexpr const char* kOutput = "SLURM_STAGEHAND_OUTPUT";        // the job's error file
 inline constexpr const char* kWorkspace = "SLURM_STAGEHAND_WORKSPACE";  // for get and put
 inline constexpr const char* kGpuSaid = "SLURM_STAGEHAND_GPU_SAID";     // warnings given already
+inline constexpr const char* kUsher = "SLURM_STAGEHAND_USHER";          // see job/usher.hpp
+inline constexpr const char* kEnvironments =
+    "SLURM_STAGEHAND_ENVIRONMENTS";                               // those that were found
 inline constexpr const char* kParent = "SLURM_STAGEHAND_PARENT";  // the job that submitted this one
 inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";  // see return_mark
 }  // namespace variable
@@ -39,7 +43,8 @@ inline constexpr std::string_view kDifferentPlan =
 // Descriptors that "stagehand node task" inherits.
 inline constexpr int kTaskRequestFd = 3;
 inline constexpr int kTaskReplyFd = 4;
-inline constexpr int kTaskRoomFd = 5;  // see OpenedRun::room
+inline constexpr int kTaskRoomFd = 5;     // see OpenedRun::room
+inline constexpr int kTaskOverlayFd = 6;  // a socket, on which it sends the overlays of its reply
 
 // What the program is told before a task starts.
 struct TaskRequest {
@@ -57,6 +62,7 @@ struct TaskRequest {
   int64_t supervised = 0;  // the task's process id, if the program is its parent
   Strings arguments{};
   Environment environment{};
+  std::optional<std::string> cannot_mount{};  // why the task could not enter a view
 
   static void members(auto& self, auto each) {
     each("node", self.node);
@@ -73,6 +79,7 @@ struct TaskRequest {
     each("supervised", self.supervised);
     each("argument", self.arguments);
     each("variable", self.environment);
+    each("cannot_mount", self.cannot_mount);
   }
 };
 
@@ -82,12 +89,14 @@ struct TaskReply {
   std::string directory{};
   std::string command{};  // in place of the first argument
   Environment variables{};
+  std::vector<Cover> covers{};
 
   static void members(auto& self, auto each) {
     each("exit", self.exit_code);
     each("directory", self.directory);
     each("command", self.command);
     each("variable", self.variables);
+    each("cover", self.covers);
   }
 };
 

@@ -39,7 +39,8 @@ Result<FileSystem> file_system_of(const Dir& directory) {
                     .capacity = found.f_blocks * block,
                     .out_of_inodes = found.f_files > 0 && found.f_ffree < 16,
                     .in_memory = found.f_type == TMPFS_MAGIC,
-                    .read_only = (static_cast<uint64_t>(found.f_flags) & ST_RDONLY) != 0};
+                    .read_only = (static_cast<uint64_t>(found.f_flags) & ST_RDONLY) != 0,
+                    .forbids_programs = (static_cast<uint64_t>(found.f_flags) & ST_NOEXEC) != 0};
 }
 
 uint64_t disk_usage(std::string path) {

@@ -14,6 +14,7 @@ struct FileSystem {
   bool out_of_inodes = false;
   bool in_memory = false;
   bool read_only = false;
+  bool forbids_programs = false;
 };
 
 Result<FileSystem> file_system_of(const Dir& directory);

@@ -13,6 +13,7 @@
 #include "sys/dir.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
+#include "sys/sockets.hpp"
 
 namespace stagehand {
 namespace {
@@ -145,15 +146,12 @@ Result<Finished> run_command(const Command& command) {
 }
 
 Result<Conversation> Conversation::start(const Strings& arguments, const Environment& environment) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return cannot("create", "a socket");
-  }
+  Pipe ends = TRY(make_socket_pair());
   Conversation conversation;
   conversation.name_ = arguments[0];
-  conversation.socket_ = Fd(ends[0]);
-  const std::array<Fd, 3> streams{Fd(ends[1]), Fd(fcntl(ends[1], F_DUPFD_CLOEXEC, 0)),
-                                  TRY(open_file("/dev/null", O_WRONLY))};
+  conversation.socket_ = std::move(ends.read);
+  const std::array<Fd, 3> streams{Fd(fcntl(ends.write.get(), F_DUPFD_CLOEXEC, 0)),
+                                  std::move(ends.write), TRY(open_file("/dev/null", O_WRONLY))};
   conversation.child_ = TRY(spawn({arguments, environment}, streams));
   return conversation;
 }

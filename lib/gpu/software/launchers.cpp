@@ -58,4 +58,10 @@ Strings interpreter_of(std::string_view script) {
   return line.starts_with("#!") ? split(line.substr(2), " \t") : Strings{};
 }
 
+bool shares_directory(std::string_view command) {
+  static const Strings names =
+      split("snakemake nextflow cromwell miniwdl toil toil-cwl-runner makeflow cylc flock", " ");
+  return has(names, base_name(command));
+}
+
 }  // namespace stagehand

@@ -25,4 +25,7 @@ bool installs_packages(const Strings& words);
 // The words of a "#!" line; empty if the script has none.
 Strings interpreter_of(std::string_view script);
 
+// Whether it is a workflow driver, or takes a lock: both talk to other jobs through files.
+bool shares_directory(std::string_view command);
+
 }  // namespace stagehand

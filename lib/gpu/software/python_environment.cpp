@@ -1,5 +1,6 @@
 #include "gpu/software/python_environment.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "config/yaml.hpp"
@@ -127,6 +128,34 @@ Strings site_directories(const std::string& prefix, const Environment& variables
     for (auto& site : own_sites(other)) sites.push_back(std::move(site));
   }
   return sites;
+}
+
+std::string project_environment(const Strings& words, const Environment& variables) {
+  const std::string_view tool = base_name(words[0]);
+  const auto run = std::ranges::find(words, "run");
+  if (!has({"uv", "pixi", "poetry"}, tool) || run == words.end()) return "";
+  const auto value_of = [&](const Strings& options, std::string otherwise) {
+    for (auto word = words.begin() + 1; word != words.end(); ++word) {
+      const std::string name = word->substr(0, word->find('='));
+      if (has(options, name) && name != *word) return word->substr(name.size() + 1);
+      if (has(options, name) && word + 1 != words.end()) return *(word + 1);
+      if (word > run && !word->starts_with('-') && !(word - 1)->starts_with('-')) break;
+    }
+    return otherwise;
+  };
+  std::string project = normal_path(
+      full_path(value_of({"--project", "--directory", "--manifest-path"}, "."), variables));
+  const auto is_project = [&] {
+    return is_regular_file(join_path(project, "pyproject.toml")) ||
+           (tool == "pixi" && is_regular_file(join_path(project, "pixi.toml")));
+  };
+  const std::string start = project;
+  while (project.size() > 1 && !is_project()) project = std::string(parent_path(project));
+  if (project.size() <= 1) project = start;
+  if (tool == "pixi")
+    return join_path(project, ".pixi/envs/" + value_of({"-e", "--environment"}, "default"));
+  return join_path(
+      project, tool == "uv" ? variables.find("UV_PROJECT_ENVIRONMENT").value_or(".venv") : ".venv");
 }
 
 }  // namespace stagehand

@@ -110,11 +110,28 @@ class Surveyor {
     return std::move(inventory_).software();
   }
 
+  Habits habits(const Strings& command, const Environment& variables) && {
+    reads_code_ = false;
+    run(command, {variables});
+    // The script may run its Python in a way that could not be followed.
+    note_environment(active_environment(last_));
+    return std::move(habits_);
+  }
+
  private:
+  void note_environment(const std::string& prefix) {
+    if (!reads_code_ && prefix.starts_with('/') && is_told(prefix) && is_python_environment(prefix))
+      add_once(habits_.environments, prefix);
+  }
+
   // In a process of its own, so the shell is a copy.
   void run(const Strings& words, Shell shell) {
     if (words.empty() || ++shell.depth > kDeepestCall || ++commands_ > kMostCommands) return;
-    if (installs_packages(words)) return inventory_.doubt_packages();
+    if (shares_directory(words[0])) habits_.sharer = base_name(words[0]);
+    if (installs_packages(words)) {
+      habits_.installs = true;
+      return inventory_.doubt_packages();
+    }
     const Role role = role_of(words[0]);
     // A user's own ./test or ./time is not the system's.
     const bool is_own =
@@ -138,6 +155,10 @@ class Surveyor {
         rebuilds_ = true;
         return;
       case Role::foreign:
+        if (!reads_code_) note_environment(project_environment(words, shell.variables));
+        for (const auto& word : words) {
+          if (shares_directory(word)) habits_.sharer = base_name(word);
+        }
         return inventory_.doubt_surroundings();
       case Role::other:
         return run_file(words, shell);
@@ -209,7 +230,9 @@ class Surveyor {
       const bool is_named = words[0].find('/') != std::string::npos;
       prefix = is_named ? "" : active_environment(shell.variables);
     }
-    inventory_.add_python(prefix, imported, shell.variables, !shell.choice.empty());
+    note_environment(prefix);
+    if (reads_code_)
+      inventory_.add_python(prefix, imported, shell.variables, !shell.choice.empty());
   }
 
   void run_file(const Strings& words, Shell& shell) {
@@ -226,7 +249,8 @@ class Surveyor {
     if (path.empty() || has(replaced_, path)) return;
     const std::string script = script_in(path);
     if (script.empty()) {
-      if (!rebuilds_) inventory_.add_program(path, shell.variables, shell.choice);
+      note_environment(path_above(path, 2));
+      if (reads_code_ && !rebuilds_) inventory_.add_program(path, shell.variables, shell.choice);
       return;
     }
     Strings command = interpreter_of(script);
@@ -349,11 +373,24 @@ class Surveyor {
   }
 
   Inventory inventory_;
+  Habits habits_;
+  bool reads_code_ = true;
   Environment last_;  // of the last script that chose an environment or modules
   Strings replaced_;  // files that the script writes before it runs them
   int commands_ = 0;
   bool rebuilds_ = false;
 };
+
+Strings start_in(const std::string& directory, Strings words, Environment& variables) {
+  variables.set("PWD", directory);
+  if (!variables.find("SLURM_SUBMIT_DIR")) variables.set("SLURM_SUBMIT_DIR", directory);
+  // srun looks in the directory too, after $PATH.
+  if (!words.empty() && locate(words[0], variables).empty() &&
+      is_regular_file(join_path(directory, words[0]))) {
+    words[0] = join_path(directory, words[0]);
+  }
+  return words;
+}
 
 // A child that is stuck in a file system cannot be killed, and whoever reads a pipe would wait.
 void let_go_of_pipes() {
@@ -369,15 +406,13 @@ void let_go_of_pipes() {
 
 Software survey_command(const Strings& command, Environment variables,
                         const std::string& directory) {
-  variables.set("PWD", directory);
-  if (!variables.find("SLURM_SUBMIT_DIR")) variables.set("SLURM_SUBMIT_DIR", directory);
-  Strings words = command;
-  // srun looks in the directory too, after $PATH.
-  if (!words.empty() && locate(words[0], variables).empty() &&
-      is_regular_file(join_path(directory, words[0]))) {
-    words[0] = join_path(directory, words[0]);
-  }
+  const Strings words = start_in(directory, command, variables);
   return Surveyor(variables).survey(words, variables);
+}
+
+Habits habits_of(const Strings& command, Environment variables, const std::string& directory) {
+  const Strings words = start_in(directory, command, variables);
+  return Surveyor(variables).habits(words, variables);
 }
 
 Software survey_path(const std::string& path, Environment variables, const std::string& directory) {

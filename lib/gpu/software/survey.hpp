@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "gpu/software/habits.hpp"
 #include "gpu/software/software.hpp"
 #include "sys/clock.hpp"
 #include "sys/environment.hpp"
@@ -12,6 +13,7 @@ namespace stagehand {
 // Of a command that starts in the directory. With no command, of the variables alone.
 Software survey_command(const Strings& command, Environment variables,
                         const std::string& directory);
+Habits habits_of(const Strings& command, Environment variables, const std::string& directory);
 // Of a program, library, script, conda environment or venv.
 Software survey_path(const std::string& path, Environment variables, const std::string& directory);
 

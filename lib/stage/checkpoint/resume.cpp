@@ -7,6 +7,7 @@
 #include "stage/ledger.hpp"
 #include "stage/manifest.hpp"
 #include "stage/name_lock.hpp"
+#include "stage/order.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
@@ -79,12 +80,17 @@ Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
 
 Result<> publish_resume_list(const Workspace& workspace) {
   const Context& context = workspace.context;
+  if (context.plan.has_view() && context.plan.checkpoints.empty() &&
+      (context.plan.in_place || final_order(context).empty()))
+    return {};
   const Dir origin = TRY(Dir::open(context.origin));
   const NameLock lock(origin, resume_list_name(context), workspace.token());
   List list = read_list(context).value_or(List{});
   if (is_superseded(context)) return {};
   if (list.restarts != context.restarts) list.paths.clear();  // what still counts is in the ledger
-  for (const auto& [name, placed] : Ledger(workspace).read()) {
+  // In place, a later run copies everything anyway.
+  for (const auto& [name, placed] :
+       context.layout.is_in_place() ? Placements{} : Ledger(workspace).read()) {
     list.paths.erase(name);
     if (placed.role != Placed::Role::gone && !placed.there.is_directory())
       list.paths[name] = placed.path;

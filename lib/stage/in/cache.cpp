@@ -35,15 +35,22 @@ struct Survey {
 
 class CachedInput {
  public:
-  CachedInput(const Job& job, const Spec& spec, const std::vector<Route>& routes,
-              const Places& places)
-      : job_(job), routes_(routes), places_(places), unpacks_(spec.has_flag("unpack")) {}
+  // An overlay's files keep their modes, and their links mean what they meant.
+  enum class Use : uint8_t { linked, unpacked, overlaid };
 
-  Result<Staged> stage(const std::string& key) {
+  CachedInput(const Job& job, const Context& context, Use use, const std::vector<Route>& routes,
+              const Places& places)
+      : job_(job),
+        context_(context),
+        routes_(routes),
+        places_(places),
+        unpacks_(use == Use::unpacked),
+        is_overlaid_(use == Use::overlaid) {}
+
+  Result<CachedTree> stage(const std::string& key) {
     const Fd lock = TRY(open_entry(key));
     source_ =
-        TRY(list_inputs(routes_, job_.context(), places_, job_.threads(routes_), Access::fresh))
-            .listing;
+        TRY(list_inputs(routes_, context_, places_, job_.threads(routes_), Access::fresh)).listing;
     std::string version = entry_.read_link(kCurrent).value_or("");
     const auto last = entry_.child(version);
     std::optional<Manifest> known;
@@ -57,8 +64,9 @@ class CachedInput {
       reused = TRY(Result<Totals>(built));
     }
     TRY(pin(version));
-    TRY(show(join_path(entry_.path_of(version), kTree)));
-    return Staged{held_, reused.value_or(held_)};
+    const std::string tree = join_path(entry_.path_of(version), kTree);
+    if (!is_overlaid_) TRY(show(tree));
+    return CachedTree{tree, {held_, reused.value_or(held_)}};
   }
 
  private:
@@ -182,11 +190,11 @@ class CachedInput {
                         .threads = job_.threads(routes_),
                         .stop_at_failure = true,
                         .update_directories = true,
-                        .denied = 0222,
+                        .denied = is_overlaid_ ? 0U : 0222U,
                         .frugal = true,
                         .one_version = true};
     options.relink = [&](const Folder& folder, const std::string& target) {
-      return relinker.inward(folder, target);
+      return is_overlaid_ ? target : relinker.inward(folder, target);
     };
     TRY(transfer(job_, Direction::in, std::move(wanted), options).problems.result());
     return reused;
@@ -252,9 +260,11 @@ class CachedInput {
   }
 
   const Job& job_;
+  const Context& context_;  // for what is excluded
   const std::vector<Route>& routes_;
   const Places& places_;
   bool unpacks_;
+  bool is_overlaid_;
   Totals held_;  // in the version that the job gets
   Dir entry_;
   Listing source_;
@@ -275,7 +285,20 @@ Result<Staged> stage_cached(const Job& job, const Spec& spec, const std::vector<
                        ? std::string(places.name_of(routes[0].destination))
                        : wanted.destination.value_or(
                              leaves_directory(wanted.pattern) ? "" : wanted.pattern));
-  return CachedInput(job, spec, routes, places).stage(digest(key.encode()));
+  const auto use = spec.has_flag("unpack") ? CachedInput::Use::unpacked : CachedInput::Use::linked;
+  return TRY(CachedInput(job, job.context(), use, routes, places).stage(digest(key.encode())))
+      .staged;
+}
+
+Result<CachedTree> cache_directory(const Job& job, const std::string& path,
+                                   const Strings& emptied) {
+  Context context;
+  for (const auto& name : emptied)
+    context.plan.excludes.push_back(text("./{}/*", escape_pattern(name)));
+  const Places places{path, "/copy", "/copy", context.environment};
+  const std::vector<Route> routes{{path, places.scratch}};
+  return CachedInput(job, context, CachedInput::Use::overlaid, routes, places)
+      .stage(digest(Fields().add("overlaid", path).encode()));
 }
 
 }  // namespace stagehand

@@ -21,4 +21,12 @@ struct Staged {
 Result<Staged> stage_cached(const Job& job, const Spec& spec, const std::vector<Route>& routes,
                             const Places& places);
 
+struct CachedTree {
+  std::string path;
+  Staged staged;
+};
+
+// A faithful copy, to lay an overlay on. The directories at its top that are named stay empty.
+Result<CachedTree> cache_directory(const Job& job, const std::string& path, const Strings& emptied);
+
 }  // namespace stagehand

@@ -144,7 +144,7 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
   const std::string implied =
       TRY(stage_implied(job, mentions, places_of(job.workspace, environment), staged.all));
   if (context.layout.starts_inside) TRY(make_skeleton(job));
-  if (context.asked)
+  if (context.asked && (!context.plan.environments || staged.all.files > 0))
     say(opening_line(context, staged, seconds_since(start)) + implied +
         (restored.companions == 0
              ? ""

@@ -21,6 +21,8 @@ bool Arrivals::is_listed(const std::string& address) {
 
 bool Arrivals::is_there(std::string_view name, const FileInfo& info, const std::string& path) {
   if (!source_at(path).is_mounted()) return is_listed(path);
+  // As it would be unstaged, the file is others' to change from the moment that it is there.
+  if (context_.layout.is_in_place() && fresh_info_of(path, Links::keep)) return true;
   return std::ranges::any_of(
       Strings{path, path + context_.suffix()}, [&](const std::string& place) {
         const auto there = fresh_info_of(place, info.is_link() ? Links::keep : Links::follow);

@@ -23,7 +23,7 @@ constexpr int kListers = 4;  // scratch is local
 class Finder {
  public:
   Finder(const Job& job, const Order& order, const Places& places, const Manifest& manifest,
-         const Baselines& baselines, Delivery& delivery)
+         const Baselines& baselines, const Placements& placements, Delivery& delivery)
       : workspace_(job.workspace),
         context_(job.context()),
         is_late_(job.is_late),
@@ -31,10 +31,13 @@ class Finder {
         places_(places),
         manifest_(manifest),
         baselines_(baselines),
+        placements_(placements),
         delivery_(delivery) {}
 
   Result<Changes> run() {
-    excludes_ = TRY(Excludes::compile(context_.plan.excludes, places_.environment));
+    // In place, an excluded name is in the copy only if the job has made it there.
+    if (!is_in_place_)
+      excludes_ = TRY(Excludes::compile(context_.plan.excludes, places_.environment));
     checkpoints_ = TRY(Checkpoints::of(workspace_));
     choice_.emplace(checkpoints_, places_, order_, context_, manifest_);
     changes_.superseded = !context_.plan.checkpoints.empty() && order_.elsewhere.empty() &&
@@ -89,7 +92,7 @@ class Finder {
     } else {
       all.push_back(resolved_path(order_.elsewhere));
     }
-    for (const auto& own : {places_.scratch, places_.stage_dir, workspace_.run()}) {
+    for (const auto& own : {places_.scratch, context_.layout.scratch, workspace_.run()}) {
       for (const auto& path : all) {
         if (path_below(own, path))
           return fail("cannot deliver to {}: it is in the job's scratch", path);
@@ -175,7 +178,14 @@ class Finder {
     return true;
   }
 
+  // A directory that moves away and back brings its files back with the times that they had.
+  [[nodiscard]] bool was_removed(std::string_view name) const {
+    const auto placed = placements_.find(name);
+    return placed != placements_.end() && placed->second.role == Placed::Role::gone;
+  }
+
   Choice choose_link(const Found& found) const {
+    if (is_in_place_) return Choice::take;
     auto contents = links_.contents_for(found, *carried_, is_packing_);
     if (contents) found.actual = std::move(*contents);
     return contents ? Choice::follow : Choice::take;
@@ -220,7 +230,7 @@ class Finder {
                           arrivals_.has_file(name, found.info, found.destination) ||
                           (order_.is_provisional() &&
                            manifest_.knows(fact::saved(name, found.info, found.destination)));
-    if (is_known && !changed_in_secret(found, name)) {
+    if (is_known && !was_removed(name) && !changed_in_secret(found, name)) {
       if (is_changed || inputs_too) earlier_ = true;
       return Choice::leave;
     }
@@ -229,7 +239,8 @@ class Finder {
   }
 
   Choice choose_directory(const Found& found, std::string_view name, bool inputs_too) {
-    if (name.empty()) return Choice::look_inside;
+    if (name.empty() && !is_in_place_) return Choice::look_inside;
+    if (was_removed(name)) return Choice::take;
     if ((inputs_too || !manifest_.knows(fact::staged_directory(name))) &&
         !arrivals_.has_directory(name, found.destination))
       return Choice::take;
@@ -289,6 +300,8 @@ class Finder {
   const Places& places_;
   const Manifest& manifest_;
   const Baselines& baselines_;
+  const Placements& placements_;
+  bool is_in_place_ = context_.layout.is_in_place();
   Delivery& delivery_;
   LinkFate links_{workspace_, order_, places_, manifest_, [this](std::string_view name) {
                     return is_left_out(name) ||
@@ -330,8 +343,8 @@ FileInfo fingerprint_of(const Listing& members) {
 
 Result<Changes> find_changes(const Job& job, const Order& order, const Places& places,
                              const Manifest& manifest, const Baselines& baselines,
-                             Delivery& delivery) {
-  return Finder(job, order, places, manifest, baselines, delivery).run();
+                             const Placements& placements, Delivery& delivery) {
+  return Finder(job, order, places, manifest, baselines, placements, delivery).run();
 }
 
 }  // namespace stagehand

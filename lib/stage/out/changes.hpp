@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stage/baselines.hpp"
+#include "stage/ledger.hpp"
 #include "stage/manifest.hpp"
 #include "stage/out/result_routes.hpp"
 #include "stage/transfer.hpp"
@@ -30,6 +31,6 @@ FileInfo fingerprint_of(const Listing& members);
 // Writes nothing outside scratch. What it learns besides is entered in `delivery`.
 Result<Changes> find_changes(const Job& job, const Order& order, const Places& places,
                              const Manifest& manifest, const Baselines& baselines,
-                             Delivery& delivery);
+                             const Placements& placements, Delivery& delivery);
 
 }  // namespace stagehand

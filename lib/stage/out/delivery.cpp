@@ -4,7 +4,8 @@
 
 #include "stage/checkpoint/companions.hpp"
 #include "stage/checkpoint/previous.hpp"
-#include "stage/checkpoint/rotation.hpp"
+#include "stage/out/departures.hpp"
+#include "stage/out/installs.hpp"
 #include "stage/out/removals.hpp"
 #include "stage/out/sender.hpp"
 #include "sys/path.hpp"
@@ -23,7 +24,7 @@ class Deliverer {
 
   Delivery run() {
     const auto start = Clock::now();
-    const auto done = order_.empty() ? Result<>{} : deliver();
+    const auto done = order_.empty() && !order_.installs ? Result<>{} : deliver();
     if (!done) delivery_.problems.add(done.error());
     delivery_.completed = done.has_value();
     delivery_.seconds = seconds_since(start);
@@ -32,21 +33,34 @@ class Deliverer {
 
  private:
   Result<> deliver() {
-    if (!TRY(job_.workspace.has_scratch())) return cannot("open", places_.scratch, ENOENT);
-    chmod(places_.scratch.c_str(), 0700);
     TRY(books_.manifest.load());
-    TRY(books_.baselines.load());
-    books_.checkpoints = TRY(Checkpoints::of(job_.workspace));
-    TRY(order_.job_is_running ? save() : finish());
-    delivery_.places = order_.elsewhere.empty() ? sender_.reached() : Strings{order_.elsewhere};
+    if (!order_.empty()) TRY(deliver_scratch());
+    if (order_.installs) return_installs(job_, order_, books_, delivery_);
     best_effort(books_.baselines.flush());
     best_effort(
         books_.manifest.flush());  // on a full disk, a later look compares the files instead
     return {};
   }
 
+  Result<> deliver_scratch() {
+    if (!TRY(job_.workspace.has_scratch())) return cannot("open", places_.scratch, ENOENT);
+    if (!is_in_place_) chmod(places_.scratch.c_str(), 0700);
+    if (is_in_place_ && order_.elsewhere.empty()) {
+      TRY(clear_the_way(job_, books_));
+      TRY(books_.manifest.load());
+    } else if (is_in_place_) {
+      books_.placements = books_.ledger.read();
+    }
+    TRY(books_.baselines.load());
+    books_.checkpoints = TRY(Checkpoints::of(job_.workspace));
+    TRY(order_.job_is_running ? save() : finish());
+    delivery_.places = order_.elsewhere.empty() ? sender_.reached() : Strings{order_.elsewhere};
+    return {};
+  }
+
   Result<Changes> find(const Order& order, Delivery& delivery) const {
-    return find_changes(job_, order, places_, books_.manifest, books_.baselines, delivery);
+    return find_changes(job_, order, places_, books_.manifest, books_.baselines, books_.placements,
+                        delivery);
   }
 
   // A checkpoint never arrives without the files that it refers to.
@@ -55,7 +69,7 @@ class Deliverer {
     if (send_companions(changes))
       send_checkpoints(changes, [](const Problems& problems) { return problems.count == 0; });
     send_others(changes);
-    if (order_.elsewhere.empty() && !changes.superseded) tidy_up();
+    if (order_.elsewhere.empty() && !changes.superseded) tidy_up(!changes.in_doubt.empty());
     return {};
   }
 
@@ -71,12 +85,13 @@ class Deliverer {
     Delivery looked;
     const Changes ready = books_.checkpoints.empty() ? Changes{} : TRY(find(first, looked));
     if (order_.is_periodic()) delivery_.problems.add(looked.problems);
-    if (ready.checkpoints.totals().files == 0 && order_.is_periodic()) {
+    if (ready.checkpoints.totals().files == 0 && order_.is_periodic() &&
+        (!is_in_place_ || looked.busy)) {
       delivery_.busy = looked.busy;
       sender_.copy(ready, ready.in_doubt);
       return {};
     }
-    if (order_.is_provisional()) {
+    if (order_.is_provisional() && !is_in_place_) {
       books_.placements = books_.ledger.read();
       books_.manifest.add(fact::provisional());
     }
@@ -97,7 +112,7 @@ class Deliverer {
       if (!is_one_generation) delivery_.busy = true;
       return is_complete && arrived;
     });
-    if (!ready.superseded) tidy_up();
+    if (!ready.superseded && outcome) tidy_up(false);
     return outcome;
   }
 
@@ -174,6 +189,7 @@ class Deliverer {
 
   // Where the origin takes no new file, the checkpoints lie deeper, and go without the record.
   Result<> record(bool has_checkpoint) {
+    if (is_in_place_) return {};  // the next job copies everything anyway
     const Placements placements = books_.ledger.read();
     if (!has_checkpoint && std::ranges::none_of(placements, [](const auto& one) {
           return one.second.role == Placed::Role::checkpoint;
@@ -183,35 +199,34 @@ class Deliverer {
     return recorded || recorded.error().code == EACCES ? Result<>{} : recorded;
   }
 
+  // One that a save met does not count if the job has since removed its file.
+  void find_conflicts(const Placements& placements) {
+    for (const auto& [name, placed] : placements) {
+      const std::string own = join_path(places_.origin, name);
+      if (placed.path == own || !holds(placed.path, job_.context().suffix())) continue;
+      const auto info = info_of(join_path(places_.scratch, name), Links::keep);
+      if (info && !books_.manifest.knows(fact::cut_off(name, *info)))
+        delivery_.conflicts.push_back(own);
+    }
+  }
+
   // Only after a delivery that brought all that it should.
-  void tidy_up() {
+  void tidy_up(bool has_doubts) {
     const bool may_have_saved =
         !books_.checkpoints.empty() || books_.manifest.knows(fact::provisional());
-    if (!may_have_saved || delivery_.problems.count > 0 ||
-        (order_.job_is_running && !order_.is_provisional() && !order_.checkpoints))
+    const bool was_all = !order_.job_is_running || order_.is_provisional() || order_.checkpoints;
+    if (delivery_.problems.count > 0 ||
+        (is_in_place_ ? !order_.everything : !may_have_saved || !was_all))
       return;
-    const Placements placements = books_.ledger.read();
-    const auto is_in_scratch = [&](std::string_view name) {
-      const auto info = info_of(join_path(places_.scratch, name), Links::keep);
-      return info || (info.error().code != ENOENT && info.error().code != ENOTDIR);
-    };
-    std::vector<Placed> gone = rotated_away(placements, is_in_scratch);
-    // A job that has cleared out its checkpoints leaves the last save as it is.
-    const auto is_checkpoint = [](const auto& one) {
-      return one.second.role == Placed::Role::checkpoint && !one.second.there.is_directory();
-    };
-    const bool is_cleared = std::ranges::any_of(placements, is_checkpoint) &&
-                            std::ranges::none_of(placements, [&](const auto& one) {
-                              return is_checkpoint(one) && is_in_scratch(one.first);
-                            });
-    for (const auto& [name, placed] : placements) {
-      if (placed.role == Placed::Role::provisional && !is_cleared && !delivery_.busy &&
-          !is_in_scratch(name))
-        gone.push_back(placed);
-    }
+    const Placements placements =
+        is_in_place_ && !sender_.has_sent() ? std::move(books_.placements) : books_.ledger.read();
+    const CopyReport removed = remove_placed(
+        job_, departed(job_, order_, placements, delivery_.busy || (is_in_place_ && has_doubts)),
+        books_.ledger);
     // What stays behind is only in the way, and no reason to hold the job's scratch.
-    for (const auto& error : remove_placed(job_, std::move(gone), books_.ledger).problems.first)
-      delivery_.notes.push_back(error.message);
+    for (const auto& error : removed.problems.first) delivery_.notes.push_back(error.message);
+    if (is_in_place_) delivery_.removed = removed.copied.files;
+    if (is_in_place_ && !order_.job_is_running) find_conflicts(placements);
     if (books_.checkpoints.empty()) return;
     if (order_.proof != Proof::manifest || order_.job_is_running) best_effort(record(false));
     if (order_.job_is_running || order_.proof == Proof::manifest) return;
@@ -221,6 +236,7 @@ class Deliverer {
 
   const Job& job_;
   const Order& order_;
+  bool is_in_place_ = job_.context().layout.is_in_place();
   Places places_;
   Books books_;
   Delivery delivery_;

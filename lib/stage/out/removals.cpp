@@ -17,12 +17,17 @@ Result<bool> remove_one(const Placed& placed, const std::string& token) {
   if (placed.there.is_directory()) return directory->remove_empty(name).has_value();
   const NameLock lock(*directory, name, token);
   const auto there = TRY(if_present(directory->fresh_info(name)));
-  if (!there || !there->same_version(placed.there) || !lock.is_held()) return false;
+  if (!there || !is_as_placed(*there, placed) || !lock.is_held()) return false;
   TRY(directory->remove_file(name));
   return true;
 }
 
 }  // namespace
+
+bool is_as_placed(FileInfo there, const Placed& placed) {
+  if (placed.there.changed == 0) there.changed = 0;
+  return there.same_version(placed.there);
+}
 
 CopyReport remove_placed(const Job& job, std::vector<Placed> gone, Ledger& ledger) {
   CopyReport report;

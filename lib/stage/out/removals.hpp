@@ -6,6 +6,8 @@
 
 namespace stagehand {
 
+bool is_as_placed(FileInfo there, const Placed& placed);
+
 // Each goes only if it is still as the ledger knows it, and a directory only if it is empty.
 CopyReport remove_placed(const Job& job, std::vector<Placed> gone, Ledger& ledger);
 

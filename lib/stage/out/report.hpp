@@ -9,6 +9,8 @@ struct Delivery {
   bool completed = false;  // all of scratch that the order covers was looked at
   Problems problems{};
   Totals returned{};
+  uint64_t removed = 0;
+  Strings conflicts{};   // files that someone else rewrote too, so that the job's lie beside them
   Totals left_behind{};  // strays
   // A required result is missing, or --stage-out matched nothing that the job made or changed.
   bool missed = false;

@@ -34,16 +34,17 @@ Sender::Sender(const Job& job, const Order& order, const Places& places, Books& 
 Listing Sender::append(const Changes& changes, Listing listing) {
   Listing whole;
   if (listing.empty()) return whole;
+  has_sent_ = true;
   const std::string token = job_.workspace.token();
   CopyReport done;
   const auto append_one = [&](Folder& folder, Meter& meter) {
     Entry& entry = folder.entries[0];
     const std::string source = folder.source_of(entry);
     const std::string_view name = places_.name_of(source);
-    const auto appended =
-        append_new_bytes({name, folder, entry, token, job_.context().umask, books_.manifest,
-                          books_.baselines, meter, order_.is_provisional(), order_.is_periodic(),
-                          !changes.superseded, is_provisional(name, entry.info) ? kBackdate : 0});
+    const auto appended = append_new_bytes(
+        {name, folder, entry, token, job_.context().umask, books_.manifest, books_.baselines, meter,
+         order_.is_provisional(), order_.is_periodic(), !changes.superseded,
+         is_provisional(name, entry.info) && !is_in_place_ ? kBackdate : 0});
     if (appended == Appended::all) enter(folder, entry, folder.destination_of(entry));
     const std::lock_guard lock(mutex_);
     if (!appended) return done.problems.add(appended.error());
@@ -102,10 +103,11 @@ std::string_view Sender::goal(const std::string& destination) const {
 
 void Sender::copy(const Changes& changes, Listing listing, Commit commit) {
   if (listing.empty()) return;
+  has_sent_ = true;
   ClashSettler settler(job_.workspace, books_.manifest, books_.baselines);
   const Relinker relinker(changes.routes);
   const std::vector<Route> elsewhere{{places_.scratch, order_.elsewhere}};
-  const bool are_companions = order_.is_provisional() && !commit;
+  const bool are_companions = order_.is_provisional() && !commit && !is_in_place_;
   CopyOptions options{
       .threads = job_.threads(order_.elsewhere.empty() ? changes.routes : elsewhere),
       .source_root = places_.scratch,
@@ -138,6 +140,7 @@ void Sender::copy(const Changes& changes, Listing listing, Commit commit) {
     if (folder != nullptr && folder->info) enter_directory(*folder, *folder->info);
   };
   options.relink = [&](const Folder& folder, const std::string& target) {
+    if (is_in_place_) return target;
     if (!order_.elsewhere.empty())
       return Relinker({}).outward(folder, target, places_.stage_dir, elsewhere[0]);
     return relinker.outward(folder, target, places_.stage_dir, {places_.scratch, places_.origin});
@@ -184,6 +187,8 @@ bool Sender::is_provisional(std::string_view name, const FileInfo& info) const {
 // An input stays in the origin though the job removes it, and so does what "put" has sent.
 Placed::Role Sender::role_of(std::string_view name, const FileInfo& info) const {
   if (books_.checkpoints.cover(name)) return Placed::Role::checkpoint;
+  if (is_in_place_ && (order_.job_is_running || info.is_directory()))
+    return Placed::Role::provisional;
   if (!order_.is_provisional()) return Placed::Role::result;
   const auto earlier = books_.placements.find(name);
   const bool is_new =
@@ -193,18 +198,25 @@ Placed::Role Sender::role_of(std::string_view name, const FileInfo& info) const 
   return is_new ? Placed::Role::provisional : Placed::Role::result;
 }
 
+// In place, the ledger tells of each name's own twin, and of no other copy.
+bool Sender::is_kept_in_ledger(const Folder& folder) const {
+  return (folder.tag & kInDoubt) == 0 &&
+         (!is_in_place_ || ((folder.tag & kRenamed) == 0 && order_.elsewhere.empty()));
+}
+
 void Sender::enter(const Folder& folder, const Entry& entry, const std::string& landed) {
   const std::string source = folder.known_path(entry);
   const std::string_view name = places_.name_of(source);
   const std::string destination = folder.destination_of(entry);
-  if (is_provisional(name, entry.info)) {
+  if (is_provisional(name, entry.info)) books_.manifest.add(fact::companion(name));
+  // In place, only what was sampled is left to confirm.
+  if (is_provisional(name, entry.info) && (!is_in_place_ || entry.info.size > kCheapToCheck)) {
     books_.manifest.add(fact::saved(name, entry.info, destination));
-    books_.manifest.add(fact::companion(name));
   } else {
     books_.manifest.add(fact::delivered(name, entry.info, goal(destination)));
   }
   reach(landed);
-  if ((folder.tag & kInDoubt) == 0 && source_at(landed).is_mounted()) {
+  if (is_kept_in_ledger(folder) && source_at(landed).is_mounted()) {
     Placed placed{std::string(name), landed,
                   order_.elsewhere.empty() ? role_of(name, entry.info) : Placed::Role::result,
                   round_};
@@ -224,8 +236,8 @@ void Sender::enter_directory(const Folder& folder, const FileInfo& info) {
   books_.manifest.add(fact::delivered_directory(name, goal(folder.destination)));
   books_.manifest.add_directory_mode(name, info.mode);
   const Placed::Role role = role_of(name, info);
-  if (role != Placed::Role::result && !folder.sets_mode && (folder.tag & kInDoubt) == 0 &&
-      order_.elsewhere.empty())
+  if (role != Placed::Role::result && !folder.sets_mode && !name.empty() &&
+      is_kept_in_ledger(folder) && order_.elsewhere.empty())
     books_.ledger.add({std::string(name), folder.destination, role, round_, {.mode = S_IFDIR}});
 }
 

@@ -31,6 +31,7 @@ class Sender {
   // Gives what turns out to be no append.
   Listing append(const Changes& changes, Listing listing);
   void pack(Archive& archive);
+  [[nodiscard]] bool has_sent() const { return has_sent_; }
   // Those of the order's places that something has reached.
   [[nodiscard]] const Strings& reached() const { return reached_; }
 
@@ -38,6 +39,7 @@ class Sender {
   [[nodiscard]] std::string_view goal(const std::string& destination) const;
   [[nodiscard]] bool is_provisional(std::string_view name, const FileInfo& info) const;
   [[nodiscard]] Placed::Role role_of(std::string_view name, const FileInfo& info) const;
+  [[nodiscard]] bool is_kept_in_ledger(const Folder& folder) const;
   void reach(const std::string& address);
   void enter_copy(const Copied& copied);
   void enter(const Folder& folder, const Entry& entry, const std::string& landed);
@@ -50,6 +52,8 @@ class Sender {
   Delivery& delivery_;
   int64_t round_ = wall_clock();
   bool in_memory_;  // where a write through mmap may change no time
+  bool is_in_place_ = job_.context().layout.is_in_place();
+  bool has_sent_ = false;
   Strings reached_;
   std::mutex mutex_;
 };

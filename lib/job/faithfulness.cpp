@@ -1,0 +1,54 @@
+#include "job/faithfulness.hpp"
+
+#include <unistd.h>
+
+#include "gpu/software/python_environment.hpp"
+#include "store/view.hpp"
+#include "sys/file_system.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+
+namespace {
+
+FileSystem file_system_at(const std::string& path) {
+  return Dir::open(path).and_then(file_system_of).value_or(FileSystem{});
+}
+
+Result<> check_place(const std::string& path, const Circumstances& job) {
+  // Programs of all kinds, in other jobs too, keep their state in there.
+  for (const auto& home :
+       {job.environment.get("HOME"), account_of(geteuid()).value_or(Account{}).home}) {
+    if (home.starts_with('/') && path_below(path, resolved_path(home)))
+      return fail("{} is or holds your home directory", path);
+  }
+  TRY(check_coverable(path));
+  for (const auto& own : job.own_directories) {
+    if (path_below(path, own)) return fail("{} holds the node's scratch", path);
+    if (file_system_at(own).forbids_programs)
+      return fail("this node runs no programs from {}", own);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> check_directory(const std::string& path, const Circumstances& job) {
+  if (job.nodes > 1) return fail("it has {} nodes, which could not share one copy", job.nodes);
+  if (!job.habits.sharer.empty())
+    return fail("it runs {}, which works with other jobs through the directory", job.habits.sharer);
+  TRY(check_place(path, job));
+  if (access(path.c_str(), W_OK) != 0) return cannot("write in", path);
+  return {};
+}
+
+Result<> check_environment(const std::string& prefix, const Context& context,
+                           const Circumstances& job) {
+  if (!is_python_environment(prefix)) return fail("it is not a conda environment or a venv");
+  if (job.nodes > 1 && job.habits.installs)
+    return fail("the job installs packages, which its other nodes would not see");
+  if (path_below(prefix, context.origin)) return fail("the job works inside it");
+  return check_place(prefix, job);
+}
+
+}  // namespace stagehand

@@ -1,0 +1,26 @@
+// --stage and --stage-env at the start of a job: right, or unstaged.
+#pragma once
+
+#include "job/overlays.hpp"
+#include "stage/transfer.hpp"
+#include "store/task_request.hpp"
+
+namespace stagehand {
+
+// Before there is a scratch: enters in the context what can be staged, and says why the rest
+// cannot. `directory` is where the command starts. Gives the environments that the job uses.
+Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
+                            const std::string& directory);
+
+// Makes the copies, and says so. What cannot be copied after all is taken out of the context.
+Result<> stage_view(const Job& job, const Strings& appended);
+
+struct View {
+  std::vector<Cover> covers;
+  Overlays overlays;
+};
+
+// For each task.
+Result<View> open_view(const Workspace& workspace);
+
+}  // namespace stagehand

@@ -1,0 +1,19 @@
+// Sockets between our own processes on one node.
+#pragma once
+
+#include "sys/dir.hpp"
+
+namespace stagehand {
+
+// Either end can read and write.
+Result<Pipe> make_socket_pair();
+
+Result<> send_descriptor(int socket, const Fd& descriptor);
+// One that has been sent already. It does not wait.
+Result<Fd> receive_descriptor(int socket);
+
+// The path may be longer than a socket's address.
+Result<Fd> listen_at(const std::string& path);
+Result<Fd> connect_to(const std::string& path);
+
+}  // namespace stagehand
