@@ -3,6 +3,7 @@
 #include "cli/plan/gpus.hpp"
 #include "cli/plan/report.hpp"
 #include "cli/plan/traps.hpp"
+#include "cli/plan/view.hpp"
 #include "plan/script.hpp"
 #include "sys/messages.hpp"
 
@@ -77,6 +78,14 @@ Result<int> dry_run(const Call& call) {
   check_planned_gpus(submission, *plan, config.gpu, environment, run.remarks);
   run.files =
       planned_files(*plan, {run.origin, kSomeScratch, kSomeScratch, environment}, run.remarks);
+  if (plan->in_place) run.files.restored.clear();
+  if (plan->has_view()) {
+    const std::string nodes =
+        option_value(slurm_words(call, directives, ours), "nodes", 'N').value_or("1");
+    plan_view(run,
+              call.has("SCRIPT") ? join_path(TRY(working_directory()), call.get("SCRIPT")) : "",
+              to_integer(nodes.substr(0, nodes.find('-'))).value_or(1), config, environment);
+  }
   (call.has("json") ? print_dry_run_as_json : print_dry_run)(run);
   return run.remarks.findings.empty() ? kSuccess : kFailure;
 }

@@ -22,9 +22,10 @@ Environment& outer_job() {
 }
 
 // That of the job in whose view this client runs, if others may write in its origin meanwhile.
+// It is never destroyed, since Slurm's last hook runs after our destructors.
 Environment& view_to_refresh() {
-  static Environment environment;
-  return environment;
+  static auto* const environment = new Environment();
+  return *environment;
 }
 
 void run_in_job(const Settings& settings, const char* action, const Environment& job) {

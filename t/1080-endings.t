@@ -52,7 +52,7 @@ test_expect_success 'results return after preemption' '
 	came_from_scratch log
 '
 
-test_expect_success 'a requeued job delivers, and starts again in a fresh scratch' '
+test_expect_success 'a requeued job delivers, and starts again with what it delivered' '
 	new_workdir &&
 	submit_script --stage-chdir=yes -w n1 <<-\EOF &&
 		ls >run-${SLURM_RESTART_COUNT:-0}
@@ -66,7 +66,7 @@ test_expect_success 'a requeued job delivers, and starts again in a fresh scratc
 	scontrol update JobId="$JOB" StartTime=now+2 &&
 	PATIENCE=180 wait_job &&
 	job_ended COMPLETED 0:0 &&
-	file_is run-1 run-1
+	file_is run-1 run-0 run-1
 '
 
 test_expect_success 'sbatch --wait returns with the results in place' '

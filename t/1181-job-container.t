@@ -36,6 +36,12 @@ test_expect_success 'results return from a job that is killed, on each of its no
 	file_is n1 "$CLUSTER/scr/n1/$JOB" && file_is n2 "$CLUSTER/scr/n2/$JOB"
 '
 
+test_expect_success 'with --stage, the script and its steps share one copy and one private /tmp' '
+	new_workdir && make_files input &&
+	run_job --stage --wrap "mv input moved && touch $MARK && srun cat moved $MARK >result" &&
+	job_ended COMPLETED 0:0 && has_line "in place" "$OUT" && test ! -e "$MARK" && files_are . moved result && file_is result input
+'
+
 test_expect_success 'a node that ran no step of a job has nothing of it' '
 	new_workdir &&
 	run_job -N2 --stage-chdir=yes --wrap "find $CLUSTER/scr/*/\$SLURM_JOB_ID -maxdepth 0 >found" &&

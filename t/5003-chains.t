@@ -63,7 +63,7 @@ test_expect_success 'an unbroken run of the trainer' '
 	sed "s/sleep(0.03)/sleep(0)/" train.py | TMPDIR=$(as_user mktemp -d "$SANDBOX/home/alice/tmp.XXXXXX") as_user python3 - $STEPS
 '
 
-for STAGING in ${STAGINGS:---stage-in}; do
+for STAGING in --stage-in --stage; do
 	for ((round = 0; round < ROUNDS; round++)); do
 		test_expect_success "$STAGING: a trainer that keeps its last two checkpoint directories" '
 			new_workdir && install -o alice "$SOURCE_DIR/t/tools/train.py" . && recipe trainer-chain.sh $STEPS &&

@@ -43,7 +43,7 @@ test_expect_success 'under plain Slurm, checkpoints are saved, and results retur
 	new_workdir &&
 	submit_script <<-\EOF &&
 		exec stagehand run --stage-chdir=yes --stage-checkpoint=state --stage-every=1s -- \
-			sh -c "echo 1 >state; pwd >result; sleep infinity"
+			sh -c "trap \"pwd >result; exit\" TERM; echo 1 >state; sleep infinity & wait"
 	EOF
 	wait_until test -e state && test ! -e result &&
 	scancel "$JOB" && wait_job &&

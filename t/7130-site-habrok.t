@@ -47,6 +47,14 @@ test_expect_success 'a job with a module and a venv runs, as it is and staged' '
 	has_line "^$LOCAL/.* $APPS/software/PyTorch/1.12.1" result
 '
 
+test_expect_success 'example: unedited.sh leaves the same with and without its one line' '
+	(new_workdir && make_files data/train.csv && as_user mkdir run && cd run && copy_example unedited.sh &&
+	write_file train.py <<<"import sys, torch; print(open(sys.argv[2]).read(), file=open(sys.argv[4] + \"/model\", \"w\"))" &&
+	as_user cp -a ../run ../plain && sed -i /--stage/d ../plain/unedited.sh &&
+	run_job unedited.sh && job_ended COMPLETED 0:0 && has_line "of $PWD in place" "$OUT" && has_line "environment $ALICE/venvs/torch in place" "$OUT" &&
+	cd ../plain && run_job unedited.sh && job_ended COMPLETED 0:0 && cp -p ../run/unedited.sh . && test -s results/model.gz && same_tree . ../run)
+'
+
 test_expect_success 'the CPU-only module draws a warning in a GPU job, and in no other' '
 	sed "s/1.12.1-foss-2022a-CUDA-11.7.0/2.1.2-foss-2022b/" job.sh | write_file cpu.sh &&
 	run_job cpu.sh &&

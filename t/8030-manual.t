@@ -22,7 +22,7 @@ covers() {
 }
 
 options_of() { _stagehand_options "$(stagehand "$@" --help)" | cut -d' ' -f1 | grep -vx -e --help; }
-job_options() { sbatch --help | grep -oE '^ +--(stage-[a-z]+|gpu-(arch|mem|check))' | xargs; }
+job_options() { sbatch --help | grep -oE '^ +--(stage[a-z-]*|gpu-(arch|mem|check))' | xargs; }
 commands() {
 	_stagehand_commands "$(stagehand --help)" | grep -vx policy
 	_stagehand_commands "$(stagehand policy --help)" | sed 's/^/policy /'

@@ -21,6 +21,11 @@ for layer in $LAYERS; do
 	'
 done
 
+test_expect_success 'no two headers define a type of one name, which the linker would mix up' '
+	(cd "$SOURCE_DIR" && grep -rhoP --include="*.hpp" "^(struct|class) \K\w+(?=.* \{)" lib) | sort >types &&
+	has_line "^Plan$" types && same "$(uniq -d types)" ""
+'
+
 test_expect_success 'no module includes itself by way of others' '
 	(cd "$SOURCE_DIR" && grep -roP --include="*.?pp" "^#include \"\K[^\"]+" lib root cli spank) |
 		sed "s,^lib/,,; s/\..pp//g; s/:/ /" >edges &&

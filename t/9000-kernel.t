@@ -21,6 +21,17 @@ for mount in "$V3" "$V4"; do
 		run_script -D "$ON_NFS" --stage-in=in <<<"pwd >where" && job_ended COMPLETED 0:0 && came_from_scratch where
 	'
 
+	test_expect_success "${mount##*/}: --stage and --stage-env mount under that home, and follow another client" '
+		in_mount "$mount" && make_files run/{in,gone,.git/HEAD} env/{pyvenv.cfg,lib/old} &&
+		submit_script -D "$ON_NFS/run" -o "$ON_NFS/run/out" --stage --stage-env=../env <<-\EOF &&
+			echo ready; until [ -e STOPCAR ]; do sleep 0.2; done
+			srun stat -fc %T . .git ../env >fs; mv in moved; rm gone ../env/lib/old; touch ../env/lib/new
+		EOF
+		wait_for_line ^ready run/out && as_user touch "$ON_OTHER/run/STOPCAR" && wait_job && cat run/out && job_ended COMPLETED 0:0 &&
+		same "$(sed 1d run/fs | xargs)" "nfs overlayfs" && has_no_line nfs <(head -n 1 run/fs) &&
+		files_are . run/{out,fs,moved,STOPCAR,.git/HEAD} env/{pyvenv.cfg,lib/new}
+	'
+
 	test_expect_success "${mount##*/}: the cache notices what another client has rewritten" '
 		in_mount "$mount" && write_file db/f <<<old &&
 		run_script -w n1 -D "$ON_NFS" <<-EOF &&

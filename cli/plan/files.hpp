@@ -19,6 +19,7 @@ struct PlannedFiles {
   Totals totals;  // of the inputs
   std::vector<Move> results;
   std::vector<Move> restored;  // the checkpoints that exist already
+  Strings shown{};             // what --stage does not copy
 };
 
 PlannedFiles planned_files(const Plan& plan, const Places& places, Remarks& remarks);

@@ -14,7 +14,7 @@ constexpr size_t kMostShown = 40;
 
 std::string what_returns(const Plan& plan) {
   if (!plan.results.empty()) return "listed";
-  return plan.starts_in_scratch() && !plan.no_results ? "changed" : "nothing";
+  return plan.in_place || (plan.starts_in_scratch() && !plan.no_results) ? "changed" : "nothing";
 }
 
 void print_moves(const std::vector<Move>& moves) {
@@ -33,7 +33,9 @@ void print_staging(const DryRun& run) {
   const Plan& plan = run.plan;
   print_line(text("Scratch: $STAGE_DIR on each node{}; the job starts in {}",
                   plan.scratch_size == 0 ? "" : ", with room for " + format_size(plan.scratch_size),
-                  plan.starts_in_scratch() ? "scratch" : "the origin"));
+                  plan.starts_in_scratch() ? "scratch"
+                  : plan.in_place          ? "a copy of the origin, at the same path"
+                                           : "the origin"));
   const auto unsized = std::ranges::count_if(run.files.inputs, [](auto& m) { return !m.totals; });
   print_line(text("Inputs: {}{}", describe(run.files.totals),
                   unsized == 0 ? "" : text(", and {} of unknown size", unsized)));
@@ -43,11 +45,16 @@ void print_staging(const DryRun& run) {
                                  : returns == "listed" ? "only what these match when the job ends"
                                                        : "nothing"));
   print_moves(run.files.results);
-  if (!plan.excludes.empty()) print_line("Left out: " + join(plan.excludes, ", "));
+  if (!run.files.shown.empty())
+    print_line("Not copied, and used where they are: " + join(run.files.shown, ", "));
+  if (!plan.excludes.empty() && !plan.in_place)
+    print_line("Left out: " + join(plan.excludes, ", "));
   if (plan.checkpoints.empty()) return;
   print_line(text("Checkpoints: {}, saved every {}; {}", join(plan.checkpoints, ", "),
                   format_time(plan.checkpoint_interval()),
-                  run.files.restored.empty() ? "none exists yet" : "the job starts with these"));
+                  plan.in_place                ? "they are in the copy"
+                  : run.files.restored.empty() ? "none exists yet"
+                                               : "the job starts with these"));
   print_moves(run.files.restored);
 }
 
@@ -98,6 +105,8 @@ void print_dry_run_as_json(const DryRun& run) {
               {"scratch", plan.scratch},
               {"scratch_bytes", plan.scratch_size},
               {"chdir", plan.starts_in_scratch()},
+              {"in_place", plan.in_place.has_value()},
+              {"not_copied", run.files.shown},
               {"inputs", as_json(run.files.inputs)},
               {"files", run.files.totals.files},
               {"bytes", run.files.totals.bytes},

@@ -82,7 +82,7 @@ int needed_cuda(const Build& build, Verdict verdict, Arch chip) {
   return releases.empty() ? needed : std::max(needed, *releases.begin());
 }
 
-Assessment assess_build(const Build& build, const Target& target) {
+Assessment assess_build(const Build& build, const GpuTarget& target) {
   if (build.kind == Kind::opaque) return {};
   if (build.kind == Kind::cpu_only) return {Verdict::mismatch, {{Finding::Kind::cpu_only, build}}};
   const Verdict verdict =
@@ -102,7 +102,7 @@ int severity(Verdict verdict) {
 }
 
 // A program and its libraries fail for one cause, so the first of the worst speaks for them.
-Assessment assess_use(const Use& use, const Target& target) {
+Assessment assess_use(const Use& use, const GpuTarget& target) {
   Assessment worst;
   for (const auto& build : use.builds) {
     Assessment one = assess_build(build, target);
@@ -127,7 +127,7 @@ std::vector<Use> uses_of(const Software& software, Evidence evidence) {
   return uses;
 }
 
-Assessment assess_uses(const std::vector<Use>& uses, const Target& target) {
+Assessment assess_uses(const std::vector<Use>& uses, const GpuTarget& target) {
   std::vector<Assessment> needed;
   std::map<std::string, size_t> choices;
   for (const auto& use : uses) {
@@ -172,7 +172,7 @@ std::optional<Finding> contradiction(const Software& software, const std::vector
 
 bool rests_on_a_name(const Finding& finding) { return finding.build.source.starts_with("module "); }
 
-Assessment assess_found(const Software& software, const Target& target) {
+Assessment assess_found(const Software& software, const GpuTarget& target) {
   for (const auto evidence : {Evidence::program, Evidence::environment, Evidence::module}) {
     const std::vector<Use> uses = uses_of(software, evidence);
     // Weaker evidence is not about software that was found but cannot be judged.
@@ -200,9 +200,9 @@ bool Finding::is_fatal() const {
   return kind != Kind::jit_only && kind != Kind::old_cuda && !rests_on_a_name(*this);
 }
 
-Assessment assess(const Software& software, const Target& target,
+Assessment assess(const Software& software, const GpuTarget& target,
                   const std::vector<Arch>& declared) {
-  const Target seen{target.chip, software.brings_driver ? 0 : target.driver_cuda};
+  const GpuTarget seen{target.chip, software.brings_driver ? 0 : target.driver_cuda};
   Assessment found = assess_found(software, seen);
   if (!std::ranges::all_of(found.findings, rests_on_a_name)) return found;
   if (found.verdict != Verdict::ok && !declared.empty()) {

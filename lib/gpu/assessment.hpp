@@ -27,13 +27,13 @@ struct Assessment {
   std::vector<Finding> findings{};  // one for each cause
 };
 
-struct Target {
+struct GpuTarget {
   Arch chip;
   int driver_cuda = 0;  // the newest release that the driver knows; 0 if unknown
 };
 
 // The strongest evidence that tells anything about this GPU decides.
-Assessment assess(const Software& software, const Target& target,
+Assessment assess(const Software& software, const GpuTarget& target,
                   const std::vector<Arch>& declared = {});
 
 // Those of the strongest evidence.

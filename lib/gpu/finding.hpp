@@ -7,7 +7,7 @@ namespace stagehand {
 
 struct Circumstances {
   std::string gpu;  // the start of a sentence: "this job's GPU, A100 (sm_80),"
-  Target target;
+  GpuTarget target;
   std::vector<Arch> declared{};
   Strings better_types{};  // the cluster's GRES types that do run the software
 };

@@ -2,7 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "gpu/software/python_environment.hpp"
+#include "plan/glob.hpp"
+#include "plan/placeholders.hpp"
+#include "store/task_request.hpp"
 #include "store/view.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
@@ -15,7 +20,11 @@ FileSystem file_system_at(const std::string& path) {
   return Dir::open(path).and_then(file_system_of).value_or(FileSystem{});
 }
 
-Result<> check_place(const std::string& path, const Circumstances& job) {
+Result<std::string> filled(const std::string& typed, const Environment& environment) {
+  return unescape_pattern(TRY(fill_placeholders(typed, environment)));
+}
+
+Result<> check_place(const std::string& path, const Situation& job) {
   // Programs of all kinds, in other jobs too, keep their state in there.
   for (const auto& home :
        {job.environment.get("HOME"), account_of(geteuid()).value_or(Account{}).home}) {
@@ -33,7 +42,7 @@ Result<> check_place(const std::string& path, const Circumstances& job) {
 
 }  // namespace
 
-Result<> check_directory(const std::string& path, const Circumstances& job) {
+Result<> check_directory(const std::string& path, const Situation& job) {
   if (job.nodes > 1) return fail("it has {} nodes, which could not share one copy", job.nodes);
   if (!job.habits.sharer.empty())
     return fail("it runs {}, which works with other jobs through the directory", job.habits.sharer);
@@ -43,12 +52,43 @@ Result<> check_directory(const std::string& path, const Circumstances& job) {
 }
 
 Result<> check_environment(const std::string& prefix, const Context& context,
-                           const Circumstances& job) {
+                           const Situation& job) {
   if (!is_python_environment(prefix)) return fail("it is not a conda environment or a venv");
   if (job.nodes > 1 && job.habits.installs)
     return fail("the job installs packages, which its other nodes would not see");
   if (path_below(prefix, context.origin)) return fail("the job works inside it");
   return check_place(prefix, job);
+}
+
+Result<Strings> environments_of(const Context& context, const Environment& environment,
+                                const Habits& habits) {
+  if (!context.plan.environments) return Strings{};
+  if (const auto found = environment.find(variable::kEnvironments))
+    return TRY(Fields::decode(*found, "a list")).all("path");
+  Strings named;
+  for (const auto& typed : context.plan.environments.value_or(Strings{})) {
+    const std::string name = TRY(filled(typed, environment));
+    const std::string path = join_path(context.origin, name);
+    const std::string known = is_directory(path) ? "" : find_conda_environment(name, environment);
+    named.push_back(known.empty() ? path : known);
+  }
+  Strings all;
+  for (const auto& path : named.empty() ? habits.environments : named)
+    add_once(all, resolved_path(path));
+  std::ranges::sort(all);
+  return all;
+}
+
+std::string unstaged_environment(const std::string& prefix, const Error& why) {
+  return text("the environment {} is not staged: {}", prefix, why.message);
+}
+
+Result<std::string> directory_to_copy(const Context& context, const Environment& environment) {
+  const auto named = real_path(
+      join_path(context.origin, TRY(filled(context.plan.in_place.value_or(""), environment))));
+  if (const auto opened = named.and_then(Dir::open); !opened)
+    return within("--stage", opened.error());
+  return *named;
 }
 
 }  // namespace stagehand

@@ -1,4 +1,5 @@
-// Whether a job would get from a copy what it gets from the real directory. A failure says why not.
+// Which directories a job wants copied, and whether it would get from a copy what it gets from
+// them.
 #pragma once
 
 #include "gpu/software/habits.hpp"
@@ -6,15 +7,22 @@
 
 namespace stagehand {
 
-struct Circumstances {
+struct Situation {
   const Environment& environment;
   const Habits& habits;
   int64_t nodes = 1;
   Strings own_directories{};  // where the copies would lie
 };
 
-Result<> check_directory(const std::string& path, const Circumstances& job);
-Result<> check_environment(const std::string& prefix, const Context& context,
-                           const Circumstances& job);
+// By the plan, and else by the job's habits. Both give real paths.
+Result<Strings> environments_of(const Context& context, const Environment& environment,
+                                const Habits& habits);
+Result<std::string> directory_to_copy(const Context& context, const Environment& environment);
+
+// A failure says why the job must do without.
+Result<> check_directory(const std::string& path, const Situation& job);
+Result<> check_environment(const std::string& prefix, const Context& context, const Situation& job);
+
+std::string unstaged_environment(const std::string& prefix, const Error& why);
 
 }  // namespace stagehand

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include "gpu/software/python_environment.hpp"
 #include "gpu/software/survey.hpp"
 #include "job/faithfulness.hpp"
 #include "job/own_scratch.hpp"
-#include "plan/glob.hpp"
-#include "plan/placeholders.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/cache.hpp"
 #include "stage/in/mirror.hpp"
@@ -39,28 +36,6 @@ int64_t nodes_of(const TaskRequest& request) {
     return environment.find("SLURM_STEP_NUM_NODES") ? count("SLURM_STEP_NUM_NODES")
                                                     : count("SLURM_JOB_NUM_NODES");
   return std::max(count("SLURM_JOB_NUM_NODES"), count("SLURM_HET_SIZE"));
-}
-
-Result<std::string> filled(const std::string& typed, const Environment& environment) {
-  return unescape_pattern(TRY(fill_placeholders(typed, environment)));
-}
-
-Result<Strings> environments_of(const Context& context, const Environment& environment,
-                                const Habits& habits) {
-  if (const auto found = environment.find(variable::kEnvironments))
-    return TRY(Fields::decode(*found, "a list")).all("path");
-  Strings named;
-  for (const auto& typed : context.plan.environments.value_or(Strings{})) {
-    const std::string name = TRY(filled(typed, environment));
-    const std::string path = join_path(context.origin, name);
-    const std::string known = is_directory(path) ? "" : find_conda_environment(name, environment);
-    named.push_back(known.empty() ? path : known);
-  }
-  Strings all;
-  for (const auto& path : named.empty() ? habits.environments : named)
-    add_once(all, resolved_path(path));
-  std::ranges::sort(all);
-  return all;
 }
 
 void give_up_copy(Context& context) {
@@ -121,10 +96,6 @@ Result<> stage_environment(const Job& job, const std::string& prefix) {
   return {};
 }
 
-std::string unstaged_environment(const std::string& prefix, const Error& why) {
-  return text("the environment {} is not staged: {}", prefix, why.message);
-}
-
 }  // namespace
 
 Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
@@ -138,13 +109,12 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
       say(message);
   };
   const Habits habits = habits_of(request.arguments, environment, directory);
-  Circumstances job{environment, habits, nodes_of(request), {workspace.store()}};
+  Situation job{environment, habits, nodes_of(request), {workspace.store()}};
   if (context.layout.keeper == Keeper::user)
     job.own_directories.push_back(temporary_root(environment.get("TMPDIR")));
   const Result<> mounting = request.cannot_mount ? fail("{}", *request.cannot_mount) : Result<>{};
 
-  const Strings prefixes =
-      context.plan.environments ? TRY(environments_of(context, environment, habits)) : Strings{};
+  const Strings prefixes = TRY(environments_of(context, environment, habits));
   if (context.plan.environments && prefixes.empty())
     tell(
         "no Python environment is staged, since none was found in the job's command; name it with "
@@ -157,13 +127,7 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
       context.layout.environments.push_back(prefix);
   }
   if (!context.plan.in_place) return prefixes;
-  if (job.nodes == 1) {
-    const auto named =
-        real_path(join_path(context.origin, TRY(filled(*context.plan.in_place, environment))));
-    const auto opened = named.and_then(Dir::open);
-    if (!opened) return within("--stage", opened.error());
-    context.origin = *named;
-  }
+  if (job.nodes == 1) context.origin = TRY(directory_to_copy(context, environment));
   if (const auto faithful =
           check_directory(context.origin, job).and_then([&] { return Result<>(mounting); });
       !faithful) {

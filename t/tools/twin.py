@@ -8,6 +8,7 @@ sbatch. A failure is shrunk to a short script.
 
 import collections
 import concurrent.futures
+import contextlib
 import hashlib
 import os
 import random
@@ -16,14 +17,15 @@ import shutil
 import stat
 import subprocess
 import sys
+import threading
 import time
 
 # The same table is in stagehand-spank(8), and t/8030-manual.t holds the two together.
 DIFFERENCES = {
-    "deleted": "A file that the job deletes or renames stays in the origin",
+    "deleted": "Without --stage, a file that the job deletes or renames stays in the origin",
     "replaced": "A file that the job overwrites, and that no option staged, is kept in replaced-JOBID",
     "remade": "A file that the job removes and makes again keeps its group and ACL",
-    "contents": "A link to something that does not return becomes a copy of it",
+    "contents": "Without --stage, a link to something that does not return becomes a copy of it",
     "unlinked": "A replaced file is no longer a hard link to its other names",
     "saved": "A job with checkpoints leaves .stagehand-saved-KEY, and in case of doubt previous-JOBID",
     "unnamed": "With --stage-out, only what it names returns",
@@ -39,6 +41,7 @@ OPTIONS = [
     ["--stage-in=.", "--stage-out=d"],
     ["--stage-in=.", "--stage-checkpoint=f2,n"],
 ]
+IN_PLACE = [["--stage"], ["--stage"], ["--stage", "--stage-exclude=x,*.log"], ["--stage", "--stage-checkpoint=f2,n"]]
 ENDINGS = ["exit 0", "exit 0", "exit 3", "kill -KILL $$"]
 SLURM_ENDINGS = ENDINGS + [
     '[ -z "$SLURM_JOB_ID" ] || { scancel $SLURM_JOB_ID; exec sleep 60; }',
@@ -88,21 +91,48 @@ def random_line(rng):
     ])
 
 
+def random_line_in_place(rng, has_groups):
+    """With --stage, a job may also move directories, use any path, and share the origin with a second writer."""
+    a, n = shlex.quote("./" + rng.choice(FILES)), rng.randrange(1000)
+    first, second = rng.sample(["d", "n", "m", "d/e", "f1", "l1"], 2)
+    line = rng.choice([
+        f"mv -T {first} {second}",
+        f"mv -T {first} {second}",
+        f"mv -T {first} {second} && ln -s {second} {first}",
+        f"mv -T {first} away && {{ {PUT}; mv -T away {first}; }}",
+        f"rm {first} && mkdir {first} && echo {n} >{first}/new",
+        f"rm -r d/e && echo {n} >d/e",
+        f'echo {n} >>"$PWD"/{a}',
+        f'cat "../${{PWD##*/}}"/{a} >>"$PWD.neighbour"',
+        f"echo {n} >>d/x/f4",
+        f"echo {n} >>run.log",
+        f"echo {n} >new.log",
+        f"echo row {n} >>o/rows",
+        f'echo "echo row other {n} >>o/rows; echo {n} >o/own; echo {n} >o/new{n % 2}" >"$PWD.ask"; read -r <"$PWD.done"',
+        'find . -name o -prune -o -printf "%p %y %m\\n" | grep -v -e stagehand- -e " d " | sort | cksum',
+    ] + [random_line(rng) for _ in range(14)])
+    # A user namespace knows no other user or group.
+    is_possible = has_groups or not line.startswith(("chgrp", "setfacl"))
+    return line if is_possible and "$TMPDIR/k" not in line and "ln -sfn \"$TMPDIR" not in line else "true"
+
+
 def random_case(seed, number):
     rng = random.Random(f"{seed}.{number}")
     slurm = number % 10 == 0
     if slurm and rng.random() < 0.25:
         shared = ["f1", "d/f3", "new"]
         lines = [rng.choice([ROW + rng.choice(shared), "seq 9 >out.$SLURM_ARRAY_TASK_ID", PUT]) for _ in range(6)]
-        return Case(rng.choice(OPTIONS[:3]), lines, rng.choice(SLURM_ENDINGS[:4]), rng.randrange(4), True, 4)
-    lines = [random_line(rng) for _ in range(rng.randrange(1, 16))]
+        return Case(rng.choice(OPTIONS[:3] + IN_PLACE[:2]), lines, rng.choice(SLURM_ENDINGS[:4]), rng.randrange(4), True, 4)
+    in_place = rng.random() < 0.5
+    lines = [random_line_in_place(rng, slurm) if in_place else random_line(rng) for _ in range(rng.randrange(1, 16))]
     ending = rng.choice(SLURM_ENDINGS if slurm else ENDINGS)
     # What a signal leaves of a checkpoint is in doubt, which t/5000-checkpoints.t covers.
-    options = rng.choice(OPTIONS if ending.startswith("exit") else OPTIONS[:-1])
+    choices = IN_PLACE if in_place else OPTIONS
+    options = rng.choice(choices if ending.startswith("exit") else choices[:-1])
     return Case(options, lines, ending, rng.randrange(4), slurm, 0)
 
 
-def make_origin(path, rights):
+def make_origin(path, rights, in_place):
     os.makedirs(path)
     if rights == 1:
         subprocess.run("chgrp lab . && chmod g+s . && setfacl -dm u:bob:rwX,o::- .", shell=True, cwd=path, check=True)
@@ -111,6 +141,8 @@ def make_origin(path, rights):
         with open(f"{path}/{name}", "wb") as file:
             file.write(contents)
     os.symlink("f1", f"{path}/l1")
+    if in_place:
+        subprocess.run("mkdir o d/x && echo 0 | tee o/rows o/own d/x/f4 >run.log", shell=True, cwd=path, check=True)
     if rights == 2:
         subprocess.run("chmod 600 f2 && setfacl -m g:lab:r f2 && chgrp lab f1 f2", shell=True, cwd=path, check=True)
 
@@ -133,6 +165,25 @@ def describe(path, origin, follow=False):
 
 def names_in(origin):
     return {os.path.relpath(f"{top}/{name}", origin) for top, dirs, files in os.walk(origin) for name in dirs + files}
+
+
+@contextlib.contextmanager
+def second_writer(origin):
+    """Runs in the real directory each command that the job sends it."""
+    for end in "ask", "done":
+        os.mkfifo(f"{origin}.{end}")
+    with open(f"{origin}.ask", "rb+", 0) as ask, open(f"{origin}.done", "rb+", 0) as done:
+        def serve():
+            for command in iter(ask.readline, b"\n"):
+                subprocess.run(command, shell=True, cwd=origin)
+                done.write(b"\n")
+        thread = threading.Thread(target=serve)
+        thread.start()
+        try:
+            yield
+        finally:
+            ask.write(b"\n")
+            thread.join()
 
 
 def run_unstaged(case, script, origin, temporary):
@@ -164,14 +215,17 @@ def compare(case, work, seen):
     """The differences that are not intended. Those that are go into `seen`."""
     plain, staged, temporary = f"{work}/plain", f"{work}/staged", f"{work}/tmp"
     os.makedirs(temporary)
+    in_place = "--stage" in case.options
     for origin in plain, staged:
-        make_origin(origin, case.rights)
+        make_origin(origin, case.rights, in_place)
+        open(f"{origin}.neighbour", "w").close()
     before = {name: describe(f"{staged}/{name}", staged) for name in names_in(staged)}
     # While it is open, no other file gets its inode.
     first = {name: os.open(f"{plain}/{name}", os.O_PATH | os.O_NOFOLLOW) for name in before}
     script = "\n".join(["exec 2>/dev/null", *case.lines, case.ending])
-    wanted, wanted_status = run_unstaged(case, script, plain, temporary)
-    printed, status, said = run_staged(case, script, staged, work)
+    with second_writer(plain), second_writer(staged):
+        wanted, wanted_status = run_unstaged(case, script, plain, temporary)
+        printed, status, said = run_staged(case, script, staged, work)
     kept = {name for name, file in first.items() if os.fstat(file).st_nlink and os.path.lexists(f"{plain}/{name}")
             and os.path.samestat(os.fstat(file), os.lstat(f"{plain}/{name}"))}
     for file in first.values():
@@ -180,14 +234,18 @@ def compare(case, work, seen):
     faults = [] if printed == wanted else [f"it printed {printed}, not {wanted}"]
     if status not in (None, wanted_status):
         faults.append(f"it exited with {status}, not {wanted_status}")
-    was_saved = PUT in case.lines
+    if in_place and b" in place in " not in said:
+        faults.append("it ran unstaged")
+    if describe(f"{plain}.neighbour", plain) != describe(f"{staged}.neighbour", staged):
+        faults.append("the neighbour differs")
+    was_saved = any(PUT in line for line in case.lines)
     removes = any(line.startswith(("rm ", "mv ")) for line in case.lines)
     only_d = "--stage-out=d" in case.options
     copies = []
     for name in sorted(names_in(plain) | names_in(staged)):
         theirs, ours = f"{plain}/{name}", f"{staged}/{name}"
         found = describe(ours, staged) if os.path.lexists(ours) else None
-        if name.startswith("replaced-"):
+        if name.startswith("replaced-") and not in_place:
             seen["replaced"] += 1
             continue
         if name.startswith((".stagehand-saved-", "previous-")) and "--stage-checkpoint=f2,n" in case.options:
@@ -197,12 +255,15 @@ def compare(case, work, seen):
             seen["unnamed"] += 1
             faults += [] if found == before.get(name) else [f"{name} was not to return"]
             continue
+        if not os.path.lexists(theirs) and in_place:
+            faults.append(f"{name} is extra: {found}")
+            continue
         if not os.path.lexists(theirs):
             seen["deleted"] += 1
             faults += [] if was_saved or found == before.get(name) else [f"{name} is extra: {found}"]
             continue
         expected = describe(theirs, plain)
-        if expected[0][0] == "link" and os.path.exists(theirs) and found:
+        if expected[0][0] == "link" and os.path.exists(theirs) and found and not in_place:
             below = os.path.relpath(os.path.realpath(theirs), plain)
             if found[0][0] != "link" and (below.startswith("..") or only_d and not below.startswith("d/")):
                 seen["contents"] += 1
@@ -254,7 +315,8 @@ def main(jobs, seed, directory):
     failures = sum(failed for _, failed, _ in results)
     for key, difference in DIFFERENCES.items():
         print(f"{sum(key in seen for _, _, seen in results):6} scripts: {difference}")
-    print(f"{len(results)} scripts ({sum(case.slurm for case, _, _ in results)} through sbatch, "
+    print(f"{len(results)} scripts ({sum('--stage' in case.options for case, _, _ in results)} with --stage; "
+          f"{sum(case.slurm for case, _, _ in results)} through sbatch, "
           f"{sum(case.tasks > 0 for case, _, _ in results)} of them arrays): {failures} differed")
     return 1 if failures or not results else 0
 

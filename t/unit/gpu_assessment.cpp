@@ -32,7 +32,7 @@ Verdict on(int chip, const Software& software, int driver = 0) {
 }
 
 std::string said(int chip, const Software& software, int driver = 0, const char* declared = "") {
-  const Target target{{.number = chip}, driver};
+  const GpuTarget target{{.number = chip}, driver};
   Strings all;
   for (const auto& finding : assess(software, target, archs(declared)).findings) {
     all.push_back(describe_finding(finding, {"G", target, archs(declared)}));

@@ -15,7 +15,8 @@
 namespace stagehand {
 namespace {
 
-constexpr const char* kRequeueName = "requeue";  // in work/, once that is known
+constexpr const char* kRequeueName = "requeue";        // in work/, once that is known
+constexpr const char* kPublishingName = "publishing";  // in work/, until the list is whole
 constexpr size_t kLongestList = 1U << 30U;
 
 // A line of Fields with the run's number, then one for each file.
@@ -60,6 +61,27 @@ int64_t restarts_in_list(const Context& context) {
   return list.restarts;
 }
 
+Result<> write_list(const Workspace& workspace) {
+  const Context& context = workspace.context;
+  const Dir origin = TRY(Dir::open(context.origin));
+
+  const NameLock lock(origin, resume_list_name(context), workspace.token());
+  List list = read_list(context).value_or(List{});
+  if (is_superseded(context)) return {};
+  if (list.restarts != context.restarts) list.paths.clear();  // what still counts is in the ledger
+  // In place, a later run copies everything anyway.
+  for (const auto& [name, placed] :
+       context.layout.is_in_place() ? Placements{} : Ledger(workspace).read()) {
+    list.paths.erase(name);
+    if (placed.role != Placed::Role::gone && !placed.there.is_directory())
+      list.paths[name] = placed.path;
+  }
+  std::string lines = Fields().add_number("restarts", context.restarts).encode() + "\n";
+  for (const auto& [name, path] : list.paths) lines += line_for(name, path);
+  return replace_file(origin, resume_list_name(context), lines, 0600, Durability::synced,
+                      workspace.token());
+}
+
 }  // namespace
 
 std::string resume_list_name(const Context& context) { return ".stagehand-" + context.job; }
@@ -80,25 +102,13 @@ Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
 
 Result<> publish_resume_list(const Workspace& workspace) {
   const Context& context = workspace.context;
-  if (context.plan.has_view() && context.plan.checkpoints.empty() &&
-      (context.plan.in_place || final_order(context).empty()))
+  const Plan& plan = context.plan;
+  if (plan.has_view() && plan.checkpoints.empty() &&
+      (plan.in_place || final_order(context).empty()))
     return {};
-  const Dir origin = TRY(Dir::open(context.origin));
-  const NameLock lock(origin, resume_list_name(context), workspace.token());
-  List list = read_list(context).value_or(List{});
-  if (is_superseded(context)) return {};
-  if (list.restarts != context.restarts) list.paths.clear();  // what still counts is in the ledger
-  // In place, a later run copies everything anyway.
-  for (const auto& [name, placed] :
-       context.layout.is_in_place() ? Placements{} : Ledger(workspace).read()) {
-    list.paths.erase(name);
-    if (placed.role != Placed::Role::gone && !placed.there.is_directory())
-      list.paths[name] = placed.path;
-  }
-  std::string lines = Fields().add_number("restarts", context.restarts).encode() + "\n";
-  for (const auto& [name, path] : list.paths) lines += line_for(name, path);
-  return replace_file(origin, resume_list_name(context), lines, 0600, Durability::synced,
-                      workspace.token());
+  best_effort(workspace.directory().make_link(kPublishingName, "yes"));
+  TRY(write_list(workspace));
+  return workspace.directory().remove_file(kPublishingName);
 }
 
 void drop_stale_resume_list(const Context& context) {
@@ -110,6 +120,8 @@ void settle_resume_list(const Workspace& workspace, Sequel sequel) {
   const Dir& work = workspace.directory();
   if (sequel == Sequel::none && work.contains(kRequeueName)) sequel = Sequel::unknown;
   if (sequel == Sequel::requeue) best_effort(work.make_link(kRequeueName, "yes"));
+  // This clears what a try that was killed has left in the origin.
+  if (work.contains(kPublishingName)) best_effort(publish_resume_list(workspace));
   // A job with nothing to get back leaves no list.
   if (sequel == Sequel::requeue ? Ledger(workspace).read().empty()
                                 : !is_regular_file(list_path(context)))

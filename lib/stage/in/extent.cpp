@@ -32,7 +32,7 @@ class Measurer {
   Measurer(const Context& context, const std::string& copy, const StageBudget& budget, int threads)
       : context_(context), copy_(copy), budget_(budget), pool_(threads) {}
 
-  Result<Extent> run() {
+  Result<CopyExtent> run() {
     excludes_ = TRY(Excludes::compile(context_.plan.excludes, context_.environment));
     top_ = TRY(fresh_info_of(context_.origin));
     for (std::vector<Candidate> level{{"", top_}}; !level.empty();) {
@@ -175,14 +175,14 @@ class Measurer {
   FileInfo top_;
   Totals spent_;
   std::map<std::string, int> left_out_;  // by the directory that holds them
-  Extent extent_;
+  CopyExtent extent_;
   Pool pool_;
 };
 
 }  // namespace
 
-Result<Extent> extent_of(const Context& context, const std::string& copy, const StageBudget& budget,
-                         int threads) {
+Result<CopyExtent> extent_of(const Context& context, const std::string& copy,
+                             const StageBudget& budget, int threads) {
   return Measurer(context, copy, budget, threads).run();
 }
 

@@ -7,14 +7,14 @@
 
 namespace stagehand {
 
-struct Extent {
+struct CopyExtent {
   Listing listing;
   std::vector<Shown> shown;
 };
 
 // `context` gives the directory, and what is to stay real. Those nearest the top are copied first,
 // and the smaller before the larger. It fails if the top itself is past the budget.
-Result<Extent> extent_of(const Context& context, const std::string& copy, const StageBudget& budget,
-                         int threads);
+Result<CopyExtent> extent_of(const Context& context, const std::string& copy,
+                             const StageBudget& budget, int threads);
 
 }  // namespace stagehand

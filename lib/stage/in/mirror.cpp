@@ -134,22 +134,22 @@ class Refresher {
     return is_wanted && !is_past_budget() ? Choice::take : Choice::leave;
   }
 
-  // Only files that came from the origin: a result of the job's stays until the job ends.
+  // The deepest first, so that a directory is empty when its turn comes.
   void withdraw(const Strings& names) {
     Ledger ledger(job_.workspace);
-    for (const auto& [name, placed] : placements_) {
+    for (auto one = placements_.rbegin(); one != placements_.rend(); ++one) {
+      const Placed& placed = one->second;
       const auto is_below = [&](const std::string& top) {
         return top.empty() || path_below(top, placed.name);
       };
-      if (placed.role == Placed::Role::gone || seen_.contains(name) ||
+      if (placed.role == Placed::Role::gone || seen_.contains(placed.name) ||
           !std::ranges::any_of(names, is_below))
         continue;
-      const std::string path = join_path(copy_, name);
-      const auto info = info_of(path, Links::keep);
-      if (info && manifest_.knows(fact::staged(name, *info)) &&
-          !if_present(fresh_info_of(placed.path, Links::keep)).value_or(FileInfo{}) &&
-          unlink(path.c_str()) == 0)
-        ledger.add({name, placed.path, Placed::Role::gone});
+      const std::string path = join_path(copy_, placed.name);
+      if (if_present(fresh_info_of(placed.path, Links::keep)).value_or(FileInfo{})) continue;
+      if (placed.there.is_directory() ? rmdir(path.c_str()) == 0
+                                      : is_untouched(placed.name) && unlink(path.c_str()) == 0)
+        ledger.add({placed.name, placed.path, Placed::Role::gone});
     }
   }
 
@@ -171,7 +171,7 @@ Result<Mirrored> make_mirror(const Job& job, const Strings& appended) {
   const std::string& origin = job.context().origin;
   const std::string copy = TRY(Dir::make(workspace.scratch(), 0700)).path();
   TRY(make_canary(workspace));
-  Extent extent =
+  CopyExtent extent =
       TRY(extent_of(job.context(), copy, job.config.stage, job.threads({{origin, copy}})));
   TRY(make_stand_ins(workspace, extent.shown));
   const Totals copied = TRY(fetch(job, std::move(extent.listing),

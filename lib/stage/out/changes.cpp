@@ -12,7 +12,6 @@
 #include "stage/out/append.hpp"
 #include "stage/out/arrivals.hpp"
 #include "stage/out/link_fate.hpp"
-#include "stage/out/sorting.hpp"
 #include "stage/source.hpp"
 
 namespace stagehand {
@@ -64,8 +63,6 @@ class Finder {
       if (!order_.elsewhere.empty()) redirect(*listing);
       best_effort(drop_repeats(*listing));
     }
-    if (order_.elsewhere.empty())
-      sort_out(changes_, {places_, checkpoints_, manifest_, baselines_});
     return std::move(changes_);
   }
 

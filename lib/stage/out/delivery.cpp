@@ -8,6 +8,7 @@
 #include "stage/out/installs.hpp"
 #include "stage/out/removals.hpp"
 #include "stage/out/sender.hpp"
+#include "stage/out/sorting.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -59,8 +60,11 @@ class Deliverer {
   }
 
   Result<Changes> find(const Order& order, Delivery& delivery) const {
-    return find_changes(job_, order, places_, books_.manifest, books_.baselines, books_.placements,
-                        delivery);
+    Changes changes = TRY(find_changes(job_, order, places_, books_.manifest, books_.baselines,
+                                       books_.placements, delivery));
+    if (order.elsewhere.empty())
+      sort_out(changes, {places_, books_.checkpoints, books_.manifest, books_.baselines});
+    return changes;
   }
 
   // A checkpoint never arrives without the files that it refers to.

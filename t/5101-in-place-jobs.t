@@ -1,0 +1,131 @@
+#!/bin/bash
+test_description='--stage with steps, saves, a second writer and faults'
+. "$(dirname "$0")/sharness.d/setup.bash"
+cluster_start
+
+new_project() { new_workdir && make_files run/in && cd run; }
+was_staged() { has_line "^stagehand: staged .* of $PWD in place" "${1:-$OUT}"; }
+pause='echo ready; until [ -e ../go ]; do sleep 0.1; done'
+go_on() { make_files ../go && wait_job && cat "$OUT" >&2; }
+# runs_unstaged REASON SBATCH_ARGUMENT...
+runs_unstaged() {
+	run_script -o "$SANDBOX/home/alice/said" "${@:2}" <<<"${SCRIPT-}; grep -c /copy /proc/self/mountinfo; true" && job_ended COMPLETED 0:0 &&
+		has_line "^stagehand: the job runs unstaged: .*$1" ~alice/said && same "$(grep -c ^stagehand: ~alice/said)" 1 && has_line ^0 ~alice/said
+}
+SCRIPT=true
+
+test_expect_success 'a step starts in a new directory, runs a new program, and leaves its own output files' '
+	new_project &&
+	run_script --stage -n2 -N1 <<-\EOF && job_ended COMPLETED 0:0 && was_staged &&
+		set -e; mkdir a b; cp /bin/pwd a/here; cd a; srun -n1 here >where; srun -n1 ./here >>where; cd ..
+		srun -o b/task.%t printenv SLURM_PROCID; cat b/task.* >both; rm b/task.0
+	EOF
+	has_no_line "error|chdir" "$OUT" && file_is a/where "$PWD/a" "$PWD/a" && file_is both 0 1 && files_are . in a/{here,where} b/task.1 both
+'
+
+test_expect_success 'the tasks of srun, also on a terminal, share one copy' '
+	new_project &&
+	srun --stage -N1 -n2 sh -c "touch t\$SLURM_PROCID; until [ -e t0 -a -e t1 ]; do sleep 0.1; done; rm -f in" 2>../said &&
+	was_staged ../said && files_are . t0 t1 &&
+	as_user script -qec "srun --stage --pty sh -c \"grep -c /copy /proc/self/mountinfo >pty\"" /dev/null </dev/null && file_is pty 1
+'
+
+test_expect_success 'the shell of a salloc and its steps see what the other wrote' '
+	new_project &&
+	salloc --stage -N1 sh -ec "srun sh -c \"echo 1 >a; touch gone\"; cat a >b; rm gone in; srun sh -c \"cat b >c; ls >list\"" 2>../said &&
+	was_staged ../said && file_is c 1 && file_is list a b c list && files_are . a b c list
+'
+
+test_expect_success 'the job sees what a job that it waited for has written and removed' '
+	new_project && make_files old &&
+	run_script --stage -w n1 <<<"echo 1 >mine; sbatch --wait -w n2 -o /dev/null --wrap \"mkdir d; cp mine d/f; echo 2 >mine; rm old\"; cat d/f mine >seen; ls old" &&
+	job_ended FAILED 2:0 && was_staged && file_is seen 1 2 && files_are . in mine d/f seen
+'
+
+test_expect_success 'where both rewrote a file, both versions are kept and the job fails' '
+	new_project && submit_script --stage <<<"echo job >in; $pause" && wait_for_line ^ready &&
+	write_file in <<<other && go_on && job_ended FAILED 74:0 && has_line "rewrote $PWD/in.*--stage-exclude" "$OUT" &&
+	file_is in other && file_is in."$JOB".n? job && scratch_is_removed
+'
+
+test_expect_success 'and an excluded file is shared, while a new one of such a name still returns' '
+	new_project && make_files a.db && submit_script --stage --stage-exclude="*.db" <<<"$pause; cat a.db >b.db; echo job >a.db" &&
+	wait_for_line ^ready && write_file a.db <<<other && go_on && job_ended COMPLETED 0:0 && file_is a.db job && file_is b.db other
+'
+
+test_expect_success 'a save brings closed files and deletions, and a lost copy deletes nothing' '
+	new_project && make_files keep && submit_script --stage --stage-every=1s -w n1 <<<"echo 1 >a; rm in; $pause" &&
+	wait_until test -e a -a ! -e in && scancel "$JOB" && wait_job && rm -f ../go &&
+	submit_script --stage -w n1 <<<"echo 2 >b; $pause" && wait_for_line ^ready &&
+	rm "$CLUSTER"/scr/n1/.stagehand/"$JOB".*/work/{canary,copy/keep} && go_on && files_are . a b keep
+'
+
+test_expect_success 'what is past the budget shows through, also after its directory is renamed' '
+	new_project && make_files d/small d/big/{1..9} .git/HEAD && add_config "stage: {max_files: 8}" && before=$(stat -c %i d/big/1) &&
+	run_script --stage <<<"mv d e; srun ls e/big/1 >found; echo new >e/big/new" && job_ended COMPLETED 0:0 &&
+	has_line "used where they are: .git/, d/big/, slurm-$JOB.out$" "$OUT" &&
+	files_are . in found .git/HEAD e/{small,big/{{1..9},new}} && test ! -e d && same "$(stat -c %i e/big/1)" "$before" &&
+	as_user stagehand --config "$CLUSTER/stagehand.yaml" plan --stage >../plan && has_line "used where they are: .git, e/big$" ../plan
+'
+
+test_expect_success 'clearing out $TMPDIR and the scratch touches no result' '
+	for root in "$CLUSTER/scr/%n" \$TMPDIR; do
+		new_project && use_config <<<"scratch: {roots: [\"$root\"], state_dir: $CLUSTER/state-dir}" &&
+		install -d -m 1777 "$SANDBOX/tmp" && TMPDIR=$SANDBOX/tmp run_script --stage <<<"echo r >result; touch \$TMPDIR/t; ls -A \$TMPDIR >seen; rm -rf \$TMPDIR \$STAGE_DIR $SANDBOX/tmp/\$SLURM_JOB_ID; true" &&
+		job_ended COMPLETED 0:0 && was_staged && file_is seen t && files_are . in result seen || return
+	done
+'
+
+test_expect_success 'results that are refused are held, and recover completes them, deletions too' '
+	install -d -m 1777 "$SANDBOX/other-disk" && mount -t tmpfs tmpfs "$SANDBOX/other-disk" &&
+	for root in "$CLUSTER/scr/%n" \$TMPDIR; do
+		new_project && make_files d/old d/same .git/HEAD && use_config <<<"scratch: {roots: [\"$root\"], state_dir: $CLUSTER/state-dir}" &&
+		TMPDIR=$SANDBOX/other-disk submit_script --stage <<<"mv d/old d/new; rm in; $pause" && wait_for_line ^ready &&
+		chmod 555 d && go_on && job_ended FAILED 74:0 && files_are . in d/{old,same} .git/HEAD &&
+		has_line "held on n. in [^ ]*/copy " "$OUT" && chmod 755 d && as_user stagehand recover "$JOB" &&
+		files_are . d/{new,same} .git/HEAD && gc_on n1 n2 || return
+	done
+'
+
+test_expect_success 'put and get reach the real directories' '
+	new_project && make_files ../ref &&
+	submit_script --stage <<<"stagehand get ../ref; cat ref >a; stagehand put a; stagehand put a:../b; rm a; stagehand put none || $pause" &&
+	wait_for_line ^ready && file_is a ../ref && go_on && has_line "none.* matches nothing" "$OUT" && files_are . in && file_is ../b ../ref
+'
+
+test_expect_success 'the epilog returns the changes of a job that is killed' '
+	new_project && run_script --stage <<<"mv in out; kill -KILL \$PPID" && was_staged && files_are . out
+'
+
+test_expect_success '--stage=DIR copies that directory, wherever the job starts' '
+	new_project && cd .. && run_script --stage=run <<<"pwd >where; rm run/in; echo 1 >run/out" &&
+	has_line "of $PWD/run in place" "$OUT" && file_is where "$PWD" && files_are run out &&
+	run_script --stage=none <<<true && job_ended FAILED 66:0 && has_line "error: --stage: .*none" "$OUT" &&
+	job_is_refused "cannot be combined with --stage-in" --stage --stage-in=x --wrap true &&
+	job_is_refused "one directory" --stage=a,b --wrap true
+'
+
+test_expect_success 'where a copy could not be faithful, one line says why' '
+	new_project && runs_unstaged "2 nodes" --stage -N2 --stage-checkpoint=in &&
+	runs_unstaged "home directory" --stage -D ~alice &&
+	install -d -o bob -m 777 ../bobs && runs_unstaged "someone else" --stage -D ../bobs &&
+	install -d -o alice "$SANDBOX/project" && runs_unstaged "cannot write in $SANDBOX," --stage -D "$SANDBOX/project" &&
+	SCRIPT="snakemake --version >/dev/null" runs_unstaged snakemake --stage &&
+	add_config "stage: {max_size: 1B}" && SCRIPT="stagehand put in" runs_unstaged "at the top of $PWD" --stage
+'
+
+test_expect_success 'and so it is with no room' '
+	new_project && as_user dd if=/dev/urandom of=large bs=1M count=8 status=none &&
+	mount -t tmpfs -o size=4M,mode=755 tmpfs "$CLUSTER/scr/n2" && test_when_finished "umount -l $CLUSTER/scr/n2" &&
+	runs_unstaged "not enough space" --stage -w n2
+'
+
+test_expect_success 'stagehand run mounts in a user namespace, or runs unstaged' '
+	own_var_tmp && new_project && as_user stagehand run --stage -- mv in out 2>../said && was_staged ../said && files_are . out &&
+	as_user strace -f -o /dev/null -e trace=unshare -e inject=unshare:error=EPERM stagehand run --stage -- mv out in 2>../said &&
+	has_line "runs unstaged: cannot create a user namespace" ../said && files_are . in
+'
+
+test_expect_success 'no scratch is left and no node is drained' 'scratch_is_removed && no_node_is_drained'
+
+test_done

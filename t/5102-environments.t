@@ -1,0 +1,78 @@
+#!/bin/bash
+test_description='--stage-env: a cached environment that the job can write to'
+. "$(dirname "$0")/sharness.d/setup.bash"
+cluster_start
+unset PYTHONDONTWRITEBYTECODE
+
+# new_environment [PREFIX]: in a new project, whose directory run/ is entered.
+new_environment() {
+	new_workdir && as_user mkdir run && cd run && ENV=$(realpath -m "${1:-../env}") &&
+		as_user /usr/bin/python3 -m venv --without-pip "$ENV" && SITE=$(echo "$ENV"/lib/python3*/site-packages) &&
+		write_file "$SITE/pkg/__init__.py" <<<'answer = 1' && make_files "$SITE"/{pkg/data,other.txt}
+}
+on_env() { run_script --stage-env -w n1 "$@" <<<"set -e; source $ENV/bin/activate; $(cat)"; }
+was_staged() { has_line "^stagehand: staged the environment $ENV in place" "$OUT"; }
+pause='echo ready; until [ -e ../go ]; do sleep 0.1; done'
+
+test_expect_success 'only what has changed is copied again, and a running job keeps its version' '
+	new_environment && submit_script --stage-env="$ENV" -w n1 <<<"$pause; cat $SITE/pkg/__init__.py" && wait_for_line ^ready &&
+	first=$JOB && write_file "$SITE/pkg/__init__.py" <<<"answer = 2" && on_env <<<"cat $SITE/pkg/__init__.py" &&
+	has_line "^answer = 2" "$OUT" && count=$(find "$ENV" ! -type d | wc -l) && links=$(find "$ENV" -type l | wc -l) &&
+	has_line ": $count files .*, of which $((count - links - 1)) came from" "$OUT" &&
+	make_files ../go && wait_job "$first" && has_line "^answer = 1" "slurm-$first.out"
+'
+
+test_expect_success 'upgrades and removals leave what they would have left unstaged' '
+	new_environment && as_user cp -a ../env ../plain &&
+	changes="rm -r pkg; mkdir pkg; echo 2 >pkg/new; rm other.txt; mkdir other.txt; touch other.txt/f; chmod 600 ../../../pyvenv.cfg; ln -s pkg l; rm ../../../bin/activate.csh" &&
+	(cd ../plain/lib/python3*/site-packages && as_user sh -ec "$changes") &&
+	on_env <<<"cd $SITE; $changes" && job_ended COMPLETED 0:0 && was_staged && same_tree ../plain ../env &&
+	on_env <<<"ls $SITE/pkg" && has_line "^new$" "$OUT" && has_no_line "^data$" "$OUT"
+'
+
+test_expect_success 'what a job writes reaches its steps and the real environment, but not the cache' '
+	new_environment && on_env <<<"echo answer = 3 >$SITE/pkg/__init__.py; srun python -c \"import pkg; print(pkg.answer)\"" &&
+	has_line "^3$" "$OUT" && file_is "$SITE/pkg/__init__.py" "answer = 3" && ls "$SITE"/pkg/__pycache__/*.pyc &&
+	grep -rq "answer = 1" "$CLUSTER/scr/n1/.stagehand/cache" && ! grep -rq "answer = 3" "$CLUSTER/scr/n1/.stagehand/cache"
+'
+
+test_expect_success 'a file that someone else has changed meanwhile is neither replaced nor removed' '
+	new_environment && submit_script --stage-env="$ENV" <<<"echo job >$SITE/other.txt; rm $SITE/pkg/data; $pause" && wait_for_line ^ready &&
+	echo other | tee "$SITE"/{other.txt,pkg/data} && make_files ../go && wait_job && job_ended FAILED 74:0 &&
+	file_is "$SITE/other.txt" other && file_is "$SITE/pkg/data" other && file_is "$SITE/other.txt.$JOB".n? job
+'
+
+test_expect_success 'each node of a job has it' '
+	new_environment && run_script --stage-env -N2 <<<"source $ENV/bin/activate; srun python -c \"import pkg\"; srun stat -fc %T $SITE >fs" &&
+	job_ended COMPLETED 0:0 && file_is fs overlayfs overlayfs && same "$(ls "$SITE"/pkg/__pycache__ | wc -l)" 1
+'
+
+test_expect_success 'uv and pixi projects are found, also inside a directory that --stage copies' '
+	install /dev/stdin "$SANDBOX/bin/uv" <<<"#!/bin/sh"$'\''\n'\''"shift; exec \"\$@\"" && cp "$SANDBOX"/bin/{uv,pixi} &&
+	for pair in uv:.venv pixi:.pixi/envs/default; do
+		new_environment "${pair#*:}" && make_files pyproject.toml &&
+		run_script --stage --stage-env <<<"${pair%:*} run stat -fc %T $SITE >fs; touch $SITE/new" &&
+		was_staged && has_line "of $PWD in place" "$OUT" && file_is fs overlayfs && test -f "$SITE/new" || return
+	done
+'
+
+test_expect_success 'a conda installation is copied without its other environments and its downloads' '
+	new_workdir && ENV=$PWD/conda && make_files conda/{conda-meta/history,bin/tool,pkgs/large,envs/other/f} &&
+	run_script --stage-env=conda <<<"cat conda/pkgs/large conda/envs/other/f >seen" &&
+	has_line "conda in place .*: 2 files" "$OUT" && file_is seen conda/pkgs/large conda/envs/other/f
+'
+
+test_expect_success 'one that cannot be staged is used where it is, and a line says why' '
+	new_environment && run_script --stage-env <<<true && has_line "none was found" "$OUT" &&
+	run_script --stage-env -N2 <<<"source $ENV/bin/activate; python -m pip install x; true" && has_line "not staged: the job installs" "$OUT" &&
+	chown -R bob "$ENV" && on_env <<<"python -c \"import pkg\"" && job_ended COMPLETED 0:0 && has_line "not staged: .*someone else" "$OUT"
+'
+
+test_expect_success 'stagehand run stages one too' '
+	own_var_tmp && new_environment &&
+	as_user stagehand run --stage-env -- "$ENV/bin/python" -c "import os; os.system(\"stat -fc %T $SITE >$SITE/fs\")" && file_is "$SITE/fs" overlayfs
+'
+
+test_expect_success 'no scratch is left and no node is drained' 'scratch_is_removed && no_node_is_drained'
+
+test_done
