@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "config/config.hpp"
+#include "store/run.hpp"
 #include "sys/capabilities.hpp"
 #include "sys/dir.hpp"
 
@@ -66,6 +67,10 @@ Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
   }
   step.opened = TRY(ask_to_open(job));
   step.request.run = step.opened.run;
+  // "srun --jobid" comes with no plan. The user can fake this, as they can a plan.
+  step.mounts = step.mounts ||
+                (!step.opened.run.empty() &&
+                 info_of(text("{}/{}/{}", step.opened.run, kWorkName, kViewName), Links::keep));
   step.request.owner = step.opened.owner;
   // With no options there is nothing to return, short of a "put --at-exit", which the epilog does.
   step.request.owns = step.opened.is_new && job.asked && (is_whole_job || step_stages);

@@ -146,10 +146,10 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan
   request.environment = environment;
   // A view needs a process outside it. A step that is called from one has that already.
   const bool needs_usher =
-      plan.has_view() && environment.get(variable::kWorkspace) != join_path(request.run, kWorkName);
+      step.mounts && environment.get(variable::kWorkspace) != join_path(request.run, kWorkName);
   const bool supervised =
       request.owns || (!request.run.empty() && (!plan.checkpoints.empty() || needs_usher));
-  const Pipe overlays = plan.has_view() ? TRY(make_socket_pair()) : Pipe{};
+  const Pipe overlays = step.mounts ? TRY(make_socket_pair()) : Pipe{};
   const TaskReply reply = TRY(consult_program(settings, step, supervised, overlays.write));
   const std::string now_said = reply.variables.get(variable::kGpuSaid);
   if (now_said.size() > said.size())

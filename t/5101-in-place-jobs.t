@@ -32,8 +32,8 @@ test_expect_success 'the tasks of srun, also on a terminal, share one copy' '
 
 test_expect_success 'the shell of a salloc and its steps see what the other wrote' '
 	new_project &&
-	salloc --stage -N1 sh -ec "srun sh -c \"echo 1 >a; touch gone\"; cat a >b; rm gone in; srun sh -c \"cat b >c; ls >list\"" 2>../said &&
-	was_staged ../said && file_is c 1 && file_is list a b c list && files_are . a b c list
+	salloc --stage -N1 sh -ec "srun sh -c \"echo 1 >a; touch gone\"; cat a >b; rm gone in; srun sh -c \"cat b >c; ls >list; touch out\"; mv out final" 2>../said &&
+	was_staged ../said && file_is c 1 && file_is list a b c list && wait_job "$(grep -oP "Granted job allocation \K[0-9]+" ../said)" && files_are . a b c list final
 '
 
 test_expect_success 'the job sees what a job that it waited for has written and removed' '
@@ -66,6 +66,24 @@ test_expect_success 'what is past the budget shows through, also after its direc
 	has_line "used where they are: .git/, d/big/, slurm-$JOB.out$" "$OUT" &&
 	files_are . in found .git/HEAD e/{small,big/{{1..9},new}} && test ! -e d && same "$(stat -c %i e/big/1)" "$before" &&
 	as_user stagehand --config "$CLUSTER/stagehand.yaml" plan --stage >../plan && has_line "used where they are: .git, e/big$" ../plan
+'
+
+test_expect_success 'directories that change places, also with what shows through, end as they would have' '
+	new_project && make_files {a,b}/{f,.git/HEAD} d/f trial/f e/big/f x/big/f && as_user cp -a ../run ../plain &&
+	script="mv a t; mv b a; mv t b; mv d d.bak; cp -r trial d; chmod 555 trial; \$SAVE; rm -r d; mv d.bak d; chmod 755 trial
+		rm -r e; mv x e; cd e/big; \$RUN touch g; cd ../..; mkdir -m 700 private gone; touch {private,gone}/f; \${SAVE/put/put private/f gone/f}; rm -r gone" &&
+	(cd ../plain && as_user bash -ec "$script") &&
+	SAVE="stagehand put" RUN=srun run_script --stage --stage-exclude=./x/big <<<"set -e; $script" && job_ended COMPLETED 0:0 && same_tree . ../plain
+'
+
+test_expect_success 'a step that joins by --jobid sees the copy' '
+	new_project && submit_script --stage <<<"echo 1 >new; $pause; cat theirs >seen" && wait_for_line ^ready &&
+	srun --jobid="$JOB" --overlap sh -c "grep -c /copy /proc/self/mountinfo >theirs; cat new >>theirs" && go_on && file_is seen 1 1
+'
+
+test_expect_success 'a held copy that its user empties takes nothing from the origin' '
+	new_project && make_files d/old && submit_script --stage -w n1 <<<"touch d/new; $pause" && wait_for_line ^ready && chmod 555 d && go_on &&
+	chmod 755 d && rm -r "$CLUSTER"/scr/n1/.stagehand/"$JOB".*/work/copy/* && gc_on n1 && files_are . in d/old
 '
 
 test_expect_success 'clearing out $TMPDIR and the scratch touches no result' '

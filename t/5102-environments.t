@@ -42,6 +42,11 @@ test_expect_success 'a file that someone else has changed meanwhile is neither r
 	file_is "$SITE/other.txt" other && file_is "$SITE/pkg/data" other && file_is "$SITE/other.txt.$JOB".n? job
 '
 
+test_expect_success 'what a save installed goes again if the job removes it' '
+	new_environment && on_env <<<"cd $SITE; mkdir v1; touch v1/f; echo 2 >other.txt; stagehand put; rm -r v1 other.txt" &&
+	has_line "returned 2 files" "$OUT" && files_are "$SITE" pkg/{__init__.py,data} && test ! -e "$SITE/v1"
+'
+
 test_expect_success 'each node of a job has it' '
 	new_environment && run_script --stage-env -N2 <<<"source $ENV/bin/activate; srun python -c \"import pkg\"; srun stat -fc %T $SITE >fs" &&
 	job_ended COMPLETED 0:0 && file_is fs overlayfs overlayfs && same "$(ls "$SITE"/pkg/__pycache__ | wc -l)" 1

@@ -6,6 +6,7 @@
 #include "stage/in/mirror.hpp"
 #include "stage/manifest.hpp"
 #include "stage/out/delivery.hpp"
+#include "stage/out/departures.hpp"
 #include "sys/pause.hpp"
 
 namespace stagehand {
@@ -79,8 +80,7 @@ Result<> Follower::fetch_news() {
   Strings names;
   for (auto& [name, last] : news_) {
     const FileInfo now = origin.fresh_info(name).value_or(FileInfo{});
-    if (!now.same_version(std::exchange(last, now)) && now.size <= kLargestNews)
-      names.push_back(name);
+    if (!now.same_version(std::exchange(last, now))) names.push_back(name);
   }
   const FileInfo top = TRY(fresh_info_of(origin.fd(), origin.path()));
   // A second change may come within the same tick of the server's clock.
@@ -95,14 +95,16 @@ Result<> Follower::fetch_news() {
     if (!info || info->is_directory() || info->size > kLargestNews) continue;
     names.push_back(name);
     news_[name] = *info;
-    if (news_.size() > kMostFollowed)
-      news_.erase(
-          std::ranges::min_element(news_, {}, [](const auto& one) { return one.second.changed; }));
   }
+  // One that is still being written is followed to its end.
+  std::erase_if(news_, [&, count = news_.size()](const auto& one) {
+    return count > kMostFollowed && !has(names, one.first);
+  });
   if (names.empty()) return {};
   const Fd lock = TRY(workspace.lock());
-  return TRY(read_standing(workspace.run())).phase == Phase::running ? refresh_mirror(job_, names)
-                                                                     : Result<>{};
+  if (TRY(read_standing(workspace.run())).phase != Phase::running) return {};
+  TRY(settle_shown(job_));
+  return refresh_mirror(job_, names);
 }
 
 }  // namespace stagehand

@@ -3,6 +3,7 @@
 #include "stage/in/mirror.hpp"
 #include "stage/ledger.hpp"
 #include "stage/out/delivery.hpp"
+#include "stage/out/departures.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
@@ -23,6 +24,7 @@ Result<> refresh_copy(const Job& job, const std::string& step) {
   const Fd lock = TRY(job.workspace.lock());
   const Dir& work = job.workspace.directory();
   if (!step.empty() && trim(work.read("refreshed").value_or("")) == step) return {};
+  TRY(settle_shown(job));
   TRY(refresh_mirror(job, {""}));
   return rewrite_line(work, "refreshed", step + "\n", 0600, Durability::cached);
 }
@@ -31,13 +33,18 @@ Result<> make_real_directory(const Job& job, const std::string& path) {
   const std::string& origin = job.context().origin;
   if (!job.context().layout.is_in_place() || is_directory(path)) return {};
   const Fd lock = TRY(job.workspace.lock());
+  TRY(settle_shown(job));
   Ledger ledger(job.workspace);
   std::string name;
   for (const auto& part : split(path_below(origin, path).value_or(""), "/")) {
     name = join_path(name, part);
     const mode_t mode = TRY(info_of(join_path(job.workspace.scratch(), name))).permissions();
     if (mkdir(join_path(origin, name).c_str(), mode | S_IRWXU) == 0)
-      ledger.add({name, join_path(origin, name), Placed::Role::provisional, 0, {.mode = S_IFDIR}});
+      ledger.add({name,
+                  join_path(origin, name),
+                  Placed::Role::provisional,
+                  0,
+                  {.mode = static_cast<uint16_t>(S_IFDIR | mode)}});
   }
   return {};
 }

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "stage/ledger.hpp"
 #include "stage/manifest.hpp"
+#include "stage/out/departures.hpp"
 #include "stage/room.hpp"
 #include "stage/shown.hpp"
 #include "sys/file_system.hpp"
@@ -24,26 +24,18 @@ Result<std::optional<Dir>> parent_of_scratch(const Workspace& workspace) {
   return TRY(Dir::open(std::string(parent_path(path))));
 }
 
-// What stays behind must not be taken for something that the job deleted.
-Result<> keep_twins(const Workspace& workspace) {
-  const Dir copy = TRY(Dir::open(workspace.scratch()));
-  Ledger ledger(workspace);
-  for (const auto& [name, placed] : ledger.read()) {
-    const auto here = copy.info(name);
-    if (placed.role != Placed::Role::gone && (here || here.error().code != ENOENT))
-      ledger.add({name, placed.path, Placed::Role::result});
-  }
-  TRY(ledger.check());
-  return forget_shown(workspace);
-}
-
 // Across file systems. Untouched inputs stay behind, since they can be had again.
 Result<uint64_t> copy_to_hold(const Job& job) {
   const Workspace& workspace = job.workspace;
   const std::string& scratch = workspace.context.layout.scratch;
   const std::string results = workspace.scratch();
   const std::string partial = "holding";
-  if (workspace.context.layout.is_in_place()) best_effort(follow_shown(workspace));
+  if (workspace.context.layout.is_in_place()) {
+    // What stays behind must not be taken for something that the job deleted.
+    Books books(workspace);
+    best_effort(clear_the_way(job, books));
+    settle_missing(workspace, books);
+  }
   Manifest manifest(workspace.directory());
   TRY(manifest.load());
   const auto choose = [&](const Found& found) {
@@ -71,7 +63,7 @@ Result<uint64_t> copy_to_hold(const Job& job) {
     best_effort(remove_tree(workspace.directory(), partial));
     return Failure(copied.error());
   }
-  if (workspace.context.layout.is_in_place()) TRY(keep_twins(workspace));
+  if (workspace.context.layout.is_in_place()) TRY(forget_shown(workspace));
   TRY(workspace.directory().rename(partial, workspace.directory(), kHeldName));
   TRY(workspace.directory().sync());
   return 0;

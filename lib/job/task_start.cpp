@@ -73,7 +73,7 @@ class Starter {
       const auto refreshed = refresh_copy({workspace, config_}, environment_.get("SLURM_STEP_ID"));
       if (!refreshed) warn(refreshed.error().message);
     }
-    View view = TRY(open_view(workspace));
+    View view = TRY(open_view({workspace, config_}));
     started_.reply.covers = std::move(view.covers);
     started_.reply.directory = directory_;
     started_.overlays = std::move(view.overlays);

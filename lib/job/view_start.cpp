@@ -8,6 +8,7 @@
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/cache.hpp"
 #include "stage/in/mirror.hpp"
+#include "stage/out/departures.hpp"
 #include "stage/room.hpp"
 #include "store/requests.hpp"
 #include "sys/messages.hpp"
@@ -149,17 +150,19 @@ Result<> stage_view(const Job& job, const Strings& appended) {
     if (const auto staged = stage_environment(job, prefix); !staged)
       say(unstaged_environment(prefix, staged.error()));
   }
+  if (context.layout.has_view()) best_effort(job.workspace.directory().make_link(kViewName, "yes"));
   return job.workspace.save();
 }
 
-Result<View> open_view(const Workspace& workspace) {
+Result<View> open_view(const Job& job) {
+  const Workspace& workspace = job.workspace;
   const Context& context = workspace.context;
   View view{{}, TRY(open_overlays(workspace))};
   if (context.layout.is_in_place()) {
     auto shown = TRY(shown_names(workspace));
     if (!shown) {
       const Fd lock = TRY(workspace.lock());
-      shown = TRY(follow_shown(workspace));
+      shown = TRY(settle_shown(job));
     }
     view.covers.push_back({context.origin, workspace.scratch(), std::move(*shown)});
   }

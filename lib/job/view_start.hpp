@@ -21,6 +21,6 @@ struct View {
 };
 
 // For each task.
-Result<View> open_view(const Workspace& workspace);
+Result<View> open_view(const Job& job);
 
 }  // namespace stagehand

@@ -5,7 +5,6 @@
 namespace stagehand {
 namespace {
 
-constexpr const char* kFileName = "returned";
 constexpr size_t kLongestLedger = 1U << 30U;
 
 }  // namespace
@@ -25,13 +24,13 @@ void Ledger::add(const Placed& placed) {
   add_unless_0("modified", placed.there.modified);
   // Removing one name of a file changes the ctime of the others.
   add_unless_0("changed", placed.there.has_other_names ? 0 : placed.there.changed);
+  add_unless_0("inode", static_cast<int64_t>(placed.inode));
   const std::lock_guard lock(mutex_);
   // A kill may have cut the last line short.
   const std::string_view start = file_ && stored_ ? "" : "\n";
   if (!file_)
-    file_ = workspace_.directory()
-                .open_file(kFileName, O_WRONLY | O_CREAT | O_APPEND, 0600)
-                .value_or(Fd());
+    file_ =
+        workspace_.directory().open_file(name_, O_WRONLY | O_CREAT | O_APPEND, 0600).value_or(Fd());
   const auto written =
       write_all(file_.get(), text("{}{};end=1\n", start, fields.encode()), "the job's ledger");
   if (stored_) stored_ = written;
@@ -39,9 +38,9 @@ void Ledger::add(const Placed& placed) {
 
 Placements Ledger::read() const {
   Placements all;
-  const std::string lines = workspace_.directory().read(kFileName, kLongestLedger).value_or("");
+  const std::string lines = workspace_.directory().read(name_, kLongestLedger).value_or("");
   for (const auto& line : split(lines.substr(0, lines.rfind('\n') + 1), "\n")) {
-    const Fields fields = Fields::decode(line, kFileName).value_or(Fields{});
+    const Fields fields = Fields::decode(line, name_).value_or(Fields{});
     // Version 1 wrote a name and a path, and nothing else.
     if (!fields.find("end") && (fields.in_order().size() != 2 || !fields.find("path"))) continue;
     const std::string name = fields.get("name");
@@ -57,6 +56,7 @@ Placements Ledger::read() const {
                   .modified = fields.number("modified"),
                   .changed = fields.number("changed"),
                   .mode = static_cast<uint16_t>(fields.number("mode"))},
+                 static_cast<uint64_t>(fields.number("inode")),
                  first_round};
   }
   return all;

@@ -23,8 +23,9 @@ struct Placed {
   std::string name;  // in scratch
   std::string path;
   Role role = Role::result;
-  int64_t round = 0;  // when the delivery that brought it began; 0 if it was staged from there
-  FileInfo there{};   // its kind, and where it may be removed later, its size and times
+  int64_t round = 0;   // when the delivery that brought it began; 0 if it was staged from there
+  FileInfo there{};    // its kind, and where it may be removed later, its size and times
+  uint64_t inode = 0;  // in the copy of an origin
   int64_t first_round = 0;  // of this name; not stored
 };
 
@@ -33,7 +34,8 @@ using Placements = std::map<std::string, Placed, std::less<>>;
 // Safe for threads.
 class Ledger {
  public:
-  explicit Ledger(const Workspace& workspace) : workspace_(workspace) {}
+  explicit Ledger(const Workspace& workspace, const char* name = "returned")
+      : workspace_(workspace), name_(name) {}
 
   void add(const Placed& placed);
   // Whether all that was added has been stored.
@@ -43,6 +45,7 @@ class Ledger {
 
  private:
   const Workspace& workspace_;
+  const char* name_;
   Fd file_;
   Result<> stored_;
   std::mutex mutex_;

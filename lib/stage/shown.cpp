@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include <map>
+#include <algorithm>
 
 #include "copy/listing.hpp"
 #include "stage/manifest.hpp"
@@ -54,20 +54,33 @@ Result<> enter(Manifest& manifest, const std::string& copy, const std::string& n
   return manifest.flush();
 }
 
-Result<> move_real(const Workspace& workspace, const std::string& from, const std::string& to) {
+Result<> put_down(const Workspace& workspace, const Dir& halfway, const std::string& lifted,
+                  const std::string& name) {
   Dir holder = TRY(Dir::open(workspace.context.origin));
   std::string way = workspace.scratch();
-  for (const auto& part : split(parent_path(to), "/")) {
+  for (const auto& part : split(parent_path(name), "/")) {
     way = join_path(way, part);
-    if (holder.make_child(part, 0700))
-      fchmodat(holder.fd(), part.c_str(), TRY(info_of(way)).permissions() | S_IRWXU, 0);
+    if (holder.make_child(part, 0700)) {
+      const mode_t inherited = TRY(holder.info(part)).mode & S_ISGID;
+      fchmodat(holder.fd(), part.c_str(), TRY(info_of(way)).permissions() | S_IRWXU | inherited, 0);
+    }
     holder = TRY(holder.child(part));
   }
-  const std::string name(base_name(to));
-  const auto moved =
-      Dir::open(join_path(workspace.context.origin, parent_path(from)))
-          .and_then([&](const Dir& old) { return old.rename_new(name, holder, name); });
-  return moved || moved.error().code == ENOENT ? Result<>{} : moved;
+  return halfway.rename_new(lifted, holder, std::string(base_name(name)));
+}
+
+// Those that cannot be found have an empty name.
+Result<Strings> present_names(const std::string& copy, const StandIns& list) {
+  Strings names(list.names.size());
+  const auto look = [&](const Found& found) {
+    const auto index = std::ranges::find(list.inodes, static_cast<int64_t>(found.info.inode)) -
+                       list.inodes.begin();
+    if (index < std::ssize(names) && base_name(found.source) == base_name(list.names[index]))
+      names[index] = path_below(copy, found.source).value_or("");
+    return found.info.is_directory() ? Choice::look_inside : Choice::leave;
+  };
+  TRY(list_routes({{copy, "/"}}, look, 1).problems.result());
+  return names;
 }
 
 }  // namespace
@@ -97,30 +110,41 @@ Result<std::optional<Strings>> shown_names(const Workspace& workspace) {
   return list.names;
 }
 
-Result<Strings> follow_shown(const Workspace& workspace) {
-  if (auto names = TRY(shown_names(workspace))) return std::move(*names);
-  const StandIns before = TRY(read_list(workspace));
-  const std::string copy = workspace.scratch();
-  std::map<int64_t, std::string> places;
-  const auto look = [&](const Found& found) {
-    const auto inode = static_cast<int64_t>(found.info.inode);
-    if (std::ranges::count(before.inodes, inode) > 0)
-      places[inode] = path_below(copy, found.source).value_or("");
-    return found.info.is_directory() ? Choice::look_inside : Choice::leave;
-  };
-  TRY(list_routes({{copy, "/"}}, look, 1).problems.result());
+Result<> follow_shown(const Workspace& workspace,
+                      const std::function<Result<>(const Strings& names)>& make_way) {
+  if (TRY(shown_names(workspace))) return make_way({});
+  StandIns list = TRY(read_list(workspace));
+  const Strings names = TRY(present_names(workspace.scratch(), list));
+  const Dir origin = TRY(Dir::open(workspace.context.origin));
+  const std::string halfway_name = "moving-" + workspace.context.job;
+  const Dir halfway = TRY(Dir::make(origin.path_of(halfway_name), 0700));
+  // The list says at each moment where the real one is, so that a later try goes on from there.
+  Strings moved;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty() || names[i] == list.names[i]) continue;
+    const std::string lifted = text("{}/{}/{}", halfway_name, list.inodes[i], base_name(names[i]));
+    TRY(Dir::make(origin.path_of(parent_path(lifted)), 0700));
+    const auto real = origin.info(list.names[i]);
+    if (real && !origin.contains(lifted)) TRY(origin.rename(list.names[i], origin, lifted));
+    list.names[i] = lifted;
+    moved.push_back(names[i]);
+  }
+  TRY(write_list(workspace, list));
+  TRY(make_way(moved));
   Manifest manifest(workspace.directory());
   StandIns now;
-  for (size_t i = 0; i < before.names.size(); ++i) {
-    const std::string& name = places[before.inodes[i]];
-    if (base_name(name) != base_name(before.names[i])) continue;
-    if (name != before.names[i]) TRY(move_real(workspace, before.names[i], name));
-    if (name != before.names[i]) TRY(enter(manifest, copy, name));
-    now.names.push_back(name);
-    now.inodes.push_back(before.inodes[i]);
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) continue;
+    if (names[i] != list.names[i]) {
+      if (origin.contains(list.names[i])) TRY(put_down(workspace, origin, list.names[i], names[i]));
+      best_effort(halfway.remove_empty(std::to_string(list.inodes[i])));
+      TRY(enter(manifest, workspace.scratch(), names[i]));
+    }
+    now.names.push_back(names[i]);
+    now.inodes.push_back(list.inodes[i]);
   }
-  TRY(write_list(workspace, now));
-  return now.names;
+  best_effort(origin.remove_empty(halfway_name));
+  return write_list(workspace, now);
 }
 
 Result<> forget_shown(const Workspace& workspace) { return write_list(workspace, {}); }

@@ -16,9 +16,11 @@ Result<> make_stand_ins(const Workspace& workspace, const std::vector<Shown>& al
 
 // Nothing, if the job has moved one since the last call of follow_shown.
 Result<std::optional<Strings>> shown_names(const Workspace& workspace);
-// Where the job has renamed a directory above a stand-in, moves the real file likewise. The caller
-// holds the workspace's lock.
-Result<Strings> follow_shown(const Workspace& workspace);
+// Where the job has renamed a directory above a stand-in, moves the real file likewise. On its way
+// that lies in ORIGIN/moving-JOBID, while `make_way` frees the new names. The caller holds the
+// workspace's lock.
+Result<> follow_shown(const Workspace& workspace,
+                      const std::function<Result<>(const Strings& names)>& make_way);
 Result<> forget_shown(const Workspace& workspace);
 
 }  // namespace stagehand

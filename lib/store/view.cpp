@@ -89,7 +89,7 @@ Result<> enter_view(std::span<const Cover> covers, std::span<const Fd> overlays)
     if (!cover.copy.empty()) {
       const Dir copy = TRY(open_own(TRY(Dir::open(std::string(parent_path(cover.copy)))),
                                     std::string(base_name(cover.copy))));
-      TRY(put_over(cover, TRY(clone_mount(copy.fd(), cover.copy, Submounts::leave))));
+      TRY(put_over(cover, TRY(clone_mount(copy.fd(), cover.copy, Submounts::take))));
     } else if (!overlays.empty() &&
                kind_of_file_system(overlays[0].get()) == OVERLAYFS_SUPER_MAGIC) {
       TRY(put_over(cover, overlays[0]));

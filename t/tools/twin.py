@@ -129,6 +129,9 @@ def random_case(seed, number):
     # What a signal leaves of a checkpoint is in doubt, which t/5000-checkpoints.t covers.
     choices = IN_PLACE if in_place else OPTIONS
     options = rng.choice(choices if ending.startswith("exit") else choices[:-1])
+    # What shows through is a mount, which cannot be removed.
+    if options == IN_PLACE[2]:
+        lines = [line for line in lines if not line.startswith("rm -r")]
     return Case(options, lines, ending, rng.randrange(4), slurm, 0)
 
 

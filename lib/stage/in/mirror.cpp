@@ -23,12 +23,12 @@ Result<Totals> fetch(const Job& job, Listing listing, CopyOptions options) {
   const Checkpoints checkpoints = TRY(Checkpoints::of(job.workspace));
   Recorder recorder(job.workspace, places);
   Ledger ledger(job.workspace);
-  const auto enter = [&](const std::string& path, const FileInfo& there) {
+  const auto enter = [&](const std::string& path, const FileInfo& there, uint64_t inode) {
     const std::string name(places.name_of(path));
     if (name.empty()) return;
     ledger.add({name, join_path(places.origin, name),
                 checkpoints.cover(name) ? Placed::Role::checkpoint : Placed::Role::provisional, 0,
-                there});
+                there, inode});
   };
   options.threads = job.threads({{places.origin, places.scratch}});
   options.frugal = options.one_version = true;
@@ -39,12 +39,12 @@ Result<Totals> fetch(const Job& job, Listing listing, CopyOptions options) {
     const std::string path = copied.folder.destination_of(copied.entry);
     recorder.add_file(path, copied.written, source, copied.entry.sum);
     recorder.manifest().add(fact::read(source, copied.entry.info));
-    enter(path, copied.entry.info);
+    enter(path, copied.entry.info, copied.written.inode);
   };
   options.on_directory = [&](const Folder* folder, const std::string& path) {
     if (folder == nullptr || !folder->info) return;
     recorder.add_directory(path);
-    enter(path, {.mode = S_IFDIR});
+    enter(path, {.mode = folder->info->mode}, 0);
   };
   const CopyReport report = transfer(job, Direction::in, std::move(listing), options);
   TRY(recorder.flush());
@@ -65,7 +65,9 @@ class Refresher {
         manifest_(job.workspace.directory()) {}
 
   Result<> run(const Strings& names) {
-    shown_ = TRY(follow_shown(job_.workspace));
+    auto shown = TRY(shown_names(job_.workspace));
+    if (!shown) return fail("the job is moving its directories");
+    shown_ = std::move(*shown);
     TRY(manifest_.load());
     placements_ = Ledger(job_.workspace).read();
     std::vector<Route> routes;
@@ -108,7 +110,8 @@ class Refresher {
     const auto info = info_of(path, Links::keep);
     return info && !is_being_written(path) &&
            (manifest_.knows(fact::staged(name, *info)) ||
-            manifest_.knows(fact::delivered(name, *info, join_path(context_.origin, name))));
+            manifest_.knows(fact::delivered(name, *info, join_path(context_.origin, name))) ||
+            manifest_.knows(fact::saved(name, *info, join_path(context_.origin, name))));
   }
 
   [[nodiscard]] bool is_past_budget() const {

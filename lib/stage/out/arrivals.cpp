@@ -19,10 +19,15 @@ bool Arrivals::is_listed(const std::string& address) {
   return !place->second || place->second->contains(std::string(base_name(address)));
 }
 
+// In place, as unstaged, a file is others' to change or remove from the moment that it is there.
+bool Arrivals::is_given_away(const std::string& path) const {
+  return context_.layout.is_in_place() && path_below(context_.origin, path) &&
+         is_directory(context_.origin);
+}
+
 bool Arrivals::is_there(std::string_view name, const FileInfo& info, const std::string& path) {
   if (!source_at(path).is_mounted()) return is_listed(path);
-  // As it would be unstaged, the file is others' to change from the moment that it is there.
-  if (context_.layout.is_in_place() && fresh_info_of(path, Links::keep)) return true;
+  if (is_given_away(path)) return true;
   return std::ranges::any_of(
       Strings{path, path + context_.suffix()}, [&](const std::string& place) {
         const auto there = fresh_info_of(place, info.is_link() ? Links::keep : Links::follow);
@@ -46,7 +51,7 @@ bool Arrivals::has_file(std::string_view name, const FileInfo& info, const std::
 
 bool Arrivals::has_directory(std::string_view name, const std::string& path) const {
   return is_proven(fact::delivered_directory(name, path), fact::delivered_directory(name, ""),
-                   [&] { return is_directory(path); });
+                   [&] { return is_given_away(path) || is_directory(path); });
 }
 
 }  // namespace stagehand

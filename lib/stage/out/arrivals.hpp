@@ -23,6 +23,7 @@ class Arrivals {
 
  private:
   bool is_listed(const std::string& address);
+  [[nodiscard]] bool is_given_away(const std::string& path) const;
   bool is_there(std::string_view name, const FileInfo& info, const std::string& path);
   [[nodiscard]] bool is_proven(const Fact& sent, const Fact& sent_elsewhere,
                                const std::function<bool()>& is_seen) const;

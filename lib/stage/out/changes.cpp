@@ -176,9 +176,18 @@ class Finder {
   }
 
   // A directory that moves away and back brings its files back with the times that they had.
-  [[nodiscard]] bool was_removed(std::string_view name) const {
-    const auto placed = placements_.find(name);
-    return placed != placements_.end() && placed->second.role == Placed::Role::gone;
+  [[nodiscard]] bool was_displaced(std::string_view name, const FileInfo& info) const {
+    const auto found = placements_.find(name);
+    if (!is_in_place_ || found == placements_.end()) return false;
+    const Placed& placed = found->second;
+    return placed.role == Placed::Role::gone || (placed.inode != 0 && placed.inode != info.inode);
+  }
+
+  // The manifest knows every mode that it has had, and not which was the last.
+  [[nodiscard]] bool has_earlier_mode(std::string_view name, const FileInfo& info) const {
+    const auto found = placements_.find(name);
+    return is_in_place_ && found != placements_.end() && found->second.there.is_directory() &&
+           ((found->second.there.mode | 0500U) & 01777U) != ((info.mode | 0500U) & 01777U);
   }
 
   Choice choose_link(const Found& found) const {
@@ -227,7 +236,7 @@ class Finder {
                           arrivals_.has_file(name, found.info, found.destination) ||
                           (order_.is_provisional() &&
                            manifest_.knows(fact::saved(name, found.info, found.destination)));
-    if (is_known && !was_removed(name) && !changed_in_secret(found, name)) {
+    if (is_known && !was_displaced(name, found.info) && !changed_in_secret(found, name)) {
       if (is_changed || inputs_too) earlier_ = true;
       return Choice::leave;
     }
@@ -237,7 +246,8 @@ class Finder {
 
   Choice choose_directory(const Found& found, std::string_view name, bool inputs_too) {
     if (name.empty() && !is_in_place_) return Choice::look_inside;
-    if (was_removed(name)) return Choice::take;
+    if (was_displaced(name, found.info)) return Choice::take;
+    if (order_.elsewhere.empty() && has_earlier_mode(name, found.info)) return Choice::set_mode;
     if ((inputs_too || !manifest_.knows(fact::staged_directory(name))) &&
         !arrivals_.has_directory(name, found.destination))
       return Choice::take;

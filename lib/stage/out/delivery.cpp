@@ -47,7 +47,9 @@ class Deliverer {
     if (!TRY(job_.workspace.has_scratch())) return cannot("open", places_.scratch, ENOENT);
     if (!is_in_place_) chmod(places_.scratch.c_str(), 0700);
     if (is_in_place_ && order_.elsewhere.empty()) {
-      TRY(clear_the_way(job_, books_));
+      const auto cleared = clear_the_way(job_, books_);
+      if (!order_.job_is_running) settle_missing(job_.workspace, books_);
+      TRY(Result<>(cleared));
       TRY(books_.manifest.load());
     } else if (is_in_place_) {
       books_.placements = books_.ledger.read();
@@ -224,9 +226,11 @@ class Deliverer {
       return;
     const Placements placements =
         is_in_place_ && !sender_.has_sent() ? std::move(books_.placements) : books_.ledger.read();
-    const CopyReport removed = remove_placed(
-        job_, departed(job_, order_, placements, delivery_.busy || (is_in_place_ && has_doubts)),
-        books_.ledger);
+    const CopyReport removed =
+        remove_placed(job_,
+                      departed(job_, order_, placements, books_.missing,
+                               delivery_.busy || (is_in_place_ && has_doubts)),
+                      books_.ledger);
     // What stays behind is only in the way, and no reason to hold the job's scratch.
     for (const auto& error : removed.problems.first) delivery_.notes.push_back(error.message);
     if (is_in_place_) delivery_.removed = removed.copied.files;

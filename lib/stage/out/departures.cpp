@@ -6,6 +6,7 @@
 #include "stage/checkpoint/rotation.hpp"
 #include "stage/out/removals.hpp"
 #include "stage/shown.hpp"
+#include "sys/replace_file.hpp"
 
 namespace stagehand {
 
@@ -48,22 +49,48 @@ Result<> move_aside(const Context& context, const Placed& placed, Books& books) 
 }  // namespace
 
 Result<> clear_the_way(const Job& job, Books& books) {
-  TRY(follow_shown(job.workspace));
   const Dir copy = TRY(Dir::open(job.workspace.scratch()));
-  books.placements = books.ledger.read();
-  bool has_moved = false;
-  for (const auto& [name, placed] : books.placements) {
-    const auto here = is_removable(placed) ? copy.info(name) : fail("it stays");
-    if (!here || here->is_directory() == placed.there.is_directory()) continue;
-    TRY(move_aside(job.context(), placed, books));
-    has_moved = true;
+  return follow_shown(job.workspace, [&](const Strings& wanted) -> Result<> {
+    books.placements = books.ledger.read();
+    bool has_moved = false;
+    for (const auto& [name, placed] : books.placements) {
+      if (!is_removable(placed)) continue;
+      const auto here = copy.info(name);
+      if (!here) books.missing.insert(name);
+      if (!here || (here->is_directory() == placed.there.is_directory() && !has(wanted, name)))
+        continue;
+      TRY(move_aside(job.context(), placed, books));
+      has_moved = true;
+    }
+    if (has_moved) books.placements = books.ledger.read();
+    return {};
+  });
+}
+
+Result<Strings> settle_shown(const Job& job) {
+  if (auto names = TRY(shown_names(job.workspace))) return std::move(*names);
+  Books books(job.workspace);
+  TRY(clear_the_way(job, books));
+  return TRY(shown_names(job.workspace)).value_or(Strings{});
+}
+
+void settle_missing(const Workspace& workspace, Books& books) {
+  constexpr const char* file = "missing";
+  const Dir& work = workspace.directory();
+  if (work.contains(file)) {
+    const Strings first = Fields::decode_line(work.read(file, kGibibyte).value_or(""), file)
+                              .value_or(Fields{})
+                              .all("name");
+    books.missing = {first.begin(), first.end()};
+    return;
   }
-  if (has_moved) books.placements = books.ledger.read();
-  return {};
+  const std::string line =
+      Fields().add_all("name", {books.missing.begin(), books.missing.end()}).encode() + "\n";
+  best_effort(replace_file(work, file, line, 0600, Durability::cached));
 }
 
 std::vector<Placed> departed(const Job& job, const Order& order, const Placements& placements,
-                             bool is_busy) {
+                             const std::set<std::string>& missing, bool is_busy) {
   const std::string scratch = job.workspace.scratch();
   const bool is_in_place = job.context().layout.is_in_place();
   const auto is_in_scratch = [&](std::string_view name) {
@@ -88,7 +115,12 @@ std::vector<Placed> departed(const Job& job, const Order& order, const Placement
         placed.role == Placed::Role::checkpoint ? takes_all : takes_others && is_removable(placed);
     if (may_go && !is_in_scratch(name)) gone.push_back(placed);
   }
-  if (is_in_place && !canary_lives(job.workspace)) gone.clear();
+  if (!is_in_place) return gone;
+  const std::string aside = "replaced-" + job.context().job;
+  std::erase_if(gone, [&](const Placed& placed) {
+    return !missing.contains(placed.name) && !path_below(aside, placed.name);
+  });
+  if (!canary_lives(job.workspace)) gone.clear();
   return gone;
 }
 

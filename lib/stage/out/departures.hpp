@@ -10,9 +10,16 @@ namespace stagehand {
 // arrived.
 Result<> clear_the_way(const Job& job, Books& books);
 
+// The same for one who needs only the names that show through.
+Result<Strings> settle_shown(const Job& job);
+// When the job has ended: what it removed is settled by the first look. Its user may empty a held
+// copy.
+void settle_missing(const Workspace& workspace, Books& books);
+
 // After a delivery that brought all that it should. `is_busy`: a checkpoint was passed over, or is
-// in doubt.
+// in doubt. In place, only what was `missing` before the delivery counts, since what was renamed
+// later has not arrived.
 std::vector<Placed> departed(const Job& job, const Order& order, const Placements& placements,
-                             bool is_busy);
+                             const std::set<std::string>& missing, bool is_busy);
 
 }  // namespace stagehand

@@ -40,6 +40,7 @@ class Installer {
     if (report.copied.files > 0) add_once(delivery_.places, destination_);
     if (delivery_.problems.count > 0 || !order_.elsewhere.empty()) return;
     remove(hidden_);
+    withdraw();
     send(list(true));
   }
 
@@ -95,9 +96,39 @@ class Installer {
       return "";
     const std::string landing = was_seen ? arrival.name : arrival.name + job_.context().suffix();
     TRY(arrival.holder.rename(arrival.temporary, arrival.directory, landing));
-    const std::lock_guard guard(mutex_);
-    if (!was_seen) delivery_.conflicts.push_back(path);
     return landing;
+  }
+
+  void enter(const std::string& path, const std::string& landed, FileInfo there) {
+    there.changed = 0;
+    if (order_.elsewhere.empty())
+      ledger_.add({path, landed,
+                   order_.job_is_running ? Placed::Role::provisional : Placed::Role::result, 0,
+                   there});
+  }
+
+  [[nodiscard]] std::optional<FileInfo> in_upper(const std::string& path) const {
+    const auto info =
+        info_of(join_path(upper_, path_below(prefix_, path).value_or("")), Links::keep);
+    return info && !S_ISCHR(info->mode) ? std::optional(*info) : std::nullopt;
+  }
+
+  void take_away(std::vector<Placed> gone) {
+    const CopyReport report = remove_placed(job_, std::move(gone), ledger_);
+    delivery_.removed += report.copied.files;
+    delivery_.problems.add(report.problems);
+  }
+
+  // What a save has brought, and the job has removed since.
+  void withdraw() {
+    std::vector<Placed> gone;
+    for (const auto& [path, placed] : ledger_.read()) {
+      if (!path_below(prefix_, path) || placed.role == Placed::Role::gone) continue;
+      const bool is_there = in_upper(path).has_value();
+      if (!is_there && placed.role == Placed::Role::provisional) gone.push_back(placed);
+      if (is_there && placed.path != path) delivery_.conflicts.push_back(path);
+    }
+    take_away(std::move(gone));
   }
 
   CopyReport send(Listing listing) {
@@ -112,10 +143,12 @@ class Installer {
       const std::string landed = join_path(copied.folder.destination, copied.name);
       books_.manifest.add(fact::delivered(path, copied.entry.info, goal(path)));
       books_.manifest.add(fact::wrote(landed, landed, copied.written));
+      if (!copied.name.empty()) enter(path, landed, copied.written);
     };
     options.on_directory = [this](const Folder* folder, const std::string& /*path*/) {
       const std::string path = join_path(prefix_, folder == nullptr ? "" : name_of(folder->source));
       books_.manifest.add(fact::delivered_directory(path, goal(path)));
+      if (folder != nullptr && folder->info) enter(path, path, *folder->info);
     };
     return transfer(job_, Direction::out, std::move(listing), options);
   }
@@ -123,14 +156,13 @@ class Installer {
   // All that the lower layer has at or below these names, and that the job no longer sees.
   void remove(const Strings& names) {
     if (names.empty() || !order_.elsewhere.empty()) return;
-    const Placements done = books_.ledger.read();
+    const Placements done = ledger_.read();
     std::map<std::string, Placed> gone;
     const auto look = [&](const Found& found) {
-      const auto now = info_of(
-          join_path(upper_, path_below(prefix_, found.destination).value_or("")), Links::keep);
+      const auto now = in_upper(found.destination);
       FileInfo there = found.info;
       there.changed = 0;
-      if ((!now || S_ISCHR(now->mode) || now->is_directory() != there.is_directory()) &&
+      if ((!now || now->is_directory() != there.is_directory()) &&
           !done.contains(found.destination))
         gone[found.destination] = {found.destination, found.destination, Placed::Role::provisional,
                                    0, there};
@@ -141,9 +173,7 @@ class Installer {
     std::vector<Placed> all;
     all.reserve(gone.size());
     for (auto& [path, placed] : gone) all.push_back(std::move(placed));
-    const CopyReport report = remove_placed(job_, std::move(all), books_.ledger);
-    delivery_.removed += report.copied.files;
-    delivery_.problems.add(report.problems);
+    take_away(std::move(all));
   }
 
   const Job& job_;
@@ -157,7 +187,7 @@ class Installer {
   Arrivals arrivals_{job_.context(), books_.manifest, order_.proof};
   Strings hidden_;      // by a whiteout, or by a directory that was made anew
   Strings in_the_way_;  // of something of another kind
-  std::mutex mutex_;
+  Ledger ledger_{job_.workspace, "installed"};  // by the same paths
 };
 
 }  // namespace

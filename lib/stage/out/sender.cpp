@@ -136,8 +136,10 @@ void Sender::copy(const Changes& changes, Listing listing, Commit commit) {
     settler.note_written(copied);
     enter_copy(copied);
   };
-  options.on_directory = [this](const Folder* folder, const std::string& /*path*/) {
-    if (folder != nullptr && folder->info) enter_directory(*folder, *folder->info);
+  options.on_directory = [this](const Folder* folder, const std::string& path) {
+    if (folder != nullptr && folder->info) return enter_directory(*folder, *folder->info);
+    // It may have been made only to hold a file.
+    if (is_in_place_ && order_.job_is_running) enter_holder(path);
   };
   options.relink = [&](const Folder& folder, const std::string& target) {
     if (is_in_place_) return target;
@@ -210,7 +212,8 @@ void Sender::enter(const Folder& folder, const Entry& entry, const std::string& 
   const std::string destination = folder.destination_of(entry);
   if (is_provisional(name, entry.info)) books_.manifest.add(fact::companion(name));
   // In place, only what was sampled is left to confirm.
-  if (is_provisional(name, entry.info) && (!is_in_place_ || entry.info.size > kCheapToCheck)) {
+  if (is_provisional(name, entry.info) &&
+      (!is_in_place_ || (order_.is_periodic() && entry.info.size > kCheapToCheck))) {
     books_.manifest.add(fact::saved(name, entry.info, destination));
   } else {
     books_.manifest.add(fact::delivered(name, entry.info, goal(destination)));
@@ -220,6 +223,7 @@ void Sender::enter(const Folder& folder, const Entry& entry, const std::string& 
     Placed placed{std::string(name), landed,
                   order_.elsewhere.empty() ? role_of(name, entry.info) : Placed::Role::result,
                   round_};
+    if (is_in_place_) placed.inode = entry.info.inode;
     if (placed.role != Placed::Role::result)
       placed.there = fresh_info_of(landed, Links::keep).value_or(FileInfo{});
     // With others' lines in it, it is not ours to remove.
@@ -230,15 +234,31 @@ void Sender::enter(const Folder& folder, const Entry& entry, const std::string& 
   if (entry.info.size >= kMebibyte) best_effort(books_.manifest.flush());
 }
 
+void Sender::enter_holder(const std::string& path) {
+  const std::string name(path_below(places_.origin, path).value_or(""));
+  const auto placed = books_.placements.find(name);
+  const auto info = info_of(join_path(places_.scratch, name), Links::keep);
+  if (name.empty() || !info || !info->is_directory() ||
+      (placed != books_.placements.end() && placed->second.role != Placed::Role::gone))
+    return;
+  const FileInfo there = info_of(path).value_or(FileInfo{});
+  chmod(path.c_str(), (info->mode & 01777U) | S_IRWXU | (there.mode & S_ISGID));
+  books_.ledger.add({name,
+                     path,
+                     Placed::Role::provisional,
+                     round_,
+                     {.mode = static_cast<uint16_t>(info->mode | S_IRWXU)}});
+}
+
 void Sender::enter_directory(const Folder& folder, const FileInfo& info) {
   const std::string directory = folder.known_directory();
   const std::string_view name = places_.name_of(directory);
   books_.manifest.add(fact::delivered_directory(name, goal(folder.destination)));
   books_.manifest.add_directory_mode(name, info.mode);
   const Placed::Role role = role_of(name, info);
-  if (role != Placed::Role::result && !folder.sets_mode && !name.empty() &&
+  if (role != Placed::Role::result && (is_in_place_ || !folder.sets_mode) && !name.empty() &&
       is_kept_in_ledger(folder) && order_.elsewhere.empty())
-    books_.ledger.add({std::string(name), folder.destination, role, round_, {.mode = S_IFDIR}});
+    books_.ledger.add({std::string(name), folder.destination, role, round_, {.mode = info.mode}});
 }
 
 }  // namespace stagehand

@@ -1,6 +1,8 @@
 // Sending the changes that a delivery has found, and entering each that arrives.
 #pragma once
 
+#include <set>
+
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/ledger.hpp"
 #include "stage/out/changes.hpp"
@@ -15,7 +17,8 @@ struct Books {
   Manifest manifest;
   Baselines baselines;
   Ledger ledger;
-  Placements placements;  // as the delivery found them, if it may have to remove any
+  Placements placements;          // as the delivery found them, if it may have to remove any
+  std::set<std::string> missing;  // in place: those of them that the job had removed by then
   Checkpoints checkpoints;
 };
 
@@ -43,6 +46,7 @@ class Sender {
   void reach(const std::string& address);
   void enter_copy(const Copied& copied);
   void enter(const Folder& folder, const Entry& entry, const std::string& landed);
+  void enter_holder(const std::string& path);
   void enter_directory(const Folder& folder, const FileInfo& info);
 
   const Job& job_;
