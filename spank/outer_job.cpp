@@ -2,10 +2,13 @@
 
 #include <unistd.h>
 
+#include <cstdio>
 #include <cstdlib>
 
 #include "spank/invocation.hpp"
+#include "store/hub_talk.hpp"
 #include "sys/dir.hpp"
+#include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 
@@ -26,6 +29,16 @@ Environment& outer_job() {
 Environment& view_to_refresh() {
   static auto* const environment = new Environment();
   return *environment;
+}
+
+std::string& hub_of_step() {
+  static auto* const address = new std::string();
+  return *address;
+}
+
+Result<> tell_hub(const std::string& address, HubErrand errand) {
+  const auto hub = connect_to(address);
+  return hub ? ask_hub(*hub, {errand}) : Result<>{};
 }
 
 void run_in_job(const Settings& settings, const char* action, const Environment& job) {
@@ -72,9 +85,13 @@ Result<> hand_over_to_new_job(const Settings& settings) {
   return {};
 }
 
-void prepare_step(const Settings& settings) {
+Result<> prepare_step(const Settings& settings) {
   Environment job = Environment::of_process();
-  if (!job.find(variable::kUsher)) return;
+  if (const auto workspace = job.find(variable::kWorkspace); workspace && hub_of_step().empty()) {
+    hub_of_step() = join_path(*workspace, kHubName);
+    TRY(tell_hub(hub_of_step(), HubErrand::before_step));
+  }
+  if (!job.find(variable::kUsher)) return {};
   const Invocation invocation = guess_invocation();
   if (invocation.slurm_opens_files) {
     run_in_job(settings, "save", job);
@@ -84,11 +101,19 @@ void prepare_step(const Settings& settings) {
     job.set(variable::kDirectory, directory);
     run_in_job(settings, "directory", job);
   }
+  return {};
 }
 
 void client_exit(const Settings& settings) {
   const Environment job = std::exchange(view_to_refresh(), {});
   if (job.find(variable::kUsher)) run_in_job(settings, "refresh", job);
+  const std::string hub = std::exchange(hub_of_step(), "");
+  if (const auto gathered = hub.empty() ? Result<>{} : tell_hub(hub, HubErrand::after_step);
+      !gathered) {
+    complain(gathered.error().message);
+    (void)fflush(nullptr);
+    _exit(kUndelivered);
+  }
 }
 
 }  // namespace stagehand::spank

@@ -56,8 +56,9 @@ Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
   job.is_batch = step.request.is_batch;
   job.asked = step.asked;
   job.restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0);
-  const bool is_whole_job = job.is_batch || step_id == SLURM_INTERACTIVE_STEP ||
-                            (step_id == 0 && environment.find(variable::kAlone));
+  step.request.is_script = job.is_batch || step_id == SLURM_INTERACTIVE_STEP;
+  const bool is_whole_job =
+      step.request.is_script || (step_id == 0 && environment.find(variable::kAlone));
   if (is_whole_job) {
     job.owner = kWholeJob;
   } else if (step_stages) {
@@ -73,7 +74,10 @@ Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
                  info_of(text("{}/{}/{}", step.opened.run, kWorkName, kViewName), Links::keep));
   step.request.owner = step.opened.owner;
   // With no options there is nothing to return, short of a "put --at-exit", which the epilog does.
-  step.request.owns = step.opened.is_new && job.asked && (is_whole_job || step_stages);
+  // The crew of the step's first node may have got here a moment sooner.
+  const bool is_first =
+      step.opened.is_new || (step.opened.owner == job.owner && !step.request.is_script);
+  step.request.owns = is_first && job.asked && (is_whole_job || step_stages);
   return {};
 }
 

@@ -82,6 +82,7 @@ Result<> read_transfer(const YamlNode& section, TransferSettings& transfer) {
       {"slot_wait", into(transfer.slot_wait, parse_limit)},
       {"large", into(transfer.large, parse_size)},
       {"bandwidth", into(transfer.bandwidth, parse_size)},
+      {"gather", into(transfer.gather, parse_size)},
       {"chain_wait", into(transfer.chain_wait, parse_limit)},
       {"epilog_limit", into(transfer.epilog_limit, parse_limit)},
   });

@@ -181,6 +181,7 @@ bool same_contents(const Dir& first_directory, const std::string& first,
            second_directory.read_link(second).value_or("b");
   }
   if (!one->is_regular() || !other->is_regular()) return false;
+  if (one->same_file(*other)) return true;
   const auto a = first_directory.open_file(first, O_RDONLY | O_NONBLOCK);
   const auto b = second_directory.open_file(second, O_RDONLY | O_NONBLOCK);
   if (!a || !b) return false;

@@ -94,6 +94,11 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
     keep_link_time(to, name, entry.info);
     return to.info(name);
   }
+  if (!options_.spent.empty() && path_below(options_.spent, folder.source) &&
+      linkat(from.fd(), entry.name.c_str(), to.fd(), name.c_str(), 0) == 0) {
+    entry.info = TRY(from.fresh_info(entry.name));
+    return entry.info;
+  }
   const Fd source = TRY(open_source(from, entry, options_.access));
   const auto rights = options_.rights ? std::optional(options_.rights(folder)) : std::nullopt;
   const std::string acl = rights && rights->is_at_home ? acl_of(source.get()) : "";

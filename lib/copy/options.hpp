@@ -41,6 +41,8 @@ struct CopyOptions {
   // Part of each temporary name. A later copy with the same token clears what this one leaves.
   std::string token{};
   std::string source_root{};  // left out of those names, since it may move between the two
+  std::string
+      spent{};  // a directory whose files get a second name, if they can, in place of a copy
   bool stop_at_failure = false;
   // Gives directories that exist already the source's mode and time too.
   bool update_directories = false;

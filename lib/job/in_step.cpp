@@ -1,6 +1,8 @@
 #include "job/in_step.hpp"
 
+#include "stage/checkpoint/resume.hpp"
 #include "stage/in/mirror.hpp"
+#include "stage/in/stage_in.hpp"
 #include "stage/ledger.hpp"
 #include "stage/out/delivery.hpp"
 #include "stage/out/departures.hpp"
@@ -10,23 +12,40 @@
 
 namespace stagehand {
 
+namespace {
+
+// The first of a step's tasks does the work, and the others wait for it.
+Result<> once_for(const Job& job, const std::string& step, const std::function<Result<>()>& work) {
+  const Fd lock = TRY(job.workspace.lock());
+  const Dir& directory = job.workspace.directory();
+  if (!step.empty() && trim(directory.read("refreshed").value_or("")) == step) return {};
+  TRY(work());
+  return rewrite_line(directory, "refreshed", step + "\n", 0600, Durability::cached);
+}
+
+}  // namespace
+
 Result<> save_copy(const Job& job) {
-  if (!job.context().layout.is_in_place()) return {};
+  if (!job.context().layout.is_in_place() && !job.context().layout.starts_inside) return {};
   const Fd lock = TRY(job.workspace.lock());
   if (TRY(read_standing(job.workspace.run())).phase != Phase::running) return {};
   const Delivery delivery = deliver(job, saving_order(job.context(), Occasion::handover));
+  if (delivery.returned.files > 0) best_effort(publish_resume_list(job.workspace));
   for (const auto& note : delivery.notes) say(note);
   return delivery.problems.result();
 }
 
 Result<> refresh_copy(const Job& job, const std::string& step) {
   if (!job.context().layout.is_in_place()) return {};
-  const Fd lock = TRY(job.workspace.lock());
-  const Dir& work = job.workspace.directory();
-  if (!step.empty() && trim(work.read("refreshed").value_or("")) == step) return {};
-  TRY(settle_shown(job));
-  TRY(refresh_mirror(job, {""}));
-  return rewrite_line(work, "refreshed", step + "\n", 0600, Durability::cached);
+  return once_for(job, step, [&]() -> Result<> {
+    TRY(settle_shown(job));
+    return refresh_mirror(job, {""});
+  });
+}
+
+Result<> catch_up_once(const Job& job, const Environment& environment, const Mentions& mentions) {
+  return once_for(job, environment.get("SLURM_STEP_ID"),
+                  [&] { return catch_up(job, environment, mentions); });
 }
 
 Result<> make_real_directory(const Job& job, const std::string& path) {

@@ -3,6 +3,7 @@
 // lock.
 #pragma once
 
+#include "shell/mentions.hpp"
 #include "stage/transfer.hpp"
 
 namespace stagehand {
@@ -10,6 +11,8 @@ namespace stagehand {
 Result<> save_copy(const Job& job);
 // With a `step`, only the first of its tasks does it.
 Result<> refresh_copy(const Job& job, const std::string& step = "");
+// The same for a scratch on one of several nodes.
+Result<> catch_up_once(const Job& job, const Environment& environment, const Mentions& mentions);
 // Makes in the origin a directory that the job has made in the copy.
 Result<> make_real_directory(const Job& job, const std::string& path);
 

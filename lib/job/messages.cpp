@@ -61,11 +61,13 @@ std::string closing_line(const Context& context, const Delivery& delivery) {
 
 void report_delivery(const Context& context, const Delivery& delivery, bool is_first) {
   for (const auto& note : delivery.notes) say(note);
-  const bool expects_word =
-      context.asked && !(context.plan.has_view() && final_order(context).empty());
+  const bool expects_word = context.asked && !context.is_peer() &&
+                            !(context.plan.has_view() && final_order(context).empty());
   if ((is_first && expects_word) || delivery.returned.files > 0 || delivery.removed > 0)
     say(closing_line(context, delivery));
-  if (is_first && !delivery.conflicts.empty()) {
+  if (is_first && !delivery.conflicts.empty() && context.nodes && !context.layout.has_view()) {
+    complain(shared_file_message(delivery.conflicts));
+  } else if (is_first && !delivery.conflicts.empty()) {
     complain(text(
         "both this job and something else rewrote {}{}, so both versions are kept, and the job's "
         "ends in {}; to share a file with other jobs, name it or its directory in --stage-exclude",
@@ -101,6 +103,14 @@ void speak_to_job(const Context& context) {
   if (context.output.empty()) return;
   const auto file = open_file(context.output, O_WRONLY | O_APPEND | O_NONBLOCK);
   if (file) dup2(file->get(), STDERR_FILENO);
+}
+
+std::string shared_file_message(const Strings& files) {
+  return text(
+      "several nodes, or this job and something else, wrote {}{}, so every version is kept, under "
+      "a name that ends in .JOBID.NODE; each node has its own disk, so put a file that ranks share "
+      "under $STAGE_ORIGIN, and a node's own in $TMPDIR",
+      files[0], files.size() > 1 ? text(" and {} more", files.size() - 1) : "");
 }
 
 }  // namespace stagehand

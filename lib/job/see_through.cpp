@@ -8,6 +8,7 @@
 #include "job/own_scratch.hpp"
 #include "job/stumps.hpp"
 #include "job/usher.hpp"
+#include "store/hub_talk.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
@@ -48,12 +49,21 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
     if (supervisor.has_children()) stumps.find();
   });
   stumps.enter();
+  // If Slurm is ending the job, each node's epilog does its own part, and this one's time is short.
+  const bool was_told_to_end = supervisor.ending().began != 0;
+  const bool waits_for_others = duties.hub != nullptr && *duties.hub &&
+                                (!was_told_to_end || exited_by_choice(outcome.status));
+  const auto others = waits_for_others
+                          ? ask_hub(*duties.hub, {was_told_to_end ? HubErrand::conclude_at_once
+                                                                  : HubErrand::conclude})
+                          : Result<>{};
+  if (!others) complain(others.error().message);
   const Conclusion conclusion = conclude(job);
-  outcome.undelivered = conclusion.failed;
+  outcome.undelivered = conclusion.failed || !others;
   end_return(job.workspace);
   // A job's private /tmp is gone before the epilog runs.
   if (conclusion.fate == Fate::hold) best_effort(shelter_own_scratch(job));
-  settle_resume_list(job.workspace, duties.sequel(outcome, supervisor.ending().began != 0));
+  settle_resume_list(job.workspace, duties.sequel(outcome, was_told_to_end));
   if (conclusion.fate == Fate::discard && duties.releases) best_effort(release(job.workspace));
   return outcome;
 }

@@ -14,8 +14,9 @@ struct Outcome {
 
 struct Duties {
   bool saves_checkpoints = true;
-  bool is_outermost = true;         // its caller is not in this run
-  bool is_visiting = false;         // the same, and that caller goes on in the real directory
+  bool is_outermost = true;  // its caller is not in this run
+  bool is_visiting = false;  // the same, and that caller goes on in the real directory
+  const Fd* hub = nullptr;
   std::function<void()> start;      // lets the task run
   std::function<bool()> concludes;  // asked when it has ended
   bool releases =

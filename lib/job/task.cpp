@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "job/agent.hpp"
 #include "job/see_through.hpp"
 #include "job/sequel.hpp"
 #include "job/task_start.hpp"
@@ -24,6 +25,7 @@ Result<bool> is_last_task(const TaskRequest& request, const Dir& work) {
 }  // namespace
 
 void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
+  if (request.environment.find(variable::kAgent)) return serve_as_agent(request, std::move(room));
   // The plugin has refused the job already if it needs a file that is broken.
   const Config config = parse_config(request.config_text, request.config_path).value_or(Config{});
   TaskStart start;
@@ -42,6 +44,7 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
 
   Supervisor supervisor(static_cast<pid_t>(request.supervised));
   supervisor.prepare(prepare);
+  if (!request.is_script) start.hub = Fd();
   // Whoever is at the other end must see these close when the task closes them.
   silence(STDIN_FILENO);
   silence(STDOUT_FILENO);
@@ -54,7 +57,8 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
       {*start.workspace, config}, supervisor,
       {.saves_checkpoints = request.local_task == 0,
        .is_outermost = start.is_outermost,
-       .is_visiting = start.is_outermost && !request.owns,
+       .is_visiting = start.is_visiting,
+       .hub = &start.hub,
        .start = answer,
        .concludes = [&] { return request.owns && is_last_task(request, work).value_or(false); },
        .releases = request.owner != kWholeJob,

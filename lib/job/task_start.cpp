@@ -1,7 +1,10 @@
 #include "job/task_start.hpp"
 
+#include <thread>
+
 #include "gpu/job_check.hpp"
 #include "job/chain.hpp"
+#include "job/hub.hpp"
 #include "job/in_step.hpp"
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
@@ -32,6 +35,7 @@ class Starter {
   TaskStart run() {
     if (const auto done = start(); !done) {
       started_.workspace.reset();
+      started_.hub = Fd();
       // A job that did not ask for scratch runs without it.
       if (done.error().code != kAlreadySaid)
         (plan_.scratch ? complain : warn)(done.error().message);
@@ -54,17 +58,47 @@ class Starter {
     Workspace& workspace = started_.workspace.emplace(TRY(Workspace::open(request_.run)));
     // A step that was called from this very scratch has no need to ask whether it is ready.
     started_.is_outermost = environment_.get(variable::kWorkspace) != workspace.directory().path();
+    if (setting_.has_epilog && setting_.first == nullptr) company_ = company_of(request_, plan_);
+    if (company_.is_led) await_first_node(workspace);
     if (started_.is_outermost) {
       TRY(stage_once(workspace, "step " + environment_.get("SLURM_STEP_ID"),
                      [&] { return stage(workspace); }));
     }
     TRY(workspace.load());
     TRY(check_same_plan(workspace.context.plan));
+    if (setting_.first != nullptr) return {};
     if (workspace.context.layout.has_view()) TRY(show_view(workspace));
+    if (is_visiting_many(workspace.context) && !has_staged_) {
+      const auto caught_up = catch_up_once({workspace, config_}, environment_,
+                                           read_command(workspace.context, environment_));
+      if (!caught_up)
+        warn("the step may not see the job's latest files: " + caught_up.error().message);
+    }
+    started_.is_visiting =
+        started_.is_outermost && !request_.owns &&
+        (workspace.context.layout.is_in_place() || is_visiting_many(workspace.context));
     TRY(choose_directory(workspace));
     TRY(bring_command(workspace));
     add_variables(told_, job_variables(workspace));
     return setting_.has_epilog ? tell_later_steps(workspace) : Result<>{};
+  }
+
+  // As under a plain salloc, whose shell is on none of the job's nodes.
+  [[nodiscard]] bool is_visiting_many(const Context& context) const {
+    return context.nodes && context.layout.starts_inside && !request_.owns &&
+           !environment_.find(variable::kScratch) && environment_.find(variable::kPlan);
+  }
+
+  // An agent holds the workspace's lock from the moment that the phase changes.
+  void await_first_node(const Workspace& workspace) const {
+    const auto deadline = Clock::now() + 30s;
+    while (read_standing(workspace.run()).value_or(Standing{Phase::staging}).phase ==
+           Phase::opened) {
+      if (Clock::now() > deadline)
+        return warn(text("{} has not heard from the job's first node, and reads its inputs itself",
+                         request_.node));
+      std::this_thread::sleep_for(20ms);
+    }
   }
 
   Result<> show_view(Workspace& workspace) {
@@ -147,6 +181,14 @@ class Starter {
     std::string scratch = is_retry ? workspace.whole_scratch() : run.scratch;
     if (is_retry && is_directory(scratch)) TRY(remove_contents(TRY(Dir::open(scratch))));
     Context& context = workspace.context = gather_context(plan_, run, origin(), environment_);
+    if (company_.nodes > 1) context.nodes = company_.nodes;
+    if (company_.is_led || (company_.nodes > 1 && environment_.find(variable::kScratch)))
+      context.peer = true;
+    if (setting_.first != nullptr) follow_first_node(context, *setting_.first);
+    if (!company_.others.empty()) {
+      started_.hub = TRY(start_hub(request_, config_, company_, workspace));
+      TRY(ask_hub(started_.hub, {HubErrand::greet}));
+    }
     if (context.asked && request_.owns) {
       const auto start = Clock::now();
       wait_for_predecessors(config_, environment_, setting_.stop);
@@ -155,7 +197,7 @@ class Starter {
       if (request_.is_batch) drop_stale_resume_list(context);
     }
     has_staged_ = true;
-    if (plan_.has_view()) {
+    if (plan_.has_view() && setting_.first == nullptr) {
       const Strings found = TRY(choose_view(workspace, request_, directory_));
       if (plan_.environments)
         told_.set(variable::kEnvironments, Fields().add_all("path", found).encode());
@@ -175,12 +217,24 @@ class Starter {
                   .config = config_,
                   .stop = setting_.stop,
                   .room = setting_.room.get()};
+    if (setting_.fill) return setting_.fill(job, environment);
     if (!plan_.in_place)
       TRY(prepare_scratch(job, environment, command_as_input(context), mentions));
     if (plan_.has_view()) TRY(stage_view(job, mentions.appended));
+    if (started_.hub) TRY(ask_hub(started_.hub, {HubErrand::stage, mentions.paths}));
+    if (!started_.hub && context.nodes) TRY(stage_own_inputs(job, environment));
     if (setting_.stop != nullptr && *setting_.stop)
       return fail("interrupted before the command started");
     return {};
+  }
+
+  static void follow_first_node(Context& context, const Context& first) {
+    context.origin = first.origin;
+    context.nodes = first.nodes;
+    context.peer = true;
+    context.output = first.output;
+    context.slurm_files = first.slurm_files;
+    if (context.plan.in_place) context.plan.checkpoints.clear();
   }
 
   // A step that starts below the origin is part of a script that is not here to be read.
@@ -223,7 +277,8 @@ class Starter {
     if (emptied.can_give_way_to(workspace.store())) return workspace.directory().path();
     const std::string cause = text("Slurm empties {} on {} before the epilog", root, request_.node);
     constexpr std::string_view fix = "ask an admin to name another directory in scratch.roots";
-    if (!request_.owns) return fail("{}, so no result could return from there; {}", cause, fix);
+    if (!request_.owns && setting_.first == nullptr)
+      return fail("{}, so no result could return from there; {}", cause, fix);
     warn(text("{}, so this job's results are lost if it is killed outright; {}", cause, fix));
     return root;
   }
@@ -296,6 +351,7 @@ class Starter {
   Setting setting_;
   Environment environment_;
   Plan plan_;
+  Company company_;
   std::string directory_;
   std::optional<std::string> place_;  // where the task starts, relative to scratch
   bool has_staged_ = false;

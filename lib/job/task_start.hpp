@@ -12,6 +12,8 @@ struct TaskStart {
   std::optional<Workspace> workspace;  // set if the task has a scratch that is ready
   Fd alive;
   Overlays overlays;
+  Fd hub;                    // if this task has staged the job's other nodes
+  bool is_visiting = false;  // its caller goes on in the real directory
   bool is_outermost = true;  // it was not called from this scratch
 };
 
@@ -22,6 +24,9 @@ struct Setting {
   std::string directory{};  // default: the process's own
   Strings roots{};          // to try before $TMPDIR, for a scratch that the user keeps
   bool has_epilog = true;
+  // For an agent: the first node's context, and what fills the scratch in place of the plan.
+  const Context* first = nullptr;
+  std::function<Result<>(const Job&, const Environment&)> fill{};
 };
 
 // Checks the GPU, and stages the inputs unless another task has. Says what went wrong.

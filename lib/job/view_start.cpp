@@ -81,9 +81,10 @@ Result<> stage_directory(const Job& job, const Strings& appended) {
   return {};
 }
 
-Result<> stage_environment(const Job& job, const std::string& prefix) {
+Result<> stage_environment(const Job& job, const std::string& prefix, const std::string& lower) {
   const auto start = Clock::now();
-  const CachedTree tree = TRY(cache_directory(job, prefix, stays_real(prefix)));
+  const CachedTree tree =
+      lower.empty() ? TRY(cache_directory(job, prefix, stays_real(prefix))) : CachedTree{lower, {}};
   Strings& staged = job.workspace.context.layout.environments;
   TRY(prepare_overlay(job.workspace, staged.size(), tree.path));
   staged.push_back(prefix);
@@ -91,6 +92,7 @@ Result<> stage_environment(const Job& job, const std::string& prefix) {
     staged.pop_back();
     return Failure(tried.error());
   }
+  if (job.context().is_peer()) return {};
   say(text(
       "staged the environment {} in place in {:.1f} s: {}, of which {} came from the node's cache",
       prefix, seconds_since(start), describe(tree.staged.all), tree.staged.cached.files));
@@ -141,13 +143,14 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
   return prefixes;
 }
 
-Result<> stage_view(const Job& job, const Strings& appended) {
+Result<> stage_view(const Job& job, const Strings& appended,
+                    std::map<std::string, std::string> lowers) {
   Context& context = job.workspace.context;
   if (context.plan.in_place)
     TRY(need_room(job, context.layout.scratch, context.plan.scratch_size, "the job asked for"));
   if (context.layout.is_in_place()) TRY(stage_directory(job, appended));
   for (const auto& prefix : std::exchange(context.layout.environments, {})) {
-    if (const auto staged = stage_environment(job, prefix); !staged)
+    if (const auto staged = stage_environment(job, prefix, lowers[prefix]); !staged)
       say(unstaged_environment(prefix, staged.error()));
   }
   if (context.layout.has_view()) best_effort(job.workspace.directory().make_link(kViewName, "yes"));

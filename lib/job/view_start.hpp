@@ -1,6 +1,8 @@
 // --stage and --stage-env at the start of a job: right, or unstaged.
 #pragma once
 
+#include <map>
+
 #include "job/overlays.hpp"
 #include "stage/transfer.hpp"
 #include "store/task_request.hpp"
@@ -13,7 +15,9 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
                             const std::string& directory);
 
 // Makes the copies, and says so. What cannot be copied after all is taken out of the context.
-Result<> stage_view(const Job& job, const Strings& appended);
+// `lowers` are cached copies of environments that the node has been sent.
+Result<> stage_view(const Job& job, const Strings& appended,
+                    std::map<std::string, std::string> lowers = {});
 
 struct View {
   std::vector<Cover> covers;

@@ -143,4 +143,9 @@ Strings placeholder_variables(std::string_view pattern) {
   return names;
 }
 
+bool is_per_node(std::string_view pattern) {
+  const Strings names = placeholder_variables(pattern);
+  return has(names, "SLURMD_NODENAME") || has(names, "SLURM_NODEID") || has(names, "SLURM_PROCID");
+}
+
 }  // namespace stagehand

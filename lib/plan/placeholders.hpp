@@ -16,4 +16,7 @@ Result<std::string> check_placeholders(std::string_view pattern);
 // The names of the variables that filling the pattern reads.
 Strings placeholder_variables(std::string_view pattern);
 
+// Whether it means something else on each node.
+bool is_per_node(std::string_view pattern);
+
 }  // namespace stagehand

@@ -53,4 +53,10 @@ Result<> write_context(const Dir& work, const Context& context) {
   return replace_file(work, kContextName, encode_record(context), 0600, Durability::cached);
 }
 
+std::string encode_context(const Context& context) { return encode_record(context); }
+
+Result<Context> decode_context(std::string_view line) {
+  return decode_record<Context>(line, "the job's context");
+}
+
 }  // namespace stagehand

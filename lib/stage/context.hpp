@@ -43,6 +43,8 @@ struct Layout {
   }
 };
 
+inline constexpr std::string_view kExchangePrefix = ".stagehand-steps-";
+
 struct Context {
   Plan plan;
   std::string job;
@@ -59,6 +61,8 @@ struct Context {
   std::vector<Spec> at_exit{};
   std::vector<Spec> put{};               // what "stagehand put" has returned
   std::optional<std::string> leaving{};  // the command by which its script leaves scratch
+  std::optional<int64_t> nodes{};        // that work in this directory, if there are several
+  std::optional<bool> peer{};            // this node is one of those, and not the first
 
   static void members(auto& self, auto each) {
     each("plan", self.plan);
@@ -76,8 +80,15 @@ struct Context {
     each("at_exit", self.at_exit);
     each("put", self.put);
     each("leaving", self.leaving);
+    each("nodes", self.nodes);
+    each("peer", self.peer);
   }
 
+  [[nodiscard]] bool is_peer() const { return peer.value_or(false); }
+  // Where the steps of a job on several nodes leave what is too large to gather on one.
+  [[nodiscard]] std::string exchange() const {
+    return text("{}/{}{}.{}", origin, kExchangePrefix, job, restarts);
+  }
   // ".JOBID.NODE".
   [[nodiscard]] std::string suffix() const { return text(".{}.{}", job, node); }
 };
@@ -85,5 +96,9 @@ struct Context {
 // `run` is the run's directory.
 Result<Context> read_context(const std::string& run);
 Result<> write_context(const Dir& work, const Context& context);
+
+// For the job's other nodes.
+std::string encode_context(const Context& context);
+Result<Context> decode_context(std::string_view line);
 
 }  // namespace stagehand

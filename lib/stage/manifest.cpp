@@ -134,6 +134,12 @@ void Manifest::add(const Fact& fact) {
   if (pending_.size() % kBatch == 0) best_effort(write_pending());
 }
 
+void Manifest::add_all(std::string_view stored) {
+  const std::lock_guard lock(mutex_);
+  if (stored.size() > sizeof(Fact))
+    pending_.append(stored.substr(sizeof(Fact), (stored.size() / sizeof(Fact) - 1) * sizeof(Fact)));
+}
+
 void Manifest::add_directory_mode(std::string_view name, mode_t mode) {
   add(fact::directory_mode(name, std::nullopt));
   add(fact::directory_mode(name, mode));

@@ -71,6 +71,8 @@ class Manifest {
   Result<> load();
   [[nodiscard]] bool knows(const Fact& fact) const;
   void add(const Fact& fact);
+  // All the facts of another manifest, given as its file's contents.
+  void add_all(std::string_view stored);
   void add_directory_mode(std::string_view name, mode_t mode);
   Result<> flush();
 

@@ -26,7 +26,10 @@ inline constexpr const char* kWorkspace = "SLURM_STAGEHAND_WORKSPACE";  // for g
 inline constexpr const char* kGpuSaid = "SLURM_STAGEHAND_GPU_SAID";     // warnings given already
 inline constexpr const char* kUsher = "SLURM_STAGEHAND_USHER";          // see job/usher.hpp
 inline constexpr const char* kEnvironments =
-    "SLURM_STAGEHAND_ENVIRONMENTS";                               // those that were found
+    "SLURM_STAGEHAND_ENVIRONMENTS";                             // those that were found
+inline constexpr const char* kAgent = "SLURM_STAGEHAND_AGENT";  // the step is the first node's crew
+inline constexpr const char* kPlace =
+    "SLURM_STAGEHAND_PLACE_";  // before a node's name: its number in the job
 inline constexpr const char* kParent = "SLURM_STAGEHAND_PARENT";  // the job that submitted this one
 inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";  // see return_mark
 }  // namespace variable
@@ -55,7 +58,8 @@ struct TaskRequest {
   std::string run{};  // the run's directory; empty if the step has no scratch
   std::string owner{};
   bool is_batch = false;
-  bool owns = false;  // its last task on this node returns the results
+  bool owns = false;       // its last task on this node returns the results
+  bool is_script = false;  // a batch script, or the shell of an interactive step
   bool checks_gpu = false;
   int64_t tasks = 1;  // on this node
   int64_t local_task = 0;
@@ -73,6 +77,7 @@ struct TaskRequest {
     each("owner", self.owner);
     each("batch", self.is_batch);
     each("owns", self.owns);
+    each("script", self.is_script);
     each("gpu", self.checks_gpu);
     each("tasks", self.tasks);
     each("local_task", self.local_task);

@@ -254,4 +254,8 @@ Result<> Dir::sync() const {
   return {};
 }
 
+Result<std::string> read_link(const std::string& path) {
+  return TRY(Dir::open(std::string(parent_path(path)))).read_link(std::string(base_name(path)));
+}
+
 }  // namespace stagehand

@@ -53,6 +53,7 @@ Result<std::string> real_path(const std::string& path);
 std::string nearest_existing(std::string path);
 // The same, with the rest after it.
 std::string resolved_path(const std::string& path);
+Result<std::string> read_link(const std::string& path);
 Result<std::string> working_directory();
 Result<Strings> names_in(const std::string& directory);
 

@@ -91,4 +91,11 @@ Result<std::string> read_file(const std::string& path, size_t limit, int directo
   return read_all(file.get(), path, limit);
 }
 
+std::string take_written(const Fd& file) {
+  lseek(file.get(), 0, SEEK_SET);
+  std::string written = read_all(file.get(), "").value_or("");
+  if (ftruncate(file.get(), 0) == 0) lseek(file.get(), 0, SEEK_SET);
+  return written;
+}
+
 }  // namespace stagehand

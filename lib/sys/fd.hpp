@@ -50,6 +50,9 @@ Result<Pipe> make_pipe();
 // A nameless file that holds the contents, positioned at its start.
 Result<Fd> memory_file(std::string_view contents);
 
+// All that has been written to such a file, which is then empty again.
+std::string take_written(const Fd& file);
+
 inline constexpr size_t kSmallFile = 16U << 20U;
 
 // `name` is for the message only.

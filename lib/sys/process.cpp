@@ -145,13 +145,15 @@ Result<Finished> run_command(const Command& command) {
   return finished;
 }
 
-Result<Conversation> Conversation::start(const Strings& arguments, const Environment& environment) {
+Result<Conversation> Conversation::start(const Strings& arguments, const Environment& environment,
+                                         int errors) {
   Pipe ends = TRY(make_socket_pair());
   Conversation conversation;
   conversation.name_ = arguments[0];
   conversation.socket_ = std::move(ends.read);
-  const std::array<Fd, 3> streams{Fd(fcntl(ends.write.get(), F_DUPFD_CLOEXEC, 0)),
-                                  std::move(ends.write), TRY(open_file("/dev/null", O_WRONLY))};
+  const std::array<Fd, 3> streams{
+      Fd(fcntl(ends.write.get(), F_DUPFD_CLOEXEC, 0)), std::move(ends.write),
+      errors < 0 ? TRY(open_file("/dev/null", O_WRONLY)) : Fd(fcntl(errors, F_DUPFD_CLOEXEC, 0))};
   conversation.child_ = TRY(spawn({arguments, environment}, streams));
   return conversation;
 }
@@ -169,9 +171,12 @@ Result<std::string> Conversation::ask(std::string_view line, Seconds limit) {
   return late ? timed_out(name_, limit) : fail("{} ended without an answer", name_);
 }
 
-void Conversation::end() {
+int Conversation::end(Milliseconds patience) {
   socket_ = Fd();
-  if (child_ > 0) wait_until(std::exchange(child_, -1), Clock::now() + 1s);
+  return child_ > 0
+             ? exit_code(
+                   wait_until(std::exchange(child_, -1), Clock::now() + patience).value_or(SIGKILL))
+             : 0;
 }
 
 std::string exchange_lines(int socket, std::string_view line) {

@@ -55,14 +55,17 @@ Result<std::string> output_of(const Command& command);
 // A program that reads and writes lines on one socket. It should end when that closes.
 class Conversation {
  public:
-  static Result<Conversation> start(const Strings& arguments, const Environment& environment);
+  // `errors` takes its standard error, which is otherwise dropped.
+  static Result<Conversation> start(const Strings& arguments, const Environment& environment,
+                                    int errors = -1);
+  [[nodiscard]] int socket() const { return socket_.get(); }
 
   // Its answer. At the limit the program is killed.
   Result<std::string> ask(std::string_view line, Seconds limit);
   // Leaves the program running, for whoever has the socket to talk to.
   Fd release() { return std::move(socket_); }
-  // Closes the socket, and waits a moment for the program.
-  void end();
+  // Closes the socket, and waits a moment for the program. Gives its exit code.
+  int end(Milliseconds patience = 1s);
 
  private:
   std::string name_;

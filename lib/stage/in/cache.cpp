@@ -4,34 +4,18 @@
 
 #include <mutex>
 
+#include "stage/baselines.hpp"
+#include "stage/in/cache_shelf.hpp"
 #include "stage/in/inputs.hpp"
 #include "stage/in/unpack_inputs.hpp"
 #include "stage/links.hpp"
 #include "stage/manifest.hpp"
 #include "stage/room.hpp"
-#include "store/cache_entry.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
-#include "sys/remove_tree.hpp"
-#include "sys/replace_file.hpp"
 
 namespace stagehand {
 namespace {
-
-constexpr const char* kCurrent = "current";
-constexpr const char* kTree = "tree";
-constexpr const char* kSummary = "summary";
-
-// A tree as it stands, in a few numbers.
-struct Survey {
-  Totals totals;
-  uint64_t directories = 0;
-  bool known = true;
-
-  [[nodiscard]] std::string line() const {
-    return text("{}.{}.{}", totals.files, totals.bytes, directories);
-  }
-};
 
 class CachedInput {
  public:
@@ -48,41 +32,45 @@ class CachedInput {
         is_overlaid_(use == Use::overlaid) {}
 
   Result<CachedTree> stage(const std::string& key) {
-    const Fd lock = TRY(open_entry(key));
+    const CacheShelf shelf = TRY(CacheShelf::open(job_.workspace, key));
+    entry_ = shelf.path();
     source_ =
         TRY(list_inputs(routes_, context_, places_, job_.threads(routes_), Access::fresh)).listing;
-    std::string version = entry_.read_link(kCurrent).value_or("");
-    const auto last = entry_.child(version);
+    std::optional<CacheVersion> version = shelf.current();
+    const auto last = version ? Dir::open(version->path) : fail("none");
     std::optional<Manifest> known;
     if (last && !known.emplace(*last).load()) known.reset();
 
-    std::optional<Totals> reused;
-    if (!known || !is_fresh(*last, *known)) {
-      version = "v" + random_token();
-      const auto built = build(version, known ? &*last : nullptr, known ? &*known : nullptr);
-      if (!built) best_effort(remove_tree(entry_, version));
-      reused = TRY(Result<Totals>(built));
+    uint64_t id = 0;
+    const TreeSurvey source = survey_source([&](const Fact& fact) {
+      id += key_of({reinterpret_cast<const char*>(fact.data()), fact.size()});
+      return known && known->knows(fact);
+    });
+    const bool is_fresh = version && known && source.known && source.line() == version->source();
+    const auto held = is_fresh ? version->if_intact(*known) : std::nullopt;
+    Staged staged{held.value_or(Totals{}), held.value_or(Totals{})};
+    if (!held) {
+      std::tie(version, staged.all) =
+          TRY(shelf.add([&](const std::string& tree, Manifest& manifest) -> Result<std::string> {
+            building_ = tree;
+            staged.cached = TRY(fetch(known ? &*last : nullptr, known ? &*known : nullptr));
+            return survey_source([&](const Fact& fact) {
+                     manifest.add(fact);
+                     return true;
+                   })
+                .line();
+          }));
     }
-    TRY(pin(version));
-    const std::string tree = join_path(entry_.path_of(version), kTree);
-    if (!is_overlaid_) TRY(show(tree));
-    return CachedTree{tree, {held_, reused.value_or(held_)}};
+    const CacheVersion chosen = version.value_or(CacheVersion{});
+    best_effort(chosen.set_id(std::to_string(id)));
+    TRY(shelf.pin(chosen));
+    if (!is_overlaid_) TRY(show(chosen.tree()));
+    return CachedTree{chosen.tree(), staged};
   }
 
  private:
-  // Root may evict the entry while we wait for it.
-  Result<Fd> open_entry(const std::string& key) {
-    const Dir own = TRY(Dir::open(own_cache(job_.workspace.store())));
-    for (;;) {
-      entry_ = TRY(Dir::make(own.path_of(key), 0700));
-      Fd lock = TRY(lock_cache_entry(entry_, Waiting::wait));
-      if (own.info(key).value_or(FileInfo{}).same_file(TRY(info_of(entry_.fd(), key)))) return lock;
-    }
-  }
-
-  template <class Visit>
-  Survey survey_source(Visit visit) const {
-    Survey survey{source_.totals()};
+  TreeSurvey survey_source(const std::function<bool(const Fact&)>& visit) const {
+    TreeSurvey survey{source_.totals()};
     for (const auto& folder : source_.folders) {
       if (folder.info) {
         ++survey.directories;
@@ -96,43 +84,13 @@ class CachedInput {
     return survey;
   }
 
-  // A job that changes a file changes its ctime, which it cannot put back.
-  template <class Visit>
-  static Survey survey_tree(const Dir& version, Visit visit) {
-    const std::string tree = version.path_of(kTree);
-    Survey survey;
-    std::mutex mutex;
-    const auto look = [&](const Found& found) {
-      const bool known =
-          visit(fact::staged(path_below(tree, found.source).value_or(""), found.info));
-      const std::lock_guard lock(mutex);
-      survey.known &= known;
-      if (found.info.is_directory()) ++survey.directories;
-      if (!found.info.is_directory()) survey.totals.add(found.info);
-      return found.info.is_directory() ? Choice::look_inside : Choice::leave;
-    };
-    survey.known &= list_routes({{tree, "/"}}, look, 4).problems.count == 0;
-    return survey;
-  }
-
-  [[nodiscard]] bool is_fresh(const Dir& version, const Manifest& known) {
-    const auto knows = [&](const Fact& fact) { return known.knows(fact); };
-    const Fields summary =
-        Fields::decode(version.read(kSummary).value_or(""), kSummary).value_or(Fields{});
-    const Survey source = survey_source(knows);
-    if (!source.known || source.line() != summary.get("source")) return false;
-    const Survey tree = survey_tree(version, knows);
-    held_ = tree.totals;
-    return tree.known && tree.line() == summary.get("tree");
-  }
-
   // What is the same at both ends gets a second name in the new version, and is not fetched.
   Totals reuse(const Dir& last, const Manifest& known, Listing& wanted) const {
     Totals reused;
     for (auto& folder : wanted.folders) {
       std::erase_if(folder.entries, [&](const Entry& entry) {
         const std::string name(places_.name_of(folder.destination_of(entry)));
-        const std::string old = join_path(last.path_of(kTree), name);
+        const std::string old = join_path(last.path_of(kTreeName), name);
         const auto info = info_of(old, Links::keep);
         const bool same = info && info->is_regular() &&
                           known.knows(fact::cached(name, entry.info)) &&
@@ -145,30 +103,6 @@ class CachedInput {
         return true;
       });
     }
-    return reused;
-  }
-
-  Result<Totals> build(const std::string& name, const Dir* last, const Manifest* known) {
-    drop_unused_versions();
-    const Dir version = TRY(Dir::make(entry_.path_of(name), 0700));
-    building_ = TRY(Dir::make(version.path_of(kTree), 0700)).path();
-    const Totals reused = TRY(fetch(last, known));
-
-    Manifest manifest(version);
-    const auto enter = [&](const Fact& fact) {
-      manifest.add(fact);
-      return true;
-    };
-    const Survey tree = survey_tree(version, enter);
-    held_ = tree.totals;
-    const Fields summary =
-        Fields().add("source", survey_source(enter).line()).add("tree", tree.line());
-    TRY(manifest.flush());
-    TRY(replace_file(version, kSummary, summary.encode() + "\n", 0600, Durability::cached));
-    TRY(replace_file(entry_, kCacheSizeName, std::to_string(tree.totals.bytes), 0600,
-                     Durability::cached));
-    TRY(set_link(kCurrent, name));
-    drop_unused_versions();
     return reused;
   }
 
@@ -200,27 +134,6 @@ class CachedInput {
     return reused;
   }
 
-  void drop_unused_versions() const {
-    Strings kept = pinned_versions(job_.workspace.store(), entry_);
-    kept.push_back(entry_.read_link(kCurrent).value_or(""));
-    for (const auto& name : entry_.directory_names().value_or(Strings{})) {
-      if (name.starts_with('v') && !has(kept, name)) best_effort(remove_tree(entry_, name));
-    }
-  }
-
-  Result<> set_link(const std::string& name, const std::string& target) const {
-    best_effort(entry_.remove_file(name));
-    return entry_.make_link(name, target);
-  }
-
-  Result<> pin(const std::string& version) const {
-    utimensat(entry_.fd(), kCacheSizeName, nullptr, 0);
-    // A run that fetches again keeps its first version too, since its programs may have that open.
-    const std::string name =
-        text("{}{}{}{}", kPinPrefix, job_.workspace.run_name(), kPinSeparator, version);
-    return set_link(name, version);
-  }
-
   Result<> show(const std::string& tree) const {
     Manifest manifest(job_.workspace.directory());
     for (const auto& route : routes_) {
@@ -245,7 +158,7 @@ class CachedInput {
     const Dir parent = TRY(Dir::make(std::string(parent_path(path))));
     const std::string base(base_name(path));
     if (there && manifest.load() && manifest.knows(fact::staged(name, *there)) &&
-        there->is_link() && path_below(entry_.path(), parent.read_link(base).value_or(""))) {
+        there->is_link() && path_below(entry_, parent.read_link(base).value_or(""))) {
       TRY(parent.remove_file(base));  // to an earlier version
     }
     if (parent.contains(base))
@@ -265,8 +178,7 @@ class CachedInput {
   const Places& places_;
   bool unpacks_;
   bool is_overlaid_;
-  Totals held_;  // in the version that the job gets
-  Dir entry_;
+  std::string entry_;
   Listing source_;
   std::string building_;
 };

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "plan/implied.hpp"
+#include "plan/placeholders.hpp"
 #include "stage/baselines.hpp"
+#include "stage/checkpoint/resume.hpp"
 #include "stage/in/inputs.hpp"
 #include "stage/in/recorder.hpp"
 #include "stage/in/restore.hpp"
@@ -19,6 +21,8 @@
 
 namespace stagehand {
 namespace {
+
+bool is_own_input(const Spec& spec) { return is_per_node(spec.typed()); }
 
 // A fault in what only matters at the end should not cost the whole run to find.
 Result<> check_results(const Plan& plan, const Places& places) {
@@ -137,6 +141,7 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
   TRY(check_stays_inside(mentions));
 
   std::vector<Spec> specs = context.plan.inputs;
+  if (context.nodes) std::erase_if(specs, is_own_input);
   specs.insert(specs.end(), also.begin(), also.end());
   Staged staged = TRY(stage_inputs(job, specs, environment, Safety::direct));
   const Restored restored = TRY(restore(job, places_of(job.workspace, environment)));
@@ -144,11 +149,40 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
   const std::string implied =
       TRY(stage_implied(job, mentions, places_of(job.workspace, environment), staged.all));
   if (context.layout.starts_inside) TRY(make_skeleton(job));
-  if (context.asked && (!context.plan.environments || staged.all.files > 0))
+  if (context.asked && !context.is_peer() && (!context.plan.environments || staged.all.files > 0))
     say(opening_line(context, staged, seconds_since(start)) + implied +
         (restored.companions == 0
              ? ""
              : text("; {} saved with the checkpoint", count_of(restored.companions, "file"))));
+  return {};
+}
+
+Result<> stage_own_inputs(const Job& job, const Environment& environment) {
+  const Plan& plan = job.context().plan;
+  std::vector<Spec> specs = plan.inputs;
+  std::erase_if(specs, std::not_fn(is_own_input));
+  if (!specs.empty()) TRY(stage_inputs(job, specs, environment, Safety::whole));
+  const bool has_own_checkpoints =
+      job.context().is_peer() && std::ranges::any_of(plan.checkpoints, is_per_node);
+  if (has_own_checkpoints || (!specs.empty() && job.context().restarts > 0))
+    TRY(restore(job, places_of(job.workspace, environment)));
+  return {};
+}
+
+Result<> catch_up(const Job& job, const Environment& environment, const Mentions& mentions) {
+  const Places places = places_of(job.workspace, environment);
+  std::vector<Route> routes;
+  for (const auto& spec : job.context().plan.inputs) {
+    if (spec.has_flag("cache") || spec.has_flag("unpack")) continue;
+    for (auto& route : input_routes({spec}, places).value_or(std::vector<Route>{})) {
+      if (!route.known) routes.push_back(std::move(route));
+    }
+  }
+  for (const auto& name :
+       implied_inputs(mentions, job.context().plan, environment, places.origin).paths)
+    routes.push_back({join_path(places.origin, name), join_path(places.scratch, name)});
+  TRY(stage_routes(job, std::move(routes), places, Safety::whole, Need::newer));
+  TRY(stage_routes(job, TRY(delivered_routes(job.workspace)), places, Safety::whole, Need::newer));
   return {};
 }
 

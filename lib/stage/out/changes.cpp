@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "copy/checksum.hpp"
+#include "plan/placeholders.hpp"
 #include "stage/checkpoint/checkpoint_choice.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/checkpoint/companions.hpp"
@@ -105,6 +106,8 @@ class Finder {
                     (routes[0].tag & kReplaces) != 0};
     is_packing_ = false;
     best_effort(drop_repeats(archive.members));
+    if (const size_t place = routes[0].tag / kSpecStep; !speaks_for(place) && !matched_work_[place])
+      return;
     const FileInfo version = fingerprint_of(archive.members);
     if ((routes[0].tag & kWasPut) != 0 && choose_again(path, version, path) == Choice::leave)
       return;
@@ -113,6 +116,12 @@ class Finder {
     } else {
       changes_.archives.push_back(std::move(archive));
     }
+  }
+
+  // For what all nodes have alike, the first node speaks.
+  [[nodiscard]] bool speaks_for(size_t place) const {
+    return !context_.is_peer() || order_.job_is_running || place == 0 ||
+           place > order_.specs.size() || is_per_node(order_.specs[place - 1].typed());
   }
 
   // A pattern has matched only if it matched something that the job made or changed.
@@ -126,6 +135,10 @@ class Finder {
         add_once(delivery_.missing, spec.source);
       }
     }
+    std::erase_if(delivery_.missing, [&](const std::string& source) {
+      const auto spec = std::ranges::find(order_.specs, source, &Spec::source);
+      return !speaks_for(spec - order_.specs.begin() + 1);
+    });
     delivery_.missed = delivery_.missed || !matched || !delivery_.missing.empty();
   }
 
@@ -192,6 +205,14 @@ class Finder {
 
   Choice choose_link(const Found& found) const {
     if (is_in_place_) return Choice::take;
+    if (const std::string target = context_.nodes ? read_link(found.actual).value_or("") : "";
+        path_below(context_.exchange(), target)) {
+      // That directory goes when all has been handed over.
+      if (order_.proof == Proof::manifest && !order_.job_is_running && !info_of(target))
+        return Choice::leave;
+      found.actual = target;
+      return Choice::follow;
+    }
     auto contents = links_.contents_for(found, *carried_, is_packing_);
     if (contents) found.actual = std::move(*contents);
     return contents ? Choice::follow : Choice::take;
@@ -224,14 +245,15 @@ class Finder {
     const std::string_view name = places_.name_of(found.source);
     if ((found.tag & kWasPut) != 0) return choose_again(name, found.info, found.destination);
     // An untouched input returns only if it is sent to a place of its own.
-    const bool inputs_too = (found.tag & kRenamed) != 0;
+    const bool inputs_too = (found.tag & kRenamed) != 0 && speaks_for(found.tag / kSpecStep);
     if (found.info.is_directory()) {
       const Choice choice = choose_directory(found, name, inputs_too);
       return choice == Choice::take ? choose_checkpoint(found, name) : choice;
     }
     const bool is_changed = is_work(found);
-    if (found.info.is_link() && (is_changed || inputs_too) && choose_link(found) == Choice::follow)
-      return Choice::follow;
+    const Choice link =
+        found.info.is_link() && (is_changed || inputs_too) ? choose_link(found) : Choice::take;
+    if (link != Choice::take) return link;
     const bool is_known = !(is_changed || inputs_too) ||
                           arrivals_.has_file(name, found.info, found.destination) ||
                           (order_.is_provisional() &&

@@ -5,13 +5,6 @@
 #include "store/cache_entry.hpp"
 
 namespace stagehand {
-namespace {
-
-Result<std::string> target_of(const std::string& link) {
-  return TRY(Dir::open(std::string(parent_path(link)))).read_link(std::string(base_name(link)));
-}
-
-}  // namespace
 
 LinkFate::LinkFate(const Workspace& workspace, const Order& order, const Places& places,
                    const Manifest& manifest, std::function<bool(std::string_view)> is_left_out)
@@ -52,7 +45,7 @@ Result<std::string> LinkFate::resolve(const std::string& path) const {
     } else if (++hops > 40) {
       return cannot("follow", path, ELOOP);
     } else {
-      TRY(jump(TRY(target_of(next))));
+      TRY(jump(TRY(read_link(next))));
     }
   }
   return here;
@@ -101,7 +94,7 @@ bool LinkFate::will_be_there(std::string_view name, const Relinker& carried) con
 std::optional<std::string> LinkFate::contents_for(const Found& link, const Relinker& carried,
                                                   bool is_packed) const {
   auto real = resolve(link.actual);
-  const auto target = target_of(link.actual);
+  const auto target = read_link(link.actual);
   if (!real || !target) return std::nullopt;
   // A link to a directory on the way to it would never end.
   for (auto above = parent_path(link.source); path_below(places_.scratch, above);

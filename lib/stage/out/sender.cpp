@@ -111,6 +111,7 @@ void Sender::copy(const Changes& changes, Listing listing, Commit commit) {
   CopyOptions options{
       .threads = job_.threads(order_.elsewhere.empty() ? changes.routes : elsewhere),
       .source_root = places_.scratch,
+      .spent = order_.job_is_running ? "" : job_.context().exchange(),
       .access = Access::force,
       .sums = order_.job_is_running,
       .frugal = true,
@@ -219,6 +220,12 @@ void Sender::enter(const Folder& folder, const Entry& entry, const std::string& 
     books_.manifest.add(fact::delivered(name, entry.info, goal(destination)));
   }
   reach(landed);
+  // Another node may have sent its own part of a file that the ranks meant to share.
+  if (job_.context().nodes && !order_.job_is_running && (folder.tag & kInDoubt) == 0 &&
+      landed != destination && !books_.manifest.knows(fact::cut_off(name, entry.info))) {
+    const std::lock_guard lock(mutex_);
+    delivery_.conflicts.push_back(destination);
+  }
   if (is_kept_in_ledger(folder) && source_at(landed).is_mounted()) {
     Placed placed{std::string(name), landed,
                   order_.elsewhere.empty() ? role_of(name, entry.info) : Placed::Role::result,

@@ -1,0 +1,12 @@
+// The program on a job's other nodes, as a task of the first node's crew.
+#pragma once
+
+#include "store/task_request.hpp"
+#include "sys/fd.hpp"
+
+namespace stagehand {
+
+// Does as its standard input says, until that ends.
+void serve_as_agent(const TaskRequest& request, Fd room);
+
+}  // namespace stagehand

@@ -1,0 +1,55 @@
+// What is asked of the hub, the process on a job's first node that speaks to its other nodes. It
+// listens at work/hub, and is asked by the supervisor and by each srun.
+#pragma once
+
+#include "sys/process.hpp"
+#include "sys/record.hpp"
+#include "sys/sockets.hpp"
+
+namespace stagehand {
+
+inline constexpr const char* kHubName = "hub";
+
+enum class HubErrand : uint8_t {
+  greet,
+  stage,
+  before_step,
+  after_step,
+  conclude,
+  conclude_at_once
+};
+
+inline Strings names_of(HubErrand /*any*/) {
+  return {"greet", "stage", "before_step", "after_step", "conclude", "conclude_at_once"};
+}
+
+struct HubRequest {
+  HubErrand errand = HubErrand::greet;
+  Strings words{};
+
+  static void members(auto& self, auto each) {
+    each("errand", self.errand);
+    each("word", self.words);
+  }
+};
+
+struct HubReply {
+  std::string said;
+  std::string failure;
+
+  static void members(auto& self, auto each) {
+    each("said", self.said);
+    each("failure", self.failure);
+  }
+};
+
+// What the hub has to say goes to the caller's standard error.
+inline Result<> ask_hub(const Fd& hub, const HubRequest& request) {
+  const std::string line = exchange_lines(hub.get(), encode_record(request));
+  if (line.empty()) return fail("the process that speaks to the job's other nodes has ended");
+  const HubReply reply = TRY(decode_record<HubReply>(line, "the hub's answer"));
+  best_effort(write_all(2, reply.said, "standard error"));
+  return reply.failure.empty() ? Result<>{} : fail("{}", reply.failure);
+}
+
+}  // namespace stagehand
