@@ -26,6 +26,7 @@ struct Parameter {
   std::string name;  // without dashes
   std::string help;
   std::string value_name{};
+  char letter = 0;  // of its short form
 };
 
 // One call of a command.
@@ -76,6 +77,11 @@ Subcommand get_command();
 Subcommand put_command();
 Subcommand run_command_alone();
 Subcommand recover_command();
+Subcommand status_command();
+Subcommand tail_command();
+Subcommand usage_command();
+Subcommand cache_list_command();
+Subcommand cache_drop_command();
 Subcommand policy_audit_command();
 Subcommand policy_install_command();
 

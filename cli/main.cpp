@@ -14,14 +14,17 @@ namespace {
 using Kind = Parameter::Kind;
 
 std::vector<Subcommand> subcommands() {
-  return {plan_command(),      run_command_alone(),      get_command(),
-          put_command(),       copy_command(),           recover_command(),
-          gpu_check_command(), gpus_command(),           gc_command(),
-          doctor_command(),    policy_install_command(), policy_audit_command()};
+  return {
+      plan_command(),        run_command_alone(),  get_command(),       put_command(),
+      copy_command(),        recover_command(),    status_command(),    tail_command(),
+      cache_list_command(),  cache_drop_command(), gpu_check_command(), gpus_command(),
+      gc_command(),          usage_command(),      doctor_command(),    policy_install_command(),
+      policy_audit_command()};
 }
 
 CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
-  const std::string dashed = "--" + parameter.name;
+  const std::string dashed =
+      (parameter.letter == 0 ? "" : text("-{},", parameter.letter)) + "--" + parameter.name;
   switch (parameter.kind) {
     case Kind::flag:
       return app.add_flag(dashed)->description(parameter.help);
@@ -51,10 +54,10 @@ struct Declared {
   std::map<std::string, CLI::Option*> options{};
 };
 
-Declared declare(CLI::App& top, CLI::App& policy, const Subcommand& command) {
+Declared declare(CLI::App& top, const Subcommand& command) {
   const Strings words = split(command.name, " ");
-  Declared declared{
-      command, (words.size() > 1 ? policy : top).add_subcommand(words.back(), command.summary)};
+  Declared declared{command, (words.size() > 1 ? *top.get_subcommand(words[0]) : top)
+                                 .add_subcommand(words.back(), command.summary)};
   declared.app->footer("Examples:\n" + command.examples);
   for (const auto& parameter : command.parameters) {
     declared.options[parameter.name] = declare(*declared.app, parameter);
@@ -84,9 +87,10 @@ int dispatch(int argc, char** argv) {
   top.add_option("--config", config, "The stagehand.yaml to read")->type_name("FILE");
   top.set_version_flag("--version", "stagehand " PACKAGE_VERSION);
   top.fallthrough();
-  CLI::App& policy = *top.add_subcommand("policy", "Manage the job_submit policy");
+  top.add_subcommand("policy", "Manage the job_submit policy");
+  top.add_subcommand("cache", "List or drop your cached inputs on this node");
   std::vector<Declared> all;
-  for (const auto& command : subcommands()) all.push_back(declare(top, policy, command));
+  for (const auto& command : subcommands()) all.push_back(declare(top, command));
   top.require_subcommand(0, 1);
   top.footer("See 'stagehand COMMAND --help', and stagehand(1).");
   // CLI11 would read "[a,b]" as a list, so what follows "--" in a command's words goes round it.

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/command.hpp"
+#include "cli/held_list.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json.hpp"
 #include "gpu/node/cluster.hpp"
@@ -17,36 +18,9 @@ namespace stagehand::cli {
 namespace {
 
 constexpr int kNothingHeld = 3;  // between the two halves of this command
-constexpr std::chrono::nanoseconds kRemovalsShown = 30 * 24h;
-
-std::vector<HeldNote> own_notes() {
-  const auto home = Environment::of_process().find("HOME");
-  return read_held_notes(home ? *home : account_of(getuid()).value_or(Account{}).home);
-}
 
 int list(const Call& call) {
-  Json held = Json::array();
-  for (const auto& note : own_notes()) {
-    if (note.removal) {
-      warn(text("job {}: {}", note.job, *note.removal));
-      if (wall_clock() - note.expires > kRemovalsShown.count()) unlink(note.file.c_str());
-      continue;
-    }
-    const Seconds left(std::max<int64_t>(0, (note.expires - wall_clock()) / kNanosecondsASecond));
-    held.push_back({{"job", note.job},
-                    {"node", note.node},
-                    {"origin", note.origin},
-                    {"path", note.path},
-                    {"seconds_left", left.count()}});
-    if (call.has("json")) continue;
-    if (held.size() == 1)
-      print_line(text("{:<10} {:<12} {:<9} {}", "JOB", "NODE", "KEPT FOR", "ORIGIN"));
-    print_line(text(
-        "{:<10} {:<12} {:<9} {}", note.job, note.node,
-        left == 0s ? "overdue"
-                   : format_time(left > 1h ? std::chrono::floor<std::chrono::hours>(left) : left),
-        note.origin));
-  }
+  const Json held = held_results(own_notes(), !call.has("json"));
   if (call.has("json")) {
     print_json({{"held", held}});
   } else if (held.empty()) {

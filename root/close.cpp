@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "root/quota.hpp"
 #include "root/room.hpp"
 #include "root/worker.hpp"
 #include "store/cache_index.hpp"
+#include "store/counters.hpp"
 #include "store/stores.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
@@ -78,7 +80,9 @@ std::vector<Run> indexed_runs(const Site& site, const JobOnNode& job, const Dir&
 }  // namespace
 
 Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing) {
+  lift_limit(run);
   auto reply = have_returned(site, run, closing);
+  if (!run.is_held()) best_effort(count_run(run.path, !reply || reply->fate == Fate::hold));
   if (reply && reply->fate == Fate::discard) {
     TRY(discard_run(run));
     return reply;

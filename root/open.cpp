@@ -2,14 +2,18 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "root/gc.hpp"
+#include "root/quota.hpp"
 #include "root/room.hpp"
+#include "root/worker.hpp"
 #include "slurm/private_directories.hpp"
 #include "store/cache_entry.hpp"
 #include "store/keeping.hpp"
 #include "store/phase.hpp"
+#include "store/promise.hpp"
 #include "store/stores.hpp"
 #include "sys/lock.hpp"
 #include "sys/path.hpp"
@@ -54,8 +58,8 @@ Result<FileInfo> make_for_user(const Dir& parent, const std::string& name, const
 
 // None is left empty, since cleaners take empty files.
 Result<> give_file(const Dir& directory, const std::string& name, const std::string& line,
-                   const Identity& user) {
-  const Fd file = TRY(directory.open_file(name, O_WRONLY | O_CREAT | O_EXCL, 0600));
+                   const Identity& user, mode_t mode = 0600) {
+  const Fd file = TRY(directory.open_file(name, O_WRONLY | O_CREAT | O_EXCL, mode));
   TRY(write_all(file.get(), line, directory.path_of(name)));
   if (fchown(file.get(), user.user, user.group) != 0)
     return cannot("give the user", directory.path_of(name));
@@ -71,6 +75,7 @@ Result<bool> free_name(const Dir& root, const std::string& name, const Run& want
     auto other = Run::load(path);
     if (!other) return false;
     const auto is_moved = [&] { return is_directory(join_path(path, kHeldName)); };
+    if (other->given && base_name(*other->given) == name && !other->is_held()) return false;
     if (base_name(other->scratch) != name || is_moved()) continue;
     if (other->node != wanting.node) return false;
     if (read_standing(path).value_or(Standing{}).phase == Phase::released) {
@@ -81,10 +86,27 @@ Result<bool> free_name(const Dir& root, const std::string& name, const Run& want
     if (!other->is_indexed() && !is_alive(path).value_or(false)) best_effort(hold_run(*other));
     if (!is_moved()) return false;
   }
-  // What someone else made is neither used nor deleted.
-  if (root.contains(name) && !root.remove_empty(name)) {
-    TRY(root.rename(name, root, found_name(name)));
+  return true;
+}
+
+// The site's Prolog may have made or mounted one for the job's user. A mount cannot be moved, so
+// the user keeps that. Anything else that has the name is neither used nor deleted.
+Result<bool> adopt(const Dir& root, const std::string& name, Run& run) {
+  const auto there = TRY(if_present(root.info(name)));
+  if (!there) return false;
+  const auto directory = root.child(name);
+  const FileInfo info = directory ? TRY(info_of(directory->fd(), name)) : *there;
+  const bool is_mount = info.device != TRY(info_of(root.fd(), root.path())).device;
+  Strings names = directory ? directory->names().value_or(Strings{"?"}) : Strings{"?"};
+  if (is_mount) std::erase(names, "lost+found");
+  if (info.owner != run.identity.user || !names.empty()) {
+    if (!is_mount && !root.remove_empty(name)) TRY(root.rename(name, root, found_name(name)));
+    return false;
   }
+  fchmodat(directory->fd(), ".", 0700, 0);
+  if (is_mount) run.given = root.path_of(name);
+  if (!is_mount) run.scratch = root.path_of(name);
+  run.scratch_inode = info.inode;
   return true;
 }
 
@@ -93,6 +115,7 @@ Result<> make_scratch(const Dir& root, Run& run) {
   const std::string longer = text("{}.{}", plain, run.owner == kWholeJob ? run.node : run.owner);
   for (const auto& name : {plain, longer, text("{}.{}", plain, random_token())}) {
     if (!TRY(free_name(root, name, run))) continue;
+    if (TRY(adopt(root, name, run))) return {};
     const auto made = make_for_user(root, name, run.identity);
     if (!made && made.error().code == EEXIST) continue;
     if (!made) return Failure(made.error());
@@ -120,12 +143,17 @@ Result<Opening> make_run(const Site& site, const Dir& store, const Dir* root, Ru
   run.path = directory.path();
   const auto fill = [&]() -> Result<Opening> {
     TRY(give_file(directory, kAliveName, "\n", run.identity));
+    TRY(give_file(directory, kPromiseName, encode_record(Promise{}), run.identity, 0644));
     Fd alive = TRY(keep_alive(run.path));
     TRY(make_for_user(directory, kWorkName, run.identity));
     const Dir work = TRY(directory.child(kWorkName));
     TRY(give_file(work, kPhaseName, encode_record(Standing{}), run.identity));
     TRY(give_file(work, kWorkLockName, "\n", run.identity));
     if (root != nullptr) TRY(make_scratch(*root, run));
+    if (const auto limited =
+            site.limit > 0 && !run.scratch.empty() ? limit_scratch(run, site.limit) : Result<>{};
+        !limited)
+      report(run.job, run.node, "scratch.limit has no effect: " + limited.error().message);
     TRY(run.save());
     if (symlink(run.path.c_str(), run.index.c_str()) != 0) return cannot("create", run.index);
     return Opening{{run.path, run.owner, true}, std::move(alive)};
@@ -204,12 +232,16 @@ Result<Opening> open_run(const JobOnNode& job) {
 }
 
 void serve_room(const JobOnNode& job, const std::string& run, int socket) {
-  std::array<char, 32> line{};
-  for (ssize_t length = 0; (length = read(socket, line.data(), line.size())) > 0;) {
-    const auto needed = to_integer(trim({line.data(), static_cast<size_t>(length)}));
-    if (!needed || *needed < 0) return;
-    make_room(Site::to_close(job), job.node, std::string(parent_path(run)), *needed, 1h);
-    if (!write_all(socket, "\n", "")) return;
+  for (std::string line; !(line = read_line(socket, kSmallFile)).empty();) {
+    std::string answer = "\n";
+    if (const auto needed = to_integer(trim(line)); needed && *needed >= 0) {
+      make_room(Site::to_close(job), job.node, std::string(parent_path(run)), *needed, 1h);
+    } else {
+      answer = encode_answer(Run::load(run).and_then([&](const Run& record) {
+        return send_errand(Site::to_close(job), record, {Errand::start, line}, 7 * 24h);
+      }));
+    }
+    if (!write_all(socket, answer, "")) return;
   }
 }
 

@@ -1,5 +1,8 @@
 #include "root/site.hpp"
 
+#include <unistd.h>
+
+#include "store/settings.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
@@ -16,6 +19,8 @@ Result<Site> parse(const Programs& programs, std::string contents, const std::st
 
 Site fitted_to(const JobOnNode& job, Site site) {
   site.is_own = !job.own_store.empty();
+  site.limit =
+      site.config.scratch.limit ? std::min<uint64_t>(job.size.value_or(0), 1ULL << 60U) : 0;
   if (site.is_own) {
     site.config.scratch.roots = {std::string(kTmpdirRoot)};
     site.config.scratch.state_dir = job.own_store;
@@ -26,7 +31,12 @@ Site fitted_to(const JobOnNode& job, Site site) {
 }  // namespace
 
 Result<Site> Site::load(const Programs& programs, const std::string& config_path) {
-  return parse(programs, TRY(read_config(config_path)), config_path);
+  if (geteuid() != 0) return parse(programs, TRY(read_config(config_path)), config_path);
+  GoodSettings settings = TRY(good_settings(config_path));
+  if (!settings.fault.empty())
+    tell_syslog(Urgency::problem,
+                settings.fault + "; the node goes on with its last good settings");
+  return Site{programs.for_users, std::move(settings.text), std::move(settings.config)};
 }
 
 Result<Site> Site::to_open(const JobOnNode& job) {

@@ -12,6 +12,7 @@ struct Site {
   Config config;
   bool is_guessed = false;  // the settings are the defaults, for want of the site's
   bool is_own = false;      // it is one user's "stagehand run"
+  uint64_t limit = 0;       // for the scratch of the job at hand
 
   static Result<Site> load(const Programs& programs, const std::string& config_path);
   static Result<Site> to_open(const JobOnNode& job);

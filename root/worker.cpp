@@ -64,7 +64,7 @@ Result<ErrandReply> send_errand(const Site& site, const Run& run, ErrandRequest 
   if (WIFSIGNALED(*status)) return fail("the worker was killed by signal {}", WTERMSIG(*status));
   lseek(answer.get(), 0, SEEK_SET);
   constexpr std::string_view what = "the worker's answer";
-  return decode_answer<ErrandReply>(TRY(read_all(answer.get(), what, 1U << 16U)), what);
+  return decode_answer<ErrandReply>(TRY(read_all(answer.get(), what, kMebibyte)), what);
 }
 
 }  // namespace stagehand::root

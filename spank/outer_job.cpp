@@ -55,6 +55,11 @@ void leave_outer_job(const Environment& environment) {
   if (scratch.empty()) return;
   outer_job() = environment;
   unsetenv("STAGE_ORIGIN");
+  const std::string binds = join(own_binds(environment), ",");
+  for (const char* name : {kContainerBinds, "SINGULARITY_BINDPATH"}) {
+    if (binds.empty()) unsetenv(name);
+    if (!binds.empty()) setenv(name, binds.c_str(), 1);
+  }
   for (const char* name : {"STAGE_DIR", "TMPDIR", "SLURM_TMPDIR"}) {
     if (path_below(scratch, environment.get(name))) unsetenv(name);
   }

@@ -1,5 +1,5 @@
 // In slurmstepd, as root, before any task: have the scratch made.
-// Of the options, root reads only whether there is one that stages, and one that mounts.
+// Of the options, root reads only whether one stages, whether one mounts, and the scratch's size.
 #include "spank/root_step.hpp"
 
 #include <slurm/slurm.h>
@@ -8,6 +8,7 @@
 
 #include "config/config.hpp"
 #include "store/run.hpp"
+#include "store/settings.hpp"
 #include "sys/capabilities.hpp"
 #include "sys/dir.hpp"
 
@@ -55,6 +56,11 @@ Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
   Step& step = this_step();
   job.is_batch = step.request.is_batch;
   job.asked = step.asked;
+  const std::string plan = environment.get(
+      step_stages || environment.find(variable::kAlone) ? variable::kStepPlan : variable::kPlan);
+  if (const auto size =
+          parse_size(Fields::decode(plan, "").value_or(Fields{}).get("stage-scratch")))
+    job.size = *size;
   job.restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0);
   step.request.is_script = job.is_batch || step_id == SLURM_INTERACTIVE_STEP;
   const bool is_whole_job =
@@ -66,6 +72,7 @@ Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
   } else {
     job.owner = environment.find(variable::kOwner).value_or(std::string(kWholeJob));
   }
+  step.turn = TRY(memory_file(""));
   step.opened = TRY(ask_to_open(job));
   step.request.run = step.opened.run;
   // "srun --jobid" comes with no plan. The user can fake this, as they can a plan.
@@ -95,11 +102,11 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
   request.node = job.node;
   // The text goes along, since the user may not be able to read the file.
   request.config_path = settings.config_path;
-  request.config_text = read_config(settings.config_path).value_or("");
-  const auto parsed = parse_config(request.config_text, settings.config_path);
-  if (!parsed) slurm_error("stagehand: %s", printable(parsed.error().message).c_str());
-  const Config config = parsed.value_or(Config{});
-
+  const auto good = good_settings(settings.config_path);
+  if (const std::string fault = good ? good->fault : good.error().message; !fault.empty())
+    slurm_error("stagehand: %s", printable(fault).c_str());
+  if (good) request.config_text = good->text;
+  const Config config = good ? good->config : Config{};
   step.site_check = config.gpu.check;
   request.checks_gpu = has_gpu(environment);
   if (request.checks_gpu) {
@@ -131,7 +138,15 @@ Environment job_environment(spank_t handle) {
 
 void tasks_forked() { this_step().opened.room = Fd(); }
 
+std::string surroundings() {
+  const FileInfo top = info_of("/").value_or(FileInfo{});
+  return text("{} {} {}", top.device, top.inode,
+              info_of("/proc/self/ns/user").value_or(FileInfo{}).inode);
+}
+
 void task_init_privileged() {
+  this_step().surroundings = surroundings();
+
   if (this_step().mounts) keep_capabilities();
 }
 

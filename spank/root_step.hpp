@@ -14,11 +14,16 @@ struct Step {
   std::string error;  // the tasks fail with this
   std::string warning;
   Fd gpu_said;  // root opens it, for the tasks to read and add to before their commands start
+  // From before any plugin could put the task in a container.
+  std::string surroundings;
+  Fd turn;  // among the tasks, at the socket to root
   OpenedRun opened;
   TaskRequest request;  // all but the plan, which each task reads for itself
 };
 
 Step& this_step();
+// The same for as long as a process stays out of containers.
+std::string surroundings();
 Environment job_environment(spank_t handle);
 
 }  // namespace stagehand::spank

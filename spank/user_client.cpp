@@ -110,7 +110,8 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
   forget_outer_options(Environment::of_process());
 
   const bool is_srun = spank_context() == S_CTX_LOCAL;
-  if (is_srun && (plan.scratch || getenv(variable::kScratch) != nullptr)) {
+  if (is_srun && (plan.scratch || getenv(variable::kPlan) != nullptr ||
+                  getenv(variable::kScratch) != nullptr)) {
     setenv(variable::kDirectory, working_directory().value_or("").c_str(), 1);
   }
   TRY(hand_over_to_new_job(settings));

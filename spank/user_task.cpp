@@ -1,4 +1,5 @@
 // In a task's process, as the user: start the program, and do as it answers.
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -7,8 +8,10 @@
 #include <cstring>
 
 #include "plan/plan.hpp"
+#include "slurm/requeue.hpp"
 #include "slurm/slurm_files.hpp"
 #include "spank/root_step.hpp"
+#include "store/errands.hpp"
 #include "store/run.hpp"
 #include "sys/capabilities.hpp"
 #include "sys/messages.hpp"
@@ -52,6 +55,14 @@ void consume_options(spank_t handle) {
   }
 }
 
+// The task's end, where its node is at fault.
+[[noreturn]] void give_way(const Step& step, const NodeFault& fault) {
+  Environment environment = step.request.environment;
+  environment.set("SLURM_CONF", slurm_conf_path(Environment::of_process()));
+  if (step.request.is_batch && step.asked) requeue_away(fault, environment);
+  _exit(kNoInput);
+}
+
 // It gets none of the job's environment: LD_PRELOAD and the like are for the job's own programs.
 [[noreturn]] void become_program(const Settings& settings, const Step& step, const Fd& reply,
                                  const Fd& overlays) {
@@ -67,7 +78,8 @@ void consume_options(spank_t handle) {
     execve(settings.program.c_str(), c_strings(arguments).data(), c_strings({}).data());
   }
   complain(cannot("run", settings.program).value().message);
-  _exit(kNoInput);
+  // The task waits for as long as its end of the reply is open.
+  give_way(step, {{step.request.node}});
 }
 
 // A signal that ends a job may end the wait. Any other would kill a script before it set its trap;
@@ -109,7 +121,33 @@ Result<TaskReply> consult_program(const Settings& settings, Step& step, bool sup
   return reply;
 }
 
+// A plugin before ours, such as pyxis, has entered a container, where our program is not. Root has
+// it run outside, as the user. With no supervisor, the epilog returns the results.
+Result<TaskReply> consult_from_container(const Step& step) {
+  TaskRequest request = step.request;
+  request.checks_gpu = request.owns = false;
+  request.cannot_mount = "it runs in a container";
+  const mode_t mask = umask(0);
+  umask(mask);
+  request.environment.set("SLURM_UMASK", std::to_string(mask));
+  if (request.is_batch)
+    request.environment.set(variable::kDirectory, request.environment.get("SLURM_SUBMIT_DIR"));
+  if (lockf(step.turn.get(), F_LOCK, 0) != 0) return cannot("wait for", "the step's other tasks");
+  const std::string line = exchange_lines(step.opened.room.get(), encode_record(request));
+  if (lockf(step.turn.get(), F_ULOCK, 0) != 0)
+    return cannot("make way for", "the step's other tasks");
+  const ErrandReply answer = TRY(decode_answer<ErrandReply>(line, "root's answer"));
+  best_effort(write_all(STDERR_FILENO, answer.said.value_or(""), ""));
+  TaskReply reply = TRY(decode_record<TaskReply>(answer.task.value_or(""), "the program's answer"));
+  reply.covers.clear();
+  reply.unfit.clear();
+  // The container has chosen its own directory, unless it shows the scratch.
+  if (!is_directory(reply.directory)) reply.directory.clear();
+  return reply;
+}
+
 Result<> obey(spank_t handle, const TaskReply& reply, const Fd& socket) {
+  if (!reply.unfit.empty()) give_way(this_step(), {reply.unfit, reply.may_pass.value_or(false)});
   if (reply.exit_code != 0) _exit(static_cast<int>(reply.exit_code));
   std::vector<Fd> overlays;
   for (const auto& cover : reply.covers) {
@@ -144,8 +182,12 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan
   said += environment.get(variable::kGpuSaid);
   if (!said.empty()) environment.set(variable::kGpuSaid, said);
   request.environment = environment;
-  if (environment.find(variable::kAgent) && !request.run.empty()) {
-    block_signals();  // those for the job's steps are not for this one
+  if (step.surroundings != surroundings())
+    return request.run.empty() ? Result<>{} : obey(handle, TRY(consult_from_container(step)), Fd());
+  if ((environment.find(variable::kAgent) || environment.find(variable::kPeek)) &&
+      !request.run.empty()) {
+    if (environment.find(variable::kAgent))
+      block_signals();  // those for the job's steps are not for this one
     become_program(settings, step, Fd(), Fd());
   }
   // A view needs a process outside it, and so do the nodes of a salloc. A step that is called from
@@ -169,19 +211,23 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan
 
 void task_init(spank_t handle, const Settings& settings) {
   Step& step = this_step();
-  if (const auto able = step.mounts ? keep_only_mounting().and_then(check_mounting) : Result<>{};
+  if (const auto able = step.mounts && step.surroundings == surroundings()
+                            ? keep_only_mounting().and_then(check_mounting)
+                            : Result<>{};
       !able)
     step.request.cannot_mount = able.error().message;
   int local_task = 0;
   spank_get_item(handle, S_TASK_ID, &local_task);
   step.request.local_task = local_task;
+  const bool is_nodes_fault = !step.error.empty();
   const auto plan = read_plan(step.request);
   if (!plan) step.error = plan.error().message;
   // Root may take a misspelt variable for an option. The other way round would drop one.
   if (plan && plan->scratch && !step.asked) step.error = "the job's plan is malformed";
   if (!step.error.empty()) {
     if (local_task == 0) complain(step.error);
-    _exit(kNoInput);
+    step.request.environment = job_environment(handle);
+    give_way(step, {is_nodes_fault && plan ? Strings{step.request.node} : Strings{}});
   }
   if (!step.warning.empty() && local_task == 0) warn(step.warning);
   // Where a mismatch ends the job, every task has to know.
@@ -193,7 +239,8 @@ void task_init(spank_t handle, const Settings& settings) {
     if (!attended) (step.asked ? complain : warn)(attended.error().message);
     if (!attended && step.asked) _exit(kNoInput);
   }
-  if (step.mounts && !drop_capabilities()) _exit(kNoInput);
+  // In a user namespace of another plugin's, root's capability has gone by itself.
+  if (step.mounts && step.surroundings == surroundings() && !drop_capabilities()) _exit(kNoInput);
   consume_options(handle);
 }
 

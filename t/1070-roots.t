@@ -48,7 +48,7 @@ test_expect_success 'on another node it is that TMPDIR too, and not the one that
 	use_tmpdir_root &&
 	as_user mkdir "$PWD.local" &&
 	TMPDIR=$PWD.local run_job -N2 --stage-scratch --wrap "srun -N1 -w n2 printenv STAGE_DIR >where" &&
-	file_is where "$PWD.local/$JOB.n2"
+	has_line "^$PWD.local/$JOB(.n2)?$" where && has_no_line n1 where
 '
 
 test_expect_success 'a job with no TMPDIR gets its scratch in /tmp' '

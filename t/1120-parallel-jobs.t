@@ -75,7 +75,7 @@ test_expect_success 'the second node of a batch job gets the inputs and returns 
 
 test_expect_success 'nodes that write one name lose nothing' '
 	new_workdir &&
-	srun -N2 --stage-chdir=yes sh -c "echo \$SLURMD_NODENAME >result" &&
+	test_expect_code 74 srun -N2 --stage-chdir=yes sh -c "echo \$SLURMD_NODENAME >result" &&
 	same "$(sort result* | xargs)" "n1 n2"
 '
 

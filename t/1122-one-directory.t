@@ -121,9 +121,12 @@ test_expect_success 'a heterogeneous job has one directory too' '
 '
 
 # All of the test cluster's nodes are one host, so a launcher's own directory is on each of them.
+# A launcher gives its ranks the first node's variables. On a real cluster the scratch has one path on all nodes; here it
+# has not, so a rank asks the launcher's helper on its node.
+own_node='export $(grep -zE "^(STAGE_DIR|SLURMD_NODENAME)=" /proc/$PPID/environ | xargs -0)'
 for launcher in "mpiexec.mpich -launcher slurm -ppn 1" "mpirun.openmpi --mca plm slurm --mca if_base_retain_loopback 1 --mca oob_tcp_if_include lo --map-by node --bind-to none"; do
 	test_expect_success "${launcher%% *} finds what the script made, and the script what its ranks wrote" '
-		new_workdir && make_files in && write_script ~alice/rank <<<"cd \$STAGE_DIR; cat in params >\$SLURMD_NODENAME; pwd >>\$SLURMD_NODENAME" &&
+		new_workdir && make_files in && write_script ~alice/rank <<<"$own_node; cd \$STAGE_DIR; cat in params >\$SLURMD_NODENAME; pwd >>\$SLURMD_NODENAME" &&
 		run_script -N3 --stage-in=in <<<"echo p >params; $launcher -n 3 ~/rank; cat n? >all" && job_ended COMPLETED 0:0 &&
 		same "$(xargs <all)" "$(echo "in p $CLUSTER/scr/n"{1..3}"/$JOB")"
 	'

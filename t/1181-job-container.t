@@ -42,10 +42,10 @@ test_expect_success 'with --stage, the script and its steps share one copy and o
 	job_ended COMPLETED 0:0 && has_line "in place" "$OUT" && test ! -e "$MARK" && files_are . moved result && file_is result input
 '
 
-test_expect_success 'a node that ran no step of a job has nothing of it' '
+test_expect_success 'a node that runs no step of a job is staged too' '
 	new_workdir &&
 	run_job -N2 --stage-chdir=yes --wrap "find $CLUSTER/scr/*/\$SLURM_JOB_ID -maxdepth 0 >found" &&
-	file_is found "$CLUSTER/scr/n1/$JOB"
+	file_is found "$CLUSTER/scr/n"{1,2}"/$JOB"
 '
 
 test_expect_success 'results are kept out of a /tmp that Slurm empties before the epilog' '
@@ -103,15 +103,15 @@ test_expect_success 'if there is no other, the job is told why, and so is the ad
 	has_line "/dev/shm is not usable: .*job_container/tmpfs" found
 '
 
-test_expect_success "a job is not moved onto the disk of slurmd's spool: it is warned, or fails where nothing could return" '
+test_expect_success "a job is not moved onto the disk of slurmd's spool: it is warned, on each node" '
 	new_workdir &&
 	use_roots \$TMPDIR &&
 	cluster_stop && sed -i s/private/disk/ "$CLUSTER/job_container.conf" &&
 	mkdir "$CLUSTER/disk" && mount -t tmpfs -o mode=755 tmpfs "$CLUSTER/disk" && start FirstJobId=100 &&
-	run_job -N2 --stage-chdir=yes --wrap "pwd >where; srun -N1 -w n2 touch lost; echo \$? >status" &&
-	file_is where "/tmp/$JOB" && file_is status 66 &&
+	run_job -N2 --stage-chdir=yes --wrap "pwd >where; srun -N1 -w n2 touch made; echo \$? >status" &&
+	file_is where "/tmp/$JOB" && file_is status 0 && test -e made &&
 	has_line "warning: Slurm empties /tmp on n1 .* if it is killed outright" "$OUT" &&
-	has_line "error: Slurm empties /tmp on n2 .* no result could return" "$OUT" &&
+	has_line "warning: Slurm empties /tmp on n2 .* if it is killed outright" "$OUT" &&
 	test_expect_code 1 stagehand doctor --skip policy >found && has_line "^PROBLEM .* the disk of slurmd.s spool" found
 '
 

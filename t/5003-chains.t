@@ -96,7 +96,7 @@ for STAGING in --stage-in --stage; do
 		EOF
 		recipe lammps-chain.sh -screen none && chain dump.atoms by_cancel by_preemption by_lost_node &&
 		same "$(grep -A1 TIMESTEP dump.atoms | grep -x "[0-9]*" | sort -nu | xargs)" "$(seq 0 500 7500 | xargs)" &&
-		same "$(ls | grep -v ^slurm- | sort | xargs)" "$(printf "%s\n" in.lammps lammps-chain.sh dump.atoms state.{500..7500..500}.restart | sort | xargs)"
+		same "$(ls | grep -vE "^(slurm|previous)-" | sort | xargs)" "$(printf "%s\n" in.lammps lammps-chain.sh dump.atoms state.{500..7500..500}.restart | sort | xargs)"
 	'
 done
 

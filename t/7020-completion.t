@@ -24,7 +24,7 @@ test_expect_success 'commands, also those of policy, and also after --config' '
 test_expect_success 'the options of the command at hand' '
 	same "$(offers --)" "--config --help --version" &&
 	same "$(offers policy install --)" "--help --json --output" &&
-	same "$(offers plan --stage-scratch --stage-e)" "--stage-every --stage-exclude"
+	same "$(offers plan --stage-scratch --stage-e)" "--stage-env --stage-every --stage-exclude"
 '
 
 test_expect_success 'choices and partitions' '

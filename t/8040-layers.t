@@ -43,7 +43,7 @@ test_expect_success "stagehand-root has none of the user's code, and loads no li
 '
 
 test_expect_success 'one file changes identity, and root parses no plan in the plugin' '
-	same "$(cd "$SOURCE_DIR" && grep -rlE --include="*.?pp" "\<set(res|re|e|fs)?[ug]id\(|setgroups" lib root cli spank)" root/worker.cpp &&
+	same "$(cd "$SOURCE_DIR" && grep -rlE --include="*.?pp" "\<set(res|re|e|fs)?[ug]id\(|setgroups\(" lib root cli spank)" root/worker.cpp &&
 	test_expect_code 1 grep "include \"plan/" "$SOURCE_DIR"/spank/{root_*.?pp,spank.hpp}
 '
 

@@ -67,6 +67,14 @@ test_expect_success 'an ACL of NFSv4 stays on a file that is replaced, and tasks
 	same "$(uniq -c rows | xargs)" "1 rows 6 row" && files_are . f rows
 '
 
+test_expect_success 'with scratch.limit and project quotas, a job cannot write more than it asked for' '
+	truncate -s 300M "$SANDBOX/disk.img" && mkfs.ext4 -q -O quota,project "$SANDBOX/disk.img" &&
+	mount -o loop,prjquota "$SANDBOX/disk.img" "$CLUSTER/scr/n1" && test_when_finished "umount -l $CLUSTER/scr/n1" &&
+	add_config "  limit: true" && new_workdir &&
+	run_script -w n1 --stage-scratch=20M <<<"head -c 19M /dev/zero >\$TMPDIR/a && ! head -c 9M /dev/zero >\$TMPDIR/b" &&
+	job_ended COMPLETED 0:0 && has_line "quota exceeded" "$OUT"
+'
+
 test_expect_success 'returning a large file to a slow server does not get the job killed' '
 	in_mount "$V4" && slow_network rate 160mbit &&
 	run_script -D "$ON_NFS" --mem=100M --stage-chdir=yes <<-\EOF &&

@@ -60,6 +60,7 @@ Result<> read_scratch(const YamlNode& section, ScratchSettings& scratch) {
   return section.read_keys({
       {"roots", [&](const YamlNode& node) { return read_roots(node, scratch.roots); }},
       {"always", into(scratch.always, parse_switch)},
+      {"limit", into(scratch.limit, parse_switch)},
       {"state_dir", into(scratch.state_dir, parse_node_path)},
       {"keep_held", into(scratch.keep_held, parse_limit)},
       {"rescue_dir", into(scratch.rescue_dir, parse_job_path)},

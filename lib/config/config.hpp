@@ -16,6 +16,7 @@ inline constexpr std::string_view kTmpdirRoot = "$TMPDIR";
 struct ScratchSettings {
   Strings roots{"/scr", std::string(kTmpdirRoot)};
   bool always = false;
+  bool limit = false;
   std::string state_dir = "/var/lib/stagehand";
   std::optional<Seconds> keep_held;  // without it, results stay until a job needs their room
   std::string rescue_dir;

@@ -142,6 +142,8 @@ class Agent {
     Setting setting{.room = std::move(room_), .directory = first.origin, .first = &first};
     setting.fill = std::bind_front(&Agent::fill, this);
     const TaskStart start = start_task(request, config_, std::move(setting));
+    answer_.is_unfit = !start.reply.unfit.empty();
+    answer_.may_pass = start.reply.may_pass.value_or(false);
     return start.workspace ? Result<>{} : fail("it could not be staged");
   }
 
@@ -158,11 +160,6 @@ class Agent {
       TRY(prepare_scratch(job, environment, {}, {.paths = split_names(order->text)}));
       TRY(agree_to_all(job.workspace, agreement, false));
     }
-    TRY(need_room(job, job.workspace.scratch(),
-                  has_inputs_ ? job.context().plan.scratch_size -
-                                    std::min(job.context().plan.scratch_size, taken_)
-                              : 0,
-                  "the job asked for"));
     TRY(stage_own_inputs(job, environment));
     TRY(agree_to_all(job.workspace, agreement, true));
     const Anchors anchors = anchors_of(job.workspace);
@@ -186,7 +183,6 @@ class Agent {
     Agreement agreement = TRY(Agreement::load(job.workspace));
     TRY(receive(job, [&](ParcelReader& parcel) { return unpack_staged(job, agreement, parcel); }));
     has_inputs_ = true;
-    taken_ = bytes;
     return {};
   }
 
@@ -272,7 +268,6 @@ class Agent {
   std::optional<Agreement> agreement_;
   const Job* staging_ = nullptr;
   bool has_inputs_ = false;
-  uint64_t taken_ = 0;
   std::string landing_;
   std::string spool_;
   std::optional<CrewOrder> unheeded_;

@@ -23,25 +23,20 @@ std::string program(const std::string& name, const Environment& environment) {
 }
 
 Strings srun_for(const Party& party, const Environment& environment) {
-  Strings words{program("srun", environment), "--jobid=" + environment.get("SLURM_JOB_ID")};
+  Strings words = side_step(environment.get("SLURM_JOB_ID"), party.nodes);
+  words.front() = program("srun", environment);
   if (party.component) words.push_back(text("--het-group={}", *party.component));
-  for (const char* option :
-       {"--job-name=stagehand", "--overlap", "--ntasks-per-node=1", "--mpi=none", "--cpu-bind=none",
-        "--gres=none", "--mem=0", "--immediate=60", "--kill-on-bad-exit=1", "--wait=0", "--chdir=/",
-        "--export=ALL", "--quiet"})
-    words.emplace_back(option);
-  words.insert(words.end(),
-               {text("--nodes={}", party.nodes.size()), text("--ntasks={}", party.nodes.size()),
-                "--nodelist=" + join(party.nodes, ","), "/bin/false"});
+  words.emplace_back("/bin/false");
   return words;
 }
 
 }  // namespace
 
 Result<Crew> Crew::start(const std::vector<Party>& parties, const Environment& environment,
-                         const std::string& work, CrewOrder greeting) {
+                         const std::string& work, CrewOrder greeting, NodeFault& fault) {
   Crew crew;
   crew.environment_ = environment;
+  crew.fault_ = &fault;
   crew.spool_ = join_path(work, "piece");
   crew.landing_ = text("/tmp/{}{}{}", kTemporaryPrefix, random_token(), random_token());
   for (const auto& party : parties) {
@@ -52,9 +47,10 @@ Result<Crew> Crew::start(const std::vector<Party>& parties, const Environment& e
   }
   greeting.words.insert(greeting.words.begin(), crew.landing_);
   for (const auto& answer : TRY(crew.ask(greeting))) {
-    if (!answer.error.empty())
-      return Failure(
-          Error{text("{}{}: {}", crew.take_said(), answer.node, answer.error), kNodeRefused});
+    if (!answer.error.empty()) {
+      best_effort(write_all(STDERR_FILENO, crew.take_said(), ""));
+      return Failure(Error{text("on {}: {}", answer.node, answer.error), kNodeRefused});
+    }
     for (auto& squad : crew.squads_) {
       if (has(squad.party.nodes, answer.node) && !answer.words.empty())
         squad.step = answer.words[0];
@@ -77,6 +73,13 @@ Failure Crew::lose(Squad& squad) {
   std::string cause = lines.empty() ? text("srun ended with {}", status) : lines[0];
   if (constexpr std::string_view label = "stagehand: error: "; cause.starts_with(label))
     cause.erase(0, label.size());
+  for (const auto& node : squad.party.nodes) {
+    const auto has_refused = [&](const std::string& line) {
+      return holds(line, text(" {}: task", node)) &&
+             line.ends_with(text("exit code {}", int{kNoInput}));
+    };
+    if (std::ranges::any_of(lines, has_refused)) add_once(fault_->nodes, node);
+  }
   return Failure(Error{std::move(cause), status == kNoInput ? kNodeRefused : 0});
 }
 
@@ -97,6 +100,8 @@ Result<> Crew::listen(Squad& squad, std::vector<CrewAnswer>& answers) {
       if (line[blank + 1] != '.') continue;
       answers.push_back(TRY(decode_record<CrewAnswer>(answer + "\n", "a node's answer")));
       for (auto& said : split(answers.back().said, "\n")) add_once(said_, std::move(said));
+      if (answers.back().is_unfit) add_once(fault_->nodes, answers.back().node);
+      fault_->may_pass = fault_->may_pass || answers.back().may_pass;
       --left;
     }
     squad.unread.erase(0, whole);

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "job/crew_talk.hpp"
+#include "slurm/requeue.hpp"
 #include "stage/nodes/parcel.hpp"
 #include "sys/process.hpp"
 
@@ -21,9 +22,10 @@ inline constexpr int kNodeRefused = ENODEV;
 
 class Crew {
  public:
-  // `environment` is that of the step. Its own files go in `work`.
+  // `environment` is that of the step. Its own files go in `work`. `fault` takes the nodes
+  // that cannot be staged for reasons of their own.
   static Result<Crew> start(const std::vector<Party>& parties, const Environment& environment,
-                            const std::string& work, CrewOrder greeting);
+                            const std::string& work, CrewOrder greeting, NodeFault& fault);
   Crew(Crew&&) = default;
   Crew& operator=(Crew&&) = default;
   Crew(const Crew&) = delete;
@@ -60,6 +62,7 @@ class Crew {
   Environment environment_;
   std::string spool_;
   std::string landing_;
+  NodeFault* fault_ = nullptr;
   Strings said_;
   bool is_lost_ = false;
 };

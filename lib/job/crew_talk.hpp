@@ -48,9 +48,13 @@ struct CrewAnswer {
   std::string said{};  // its standard error
   Strings words{};
   std::string text{};
+  bool is_unfit = false;  // see NodeFault
+  bool may_pass = false;
 
   static void members(auto& self, auto each) {
     each("node", self.node);
+    each("unfit", self.is_unfit);
+    each("may_pass", self.may_pass);
     each("error", self.error);
     each("said", self.said);
     each("w", self.words);

@@ -2,13 +2,17 @@
 
 #include <unistd.h>
 
+#include <thread>
+
 #include "job/chain.hpp"
 #include "job/held_notes.hpp"
 #include "job/lifecycle.hpp"
 #include "job/messages.hpp"
 #include "job/own_scratch.hpp"
+#include "job/task_start.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "sys/messages.hpp"
+#include "sys/pause.hpp"
 #include "sys/process.hpp"
 
 namespace stagehand {
@@ -33,7 +37,7 @@ ErrandReply let_go(const Workspace& workspace) {
 }
 
 bool was_held(const Workspace& workspace) {
-  return Run::load(workspace.run()).value_or(Run{}).is_held() ||
+  return has_running_note(workspace) || Run::load(workspace.run()).value_or(Run{}).is_held() ||
          read_standing(workspace.run()).value_or(Standing{}).phase == Phase::held;
 }
 
@@ -75,6 +79,24 @@ Result<ErrandReply> expire(const Workspace& workspace, const std::string& messag
   return let_go(workspace);
 }
 
+// It is outside the job, so nothing but the end of its step tells it to stop.
+Result<ErrandReply> start_for(const ErrandRequest& errand, const Config& config) {
+  TaskRequest request = TRY(decode_record<TaskRequest>(errand.why, "the task's request"));
+  request.run = errand.run;
+  const Fd said = TRY(memory_file(""));
+  dup2(said.get(), STDERR_FILENO);
+  umask(to_integer(request.environment.get("SLURM_UMASK")).value_or(022));
+  std::atomic<bool> has_ended = false;
+  const std::jthread watch([&](const std::stop_token& stop) {
+    while (pause_for(stop, 200ms)) has_ended = !is_alive(errand.run).value_or(true);
+  });
+  const TaskStart start = start_task(request, config,
+                                     {.stop = &has_ended,
+                                      .directory = request.environment.get(variable::kDirectory),
+                                      .keeps_alive = false});
+  return ErrandReply{.task = encode_record(start.reply), .said = take_written(said)};
+}
+
 }  // namespace
 
 Result<ErrandReply> run_errand(const ErrandRequest& request) {
@@ -100,6 +122,8 @@ Result<ErrandReply> run_errand(const ErrandRequest& request) {
         announce_hold(job, request.why + "; the results are", workspace.scratch());
       });
       return ErrandReply{};
+    case Errand::start:
+      return start_for(request, config);
     case Errand::expire:
       break;
   }

@@ -24,7 +24,7 @@ Fleet::Fleet(const Job& job, const TaskRequest& request, Company company)
     : job_(job), request_(request), company_(std::move(company)) {}
 
 // The job's own variables would be taken for options of the step.
-Result<Crew> Fleet::call(const std::vector<Party>& parties, const CrewOrder& greeting) const {
+Result<Crew> Fleet::call(const std::vector<Party>& parties, const CrewOrder& greeting) {
   Environment environment;
   for (const auto& name : request_.environment.names()) {
     const bool is_needed = has({"PATH", "HOME", "LD_LIBRARY_PATH", "SLURM_CONF",
@@ -36,7 +36,7 @@ Result<Crew> Fleet::call(const std::vector<Party>& parties, const CrewOrder& gre
   environment.set(variable::kPlan, request_.plan);
   environment.set(variable::kOwner, request_.owner);
   environment.set(variable::kAgent, "1");
-  return Crew::start(parties, environment, job_.workspace.directory().path(), greeting);
+  return Crew::start(parties, environment, job_.workspace.directory().path(), greeting, fault_);
 }
 
 void Fleet::pass_on_what_was_said() {
@@ -99,7 +99,8 @@ Result<> Fleet::send_inputs() {
   if (!crew_ || !agreement_) return {};
   TRY(send_versions());
   const Tree tree = TRY(list_tree(job_.workspace.scratch(), [&](const std::string& name) {
-    return !name.empty() && agreement_->is_own_checkpoint(name);
+    return !name.empty() &&
+           (agreement_->is_own_checkpoint(name) || job_.context().layout.is_sites(name));
   }));
   return crew_->send(
       {Word::inputs, {std::to_string(room_for(tree))}}, anchors_of(job_.workspace),

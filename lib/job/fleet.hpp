@@ -21,8 +21,10 @@ class Fleet {
   // Has the others return their results. It fails also for what has gone wrong earlier.
   Result<> conclude(bool may_call_again);
 
+  [[nodiscard]] const NodeFault& fault() const { return fault_; }
+
  private:
-  Result<Crew> call(const std::vector<Party>& parties, const CrewOrder& greeting) const;
+  Result<Crew> call(const std::vector<Party>& parties, const CrewOrder& greeting);
   Result<> be_in_touch();
   Result<> send_versions();
   Result<> send_inputs();
@@ -32,6 +34,7 @@ class Fleet {
   const Job& job_;
   const TaskRequest& request_;
   Company company_;
+  NodeFault fault_;
   std::optional<Crew> crew_;
   std::optional<Agreement> agreement_;
   Strings sent_versions_;

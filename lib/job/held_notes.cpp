@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/config.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
@@ -12,13 +13,16 @@ namespace {
 
 constexpr const char* kNotesDirectory = ".stagehand/held";
 
+constexpr const char* kNotedName = "noted";  // in work/
+
 Result<std::string> note_path(const Workspace& workspace) {
   std::string home = workspace.context.environment.get("HOME");
   if (!home.starts_with('/')) home = TRY(account_of(geteuid())).home;
   return join_path(join_path(home, kNotesDirectory), workspace.run_name());
 }
 
-Result<> write_note(const Workspace& workspace, Seconds keep, std::optional<std::string> removal) {
+Result<> write_note(const Workspace& workspace, Seconds keep, std::optional<std::string> removal,
+                    std::optional<bool> is_running = {}) {
   const Context& context = workspace.context;
   const HeldNote note{
       TRY(note_path(workspace)),
@@ -29,7 +33,8 @@ Result<> write_note(const Workspace& workspace, Seconds keep, std::optional<std:
       context.environment.get("SLURM_JOB_ACCOUNT"),
       context.environment.get("SLURM_JOB_PARTITION"),
       wall_clock() + std::min<Seconds>(keep, 36'500 * 24h).count() * kNanosecondsASecond,
-      std::move(removal)};
+      std::move(removal),
+      is_running};
   return replace_file(TRY(Dir::make(std::string(parent_path(note.file)), 0700)),
                       std::string(base_name(note.file)), encode_record(note), 0600,
                       Durability::cached);
@@ -43,6 +48,15 @@ std::string HeldNote::store() const {
 
 Result<> write_held_note(const Workspace& workspace, Seconds keep) {
   return write_note(workspace, keep, std::nullopt);
+}
+
+Result<> write_running_note(const Workspace& workspace) {
+  TRY(workspace.directory().make_link(kNotedName, "yes"));
+  return write_note(workspace, ScratchSettings{}.least_hold(), std::nullopt, true);
+}
+
+bool has_running_note(const Workspace& workspace) {
+  return workspace.directory().contains(kNotedName);
 }
 
 Result<> write_removal_note(const Workspace& workspace, const std::string& message) {

@@ -16,6 +16,8 @@ struct HeldNote {
   std::string partition{};
   int64_t expires = 0;                   // the results stay at least until then
   std::optional<std::string> removal{};  // what the user is told, once the node has deleted them
+  std::optional<bool>
+      is_running{};  // it was written while the job ran, and says nothing of its end
 
   static void members(auto& self, auto each) {
     each("job", self.job);
@@ -26,6 +28,7 @@ struct HeldNote {
     each("partition", self.partition);
     each("expires", self.expires);
     each("removal", self.removal);
+    each("running", self.is_running);
   }
 
   // The store that has the run.
@@ -33,6 +36,9 @@ struct HeldNote {
 };
 
 Result<> write_held_note(const Workspace& workspace, Seconds keep);
+// An epilog may be unable to write in the user's home, as without a Kerberos ticket.
+Result<> write_running_note(const Workspace& workspace);
+bool has_running_note(const Workspace& workspace);
 Result<> write_removal_note(const Workspace& workspace, const std::string& message);
 void remove_held_note(const Workspace& workspace);
 std::vector<HeldNote> read_held_notes(const std::string& home);

@@ -43,9 +43,10 @@ Result<> serve(const TaskRequest& request, const Config& config, const Company& 
     const auto asked = decode_record<HubRequest>(read_line(caller.get()), "the request");
     if (!asked) return false;
     const auto done = obey(fleet, first, *asked);
-    best_effort(write_all(
-        caller.get(), encode_record(HubReply{take_written(said), done ? "" : done.error().message}),
-        "the answer"));
+    best_effort(write_all(caller.get(),
+                          encode_record(HubReply{take_written(said),
+                                                 done ? "" : done.error().message, fleet.fault()}),
+                          "the answer"));
     return true;
   };
   pollfd knock{door.get(), POLLIN, 0};

@@ -46,8 +46,10 @@ Result<uint64_t> copy_to_hold(const Job& job) {
       return Choice::leave;
     const bool temporary = context.layout.is_temporary(name) && context.plan.results.empty() &&
                            context.at_exit.empty();
-    return temporary || manifest.knows(fact::staged(name, found.info)) ? Choice::leave
-                                                                       : Choice::take;
+    return temporary || context.layout.is_sites(path_below(scratch, found.source).value_or("")) ||
+                   manifest.knows(fact::staged(name, found.info))
+               ? Choice::leave
+               : Choice::take;
   };
   Listing listing =
       list_routes({{scratch, workspace.directory().path_of(partial)}}, choose, 4, Access::force);
@@ -70,6 +72,8 @@ Result<uint64_t> copy_to_hold(const Job& job) {
 }
 
 Result<> throw_out(const Workspace& workspace, const Dir& parent) {
+  if (workspace.context.layout.is_given)
+    return Dir::open(workspace.context.layout.scratch).and_then(remove_contents);
   const std::string name(base_name(workspace.context.layout.scratch));
   const std::string aside = text("{}{}", kTemporaryPrefix, workspace.token());
   if (!parent.rename(name, parent, aside)) return remove_tree(parent, name);

@@ -4,11 +4,14 @@
 #include "job/checkpoint_saver.hpp"
 #include "job/checkpoint_watch.hpp"
 #include "job/follower.hpp"
+#include "job/held_notes.hpp"
 #include "job/in_step.hpp"
 #include "job/own_scratch.hpp"
+#include "job/receipt.hpp"
 #include "job/stumps.hpp"
 #include "job/usher.hpp"
 #include "store/hub_talk.hpp"
+#include "store/promise.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
@@ -28,6 +31,8 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
   if (duties.saves_checkpoints && (watch || layout.is_in_place())) saver.emplace(job, supervisor);
   if (duties.saves_checkpoints && duties.is_outermost && layout.is_in_place())
     follower.emplace(job);
+  std::optional<UsageMeter> meter;
+  if (duties.metered != nullptr) meter.emplace(job, supervisor, *duties.metered);
   duties.start();
   Outcome outcome{supervisor.wait_for_task()};
   usher.reset();
@@ -36,7 +41,10 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
     if (watch) watch->settle(outcome.status);
     saver.reset();
   };
+  // The tasks of a step end one by one, and the one that measures may not be the last.
+  const std::string receipt = meter ? receipt_for(meter->finish(outcome.status)) : "";
   if (!duties.concludes()) {
+    if (meter) say(receipt.substr(0, receipt.find(';')));
     settle();
     if (const auto saved = duties.is_visiting ? save_copy(job) : Result<>{}; !saved)
       warn("the step's files return only when the job ends: " + saved.error().message);
@@ -60,6 +68,10 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
   if (!others) complain(others.error().message);
   const Conclusion conclusion = conclude(job);
   outcome.undelivered = conclusion.failed || !others;
+  if (meter) say(receipt);
+  best_effort(write_promise(job.workspace.run(), {}));
+  if (conclusion.fate == Fate::discard && has_running_note(job.workspace))
+    remove_held_note(job.workspace);
   end_return(job.workspace);
   // A job's private /tmp is gone before the epilog runs.
   if (conclusion.fate == Fate::hold) best_effort(shelter_own_scratch(job));

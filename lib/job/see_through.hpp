@@ -17,8 +17,9 @@ struct Duties {
   bool is_outermost = true;  // its caller is not in this run
   bool is_visiting = false;  // the same, and that caller goes on in the real directory
   const Fd* hub = nullptr;
-  std::function<void()> start;      // lets the task run
-  std::function<bool()> concludes;  // asked when it has ended
+  const Environment* metered = nullptr;  // the job's, if this task gives its receipt
+  std::function<void()> start;           // lets the task run
+  std::function<bool()> concludes;       // asked when it has ended
   bool releases =
       false;  // the scratch ends with the step, so that the next finds its name and space free
   std::function<Sequel(const Outcome& outcome, bool was_told_to_end)> sequel;

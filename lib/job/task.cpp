@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "job/agent.hpp"
+#include "job/peek.hpp"
 #include "job/see_through.hpp"
 #include "job/sequel.hpp"
 #include "job/task_start.hpp"
@@ -25,6 +26,7 @@ Result<bool> is_last_task(const TaskRequest& request, const Dir& work) {
 }  // namespace
 
 void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
+  if (request.environment.find(variable::kPeek)) _exit(serve_peek(request));
   if (request.environment.find(variable::kAgent)) return serve_as_agent(request, std::move(room));
   // The plugin has refused the job already if it needs a file that is broken.
   const Config config = parse_config(request.config_text, request.config_path).value_or(Config{});
@@ -59,6 +61,10 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
        .is_outermost = start.is_outermost,
        .is_visiting = start.is_visiting,
        .hub = &start.hub,
+       .metered = request.owns && request.owner == kWholeJob &&
+                          !start.workspace->context.is_peer() && request.local_task == 0
+                      ? &request.environment
+                      : nullptr,
        .start = answer,
        .concludes = [&] { return request.owns && is_last_task(request, work).value_or(false); },
        .releases = request.owner != kWholeJob,

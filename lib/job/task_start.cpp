@@ -8,6 +8,7 @@
 #include "job/in_step.hpp"
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
+#include "job/receipt.hpp"
 #include "job/usher.hpp"
 #include "job/variables.hpp"
 #include "job/view_start.hpp"
@@ -16,6 +17,7 @@
 #include "slurm/slurm_files.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/stage_in.hpp"
+#include "stage/room.hpp"
 #include "store/requests.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -40,6 +42,11 @@ class Starter {
       if (done.error().code != kAlreadySaid)
         (plan_.scratch ? complain : warn)(done.error().message);
       if (plan_.scratch) started_.reply.exit_code = kNoInput;
+      const int code = done.error().code;
+      if (code == ENOSPC || code == kRoomIsPromised)
+        fault_ = {{request_.node}, code == kRoomIsPromised};
+      started_.reply.unfit = fault_.nodes;
+      started_.reply.may_pass = fault_.may_pass;
     }
     started_.reply.variables = told_;
     return std::move(started_);
@@ -54,11 +61,12 @@ class Starter {
       return {};
     }
     if (request_.run.empty()) return {};
-    started_.alive = keep_alive(request_.run).value_or(Fd());
+    if (setting_.keeps_alive) started_.alive = keep_alive(request_.run).value_or(Fd());
     Workspace& workspace = started_.workspace.emplace(TRY(Workspace::open(request_.run)));
     // A step that was called from this very scratch has no need to ask whether it is ready.
     started_.is_outermost = environment_.get(variable::kWorkspace) != workspace.directory().path();
-    if (setting_.has_epilog && setting_.first == nullptr) company_ = company_of(request_, plan_);
+    if (setting_.has_epilog && setting_.keeps_alive && setting_.first == nullptr)
+      company_ = company_of(request_, plan_);
     if (company_.is_led) await_first_node(workspace);
     if (started_.is_outermost) {
       TRY(stage_once(workspace, "step " + environment_.get("SLURM_STEP_ID"),
@@ -80,6 +88,10 @@ class Starter {
     TRY(choose_directory(workspace));
     TRY(bring_command(workspace));
     add_variables(told_, job_variables(workspace));
+    add_variables(told_, container_variables(workspace, environment_));
+    if (!request_.owns || request_.local_task != 0)
+      note_task(workspace,
+                request_.supervised != 0 ? static_cast<pid_t>(request_.supervised) : getppid());
     return setting_.has_epilog ? tell_later_steps(workspace) : Result<>{};
   }
 
@@ -187,7 +199,7 @@ class Starter {
     if (setting_.first != nullptr) follow_first_node(context, *setting_.first);
     if (!company_.others.empty()) {
       started_.hub = TRY(start_hub(request_, config_, company_, workspace));
-      TRY(ask_hub(started_.hub, {HubErrand::greet}));
+      TRY(ask_hub(started_.hub, {HubErrand::greet}, &fault_));
     }
     if (context.asked && request_.owns) {
       const auto start = Clock::now();
@@ -202,7 +214,11 @@ class Starter {
       if (plan_.environments)
         told_.set(variable::kEnvironments, Fields().add_all("path", found).encode());
     }
-    context.layout.scratch = scratch.empty() ? TRY(make_scratch(workspace)) : scratch;
+    if (run.given) context.layout.is_given = true;
+    if (run.given) scratch = *run.given;
+    const auto made = scratch.empty() ? make_scratch(workspace) : scratch;
+    if (!made) fault_.nodes = {request_.node};
+    context.layout.scratch = TRY(Result<std::string>(made));
     context.layout.identity = TRY(identity_of_directory(context.layout.scratch)).value_or("");
 
     Environment environment = environment_;
@@ -217,11 +233,12 @@ class Starter {
                   .config = config_,
                   .stop = setting_.stop,
                   .room = setting_.room.get()};
+    TRY(claim_room(job));
     if (setting_.fill) return setting_.fill(job, environment);
     if (!plan_.in_place)
       TRY(prepare_scratch(job, environment, command_as_input(context), mentions));
     if (plan_.has_view()) TRY(stage_view(job, mentions.appended));
-    if (started_.hub) TRY(ask_hub(started_.hub, {HubErrand::stage, mentions.paths}));
+    if (started_.hub) TRY(ask_hub(started_.hub, {HubErrand::stage, mentions.paths}, &fault_));
     if (!started_.hub && context.nodes) TRY(stage_own_inputs(job, environment));
     if (setting_.stop != nullptr && *setting_.stop)
       return fail("interrupted before the command started");
@@ -352,6 +369,7 @@ class Starter {
   Environment environment_;
   Plan plan_;
   Company company_;
+  NodeFault fault_;
   std::string directory_;
   std::optional<std::string> place_;  // where the task starts, relative to scratch
   bool has_staged_ = false;

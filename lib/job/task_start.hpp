@@ -24,6 +24,7 @@ struct Setting {
   std::string directory{};  // default: the process's own
   Strings roots{};          // to try before $TMPDIR, for a scratch that the user keeps
   bool has_epilog = true;
+  bool keeps_alive = true;
   // For an agent: the first node's context, and what fills the scratch in place of the plan.
   const Context* first = nullptr;
   std::function<Result<>(const Job&, const Environment&)> fill{};

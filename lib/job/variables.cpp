@@ -4,6 +4,7 @@
 
 #include "plan/placeholders.hpp"
 #include "stage/source.hpp"
+#include "store/cache_entry.hpp"
 #include "store/task_request.hpp"
 #include "sys/path.hpp"
 
@@ -82,6 +83,20 @@ Environment job_variables(const Workspace& workspace) {
 
 void add_variables(Environment& environment, const Environment& more) {
   for (const auto& name : more.names()) environment.set(name, more.get(name));
+}
+
+Environment container_variables(const Workspace& workspace, const Environment& environment) {
+  Strings ours{workspace.context.layout.scratch, own_cache(workspace.store())};
+  std::erase_if(ours, [](const std::string& path) {
+    return holds_any(path, {",", ":"}) || !is_directory(path);
+  });
+  Strings binds = own_binds(environment);
+  binds.insert(binds.end(), ours.begin(), ours.end());
+  Environment variables;
+  variables.set(variable::kBound, join(ours, ","));
+  for (const char* name : {kContainerBinds, "SINGULARITY_BINDPATH"})
+    variables.set(name, join(binds, ","));
+  return variables;
 }
 
 }  // namespace stagehand

@@ -15,6 +15,8 @@ void remember_variables(Context& context, const std::vector<Spec>& specs,
 
 // $STAGE_DIR and its companions.
 Environment job_variables(const Workspace& workspace);
+// Those that have Apptainer and Singularity show the scratch and the cache in a container.
+Environment container_variables(const Workspace& workspace, const Environment& environment);
 void add_variables(Environment& environment, const Environment& more);
 
 }  // namespace stagehand

@@ -9,7 +9,6 @@
 #include "stage/in/cache.hpp"
 #include "stage/in/mirror.hpp"
 #include "stage/out/departures.hpp"
-#include "stage/room.hpp"
 #include "store/requests.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -146,8 +145,7 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
 Result<> stage_view(const Job& job, const Strings& appended,
                     std::map<std::string, std::string> lowers) {
   Context& context = job.workspace.context;
-  if (context.plan.in_place)
-    TRY(need_room(job, context.layout.scratch, context.plan.scratch_size, "the job asked for"));
+
   if (context.layout.is_in_place()) TRY(stage_directory(job, appended));
   for (const auto& prefix : std::exchange(context.layout.environments, {})) {
     if (const auto staged = stage_environment(job, prefix, lowers[prefix]); !staged)

@@ -8,8 +8,6 @@
 namespace stagehand {
 namespace {
 
-constexpr std::string_view kStagingMark = "stagehand:staging";  // from policy/request.lua
-
 // squeue's name for each, and the Lua policy's.
 constexpr std::array<std::pair<const char*, const char*>, 7> kRequest{{
     {"UserName", "user_name"},

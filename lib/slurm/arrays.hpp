@@ -9,6 +9,8 @@
 
 namespace stagehand {
 
+inline constexpr std::string_view kStagingMark = "stagehand:staging";  // from policy/request.lua
+
 struct QueuedArray {
   std::string id;
   std::string one_task;  // the job id of a task that waits

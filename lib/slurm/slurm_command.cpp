@@ -82,4 +82,25 @@ Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& s
   return rows;
 }
 
+Strings side_step(const std::string& job, const Strings& nodes) {
+  return {"srun",
+          "--jobid=" + job,
+          "--job-name=stagehand",
+          "--overlap",
+          "--ntasks-per-node=1",
+          "--mpi=none",
+          "--cpu-bind=none",
+          "--gres=none",
+          "--mem=0",
+          "--immediate=60",
+          "--kill-on-bad-exit=1",
+          "--wait=0",
+          "--chdir=/",
+          "--export=ALL",
+          "--quiet",
+          text("--nodes={}", nodes.size()),
+          text("--ntasks={}", nodes.size()),
+          "--nodelist=" + join(nodes, ",")};
+}
+
 }  // namespace stagehand

@@ -32,4 +32,8 @@ using QueueRow = std::map<std::string, std::string>;
 Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& selection = {},
                                         const Environment& environment = Environment::of_process());
 
+// The srun, without its command, for a step of ours with one task on each node. It takes nothing
+// from the job's own steps.
+Strings side_step(const std::string& job, const Strings& nodes);
+
 }  // namespace stagehand

@@ -17,7 +17,8 @@ struct Layout {
   std::string temporary{};     // $TMPDIR, relative to scratch
   // The job sees a copy of the origin at the origin's own path. Its results are in there.
   std::optional<bool> copied{};
-  Strings environments{};  // each lies under an overlay
+  std::optional<bool> is_given{};  // scratch is a mount of the site's, which can only be emptied
+  Strings environments{};          // each lies under an overlay
 
   // With no scratch yet.
   static Layout of(const Plan& plan, Keeper keeper) {
@@ -26,6 +27,10 @@ struct Layout {
   }
   [[nodiscard]] bool is_in_place() const { return copied.value_or(false); }
   [[nodiscard]] bool has_view() const { return is_in_place() || !environments.empty(); }
+
+  [[nodiscard]] bool is_sites(std::string_view name) const {
+    return is_given && name == "lost+found";
+  }
 
   // Whether a name in scratch is a $TMPDIR that is set apart from the results.
   [[nodiscard]] bool is_temporary(std::string_view name) const {
@@ -39,6 +44,7 @@ struct Layout {
     each("starts_inside", self.starts_inside);
     each("temporary", self.temporary);
     each("copied", self.copied);
+    each("given", self.is_given);
     each("environment", self.environments);
   }
 };

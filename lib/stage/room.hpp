@@ -10,4 +10,10 @@ uint64_t room_for(const Listing& listing);
 Result<> need_room(const Job& job, const std::string& directory, uint64_t needed,
                    std::string_view what);
 
+// For --stage-scratch=SIZE: from then on, the room is not promised to another job.
+Result<> claim_room(const Job& job);
+
+// The code of their failure where the room is there, but promised. Otherwise it is ENOSPC.
+inline constexpr int kRoomIsPromised = EUSERS;
+
 }  // namespace stagehand

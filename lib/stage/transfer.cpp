@@ -1,12 +1,15 @@
 #include "stage/transfer.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "copy/progress.hpp"
 #include "stage/slots.hpp"
 #include "stage/transfer_event.hpp"
 #include "store/stores.hpp"
 #include "sys/path.hpp"
+#include "sys/pause.hpp"
+#include "sys/replace_file.hpp"
 
 namespace stagehand {
 
@@ -40,9 +43,21 @@ CopyReport metered(const Job& job, Direction direction, const Totals& totals,
   std::optional<Progress> progress;
   if (!job.in_background)
     progress.emplace(direction == Direction::in ? "staging" : "returning", meter, totals);
+  std::jthread reporter([&](const std::stop_token& stop) {
+    const Dir& work = job.workspace.directory();
+    bool has_reported = false;
+    for (; !had_slot && pause_for(stop, 500ms); has_reported = true)
+      best_effort(
+          rewrite_line(work, kProgressName,
+                       encode_record(TransferProgress{direction, meter.bytes(), totals.bytes,
+                                                      meter.files(), totals.files}),
+                       0600, Durability::cached));
+    if (has_reported) best_effort(work.remove_file(kProgressName));
+  });
   has_slot = had_slot || slot.has_value();
   CopyReport report = work(meter);
   has_slot = had_slot;
+  reporter = {};
   progress.reset();
   record_transfer(job.workspace, {direction, shown_path(place), wall_clock(), report.copied.files,
                                   report.copied.bytes, report.problems.count,

@@ -30,6 +30,25 @@ struct TransferEvent {
   }
 };
 
+// Of one that is under way, in work/.
+inline constexpr const char* kProgressName = "progress";
+
+struct TransferProgress {
+  Direction direction = Direction::in;
+  uint64_t bytes = 0;
+  uint64_t all_bytes = 0;
+  uint64_t files = 0;
+  uint64_t all_files = 0;
+
+  static void members(auto& self, auto each) {
+    each("direction", self.direction);
+    each("bytes", self.bytes);
+    each("all_bytes", self.all_bytes);
+    each("files", self.files);
+    each("all_files", self.all_files);
+  }
+};
+
 void record_transfer(const Workspace& workspace, const TransferEvent& event);
 
 }  // namespace stagehand

@@ -20,10 +20,12 @@ Result<Dir> cache_of(const std::string& store) { return TRY(Dir::open(store)).ch
 
 }  // namespace
 
-std::vector<CachedEntry> cached_entries(const std::string& store) {
+std::vector<CachedEntry> cached_entries(const std::string& store, const std::string& only_user) {
   std::vector<CachedEntry> all;
   const auto cache = cache_of(store);
-  for (const auto& user : cache ? cache->names().value_or(Strings{}) : Strings{}) {
+  if (!cache) return all;
+  for (const auto& user :
+       only_user.empty() ? cache->names().value_or(Strings{}) : Strings{only_user}) {
     const auto own = cache->child(user);
     for (const auto& key : own ? own->names().value_or(Strings{}) : Strings{}) {
       const auto entry = own->child(key);

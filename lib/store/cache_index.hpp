@@ -13,8 +13,9 @@ struct CachedEntry {
   int64_t used;
 };
 
-// The least recently used first.
-std::vector<CachedEntry> cached_entries(const std::string& store);
+// The least recently used first. Only root can list those of all users.
+std::vector<CachedEntry> cached_entries(const std::string& store,
+                                        const std::string& only_user = "");
 // Fails if the entry is in use.
 Result<> evict(const CachedEntry& entry);
 // Evicts until the cache is within its size.

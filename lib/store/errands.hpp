@@ -11,9 +11,10 @@ enum class Errand : uint8_t {
   shelter,   // move a scratch that the user keeps to where the site does not wipe it
   announce,  // tell the user that the results are held, and why
   expire,    // give the results up, and tell the user why
+  start,     // stage for a task that cannot reach the program; `why` is its request
 };
 inline Strings names_of(Errand /*any*/) {
-  return {"conclude", "rescue", "shelter", "announce", "expire"};
+  return {"conclude", "rescue", "shelter", "announce", "expire", "start"};
 }
 
 struct ErrandRequest {
@@ -41,12 +42,16 @@ struct ErrandRequest {
 struct ErrandReply {
   Fate fate = Fate::hold;
   bool scratch_is_missing = false;
-  uint64_t room = 0;  // the free bytes that the store lacks for the errand
+  uint64_t room = 0;                  // the free bytes that the store lacks for the errand
+  std::optional<std::string> task{};  // for `start`: the reply, and what the task is to say
+  std::optional<std::string> said{};
 
   static void members(auto& self, auto each) {
     each("fate", self.fate);
     each("missing", self.scratch_is_missing);
     each("room", self.room);
+    each("task", self.task);
+    each("said", self.said);
   }
 };
 

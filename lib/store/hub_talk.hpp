@@ -2,6 +2,7 @@
 // listens at work/hub, and is asked by the supervisor and by each srun.
 #pragma once
 
+#include "slurm/requeue.hpp"
 #include "sys/process.hpp"
 #include "sys/record.hpp"
 #include "sys/sockets.hpp"
@@ -36,18 +37,22 @@ struct HubRequest {
 struct HubReply {
   std::string said;
   std::string failure;
+  NodeFault fault;
 
   static void members(auto& self, auto each) {
     each("said", self.said);
     each("failure", self.failure);
+    each("unfit", self.fault.nodes);
+    each("may_pass", self.fault.may_pass);
   }
 };
 
 // What the hub has to say goes to the caller's standard error.
-inline Result<> ask_hub(const Fd& hub, const HubRequest& request) {
+inline Result<> ask_hub(const Fd& hub, const HubRequest& request, NodeFault* fault = nullptr) {
   const std::string line = exchange_lines(hub.get(), encode_record(request));
   if (line.empty()) return fail("the process that speaks to the job's other nodes has ended");
   const HubReply reply = TRY(decode_record<HubReply>(line, "the hub's answer"));
+  if (fault != nullptr && !reply.failure.empty()) *fault = reply.fault;
   best_effort(write_all(2, reply.said, "standard error"));
   return reply.failure.empty() ? Result<>{} : fail("{}", reply.failure);
 }

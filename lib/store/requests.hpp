@@ -15,7 +15,8 @@ struct Programs {
   std::string for_users;  // stagehand
 };
 
-// For "open" and "close". All but `owner`, `restarts` and `asked` comes from Slurm or the admin.
+// For "open" and "close". All but `owner`, `restarts`, `asked` and `size` comes from Slurm or the
+// admin.
 struct JobOnNode {
   std::string config_path;
   std::string run_dir;
@@ -28,6 +29,7 @@ struct JobOnNode {
   std::optional<int64_t> restarts{};  // in the epilog, it counts a requeue that has just been made
   bool asked = false;                 // by options, not by scratch.always
   bool is_batch = false;
+  std::optional<uint64_t> size{};  // of --stage-scratch
   // "stagehand run" starts the program as its user, and names the one store that it may use.
   std::string own_store{};
 
@@ -43,6 +45,7 @@ struct JobOnNode {
     each("restarts", self.restarts);
     each("asked", self.asked);
     each("batch", self.is_batch);
+    each("size", self.size);
     each("store", self.own_store);
   }
 

@@ -36,7 +36,9 @@ struct Run {
   int64_t created = 0;
   // The slurm.conf of its cluster; empty for "stagehand run". Version 1 has none.
   std::optional<std::string> cluster{};
-  std::optional<int64_t> keep{};  // the seconds for which its user is promised a hold
+  std::optional<int64_t> keep{};       // the seconds for which its user is promised a hold
+  std::optional<std::string> given{};  // a mount that the site has made, for the user to keep
+  std::optional<int64_t> project{};    // of its quota
   int64_t held_since = 0;
 
   static void members(auto& self, auto each) {
@@ -52,6 +54,8 @@ struct Run {
     each("created", self.created);
     each("cluster", self.cluster);
     each("keep", self.keep);
+    each("given", self.given);
+    each("project", self.project);
     each("held_since", self.held_since);  // last, since it is rewritten in place
   }
 

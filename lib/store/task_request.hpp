@@ -30,6 +30,9 @@ inline constexpr const char* kEnvironments =
 inline constexpr const char* kAgent = "SLURM_STAGEHAND_AGENT";  // the step is the first node's crew
 inline constexpr const char* kPlace =
     "SLURM_STAGEHAND_PLACE_";  // before a node's name: its number in the job
+inline constexpr const char* kPeek =
+    "SLURM_STAGEHAND_PEEK";  // the step only looks, for status or tail
+inline constexpr const char* kBound = "SLURM_STAGEHAND_BOUND";    // what we added for Apptainer
 inline constexpr const char* kParent = "SLURM_STAGEHAND_PARENT";  // the job that submitted this one
 inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";  // see return_mark
 }  // namespace variable
@@ -37,6 +40,17 @@ inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";  // se
 // It is there while a job that has submitted another is returning results.
 inline std::string return_mark(std::string_view origin, std::string_view workspace) {
   return text("{}/.stagehand-tmp-returning-{}", origin, digest(workspace));
+}
+
+inline constexpr const char* kContainerBinds = "APPTAINER_BINDPATH";
+
+// That variable as its user had it.
+inline Strings own_binds(const Environment& environment) {
+  Strings binds = split(
+      environment.find(kContainerBinds).value_or(environment.get("SINGULARITY_BINDPATH")), ",");
+  std::erase_if(binds, [ours = split(environment.get(variable::kBound), ",")](
+                           const std::string& bind) { return has(ours, bind); });
+  return binds;
 }
 
 inline constexpr std::string_view kDifferentPlan =
@@ -95,6 +109,8 @@ struct TaskReply {
   std::string command{};  // in place of the first argument
   Environment variables{};
   std::vector<Cover> covers{};
+  Strings unfit{};                 // the nodes that are the reason for the exit code
+  std::optional<bool> may_pass{};  // see NodeFault
 
   static void members(auto& self, auto each) {
     each("exit", self.exit_code);
@@ -102,6 +118,8 @@ struct TaskReply {
     each("command", self.command);
     each("variable", self.variables);
     each("cover", self.covers);
+    each("unfit", self.unfit);
+    each("may_pass", self.may_pass);
   }
 };
 

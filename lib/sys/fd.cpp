@@ -74,12 +74,12 @@ Result<size_t> read_at(int descriptor, std::span<char> into, uint64_t offset,
   return filled;
 }
 
-std::string read_line(int descriptor) {
+std::string read_line(int descriptor, size_t limit) {
   std::string line;
   std::array<char, 4096> block;
   while (!line.ends_with('\n')) {
     const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, block.data(), block.size()));
-    if (count <= 0) return {};
+    if (count <= 0 || line.size() > limit) return {};
     line.append(block.data(), count);
   }
   return line;

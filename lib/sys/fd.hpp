@@ -62,7 +62,7 @@ Result<std::string> read_all(int descriptor, std::string_view name, size_t limit
 Result<size_t> read_at(int descriptor, std::span<char> into, uint64_t offset,
                        std::string_view name);
 // Up to a line end, from a pipe that carries one line. Empty if the line never came whole.
-std::string read_line(int descriptor);
+std::string read_line(int descriptor, size_t limit = SIZE_MAX);
 // Does not wait on a FIFO that has no writer.
 Result<std::string> read_file(const std::string& path, size_t limit = kSmallFile,
                               int directory = AT_FDCWD);

@@ -1,12 +1,23 @@
 #include "sys/process_table.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <map>
 
 #include "sys/dir.hpp"
+#include "sys/path.hpp"
 
 namespace stagehand {
 namespace {
+
+// From lines of "KEY NUMBER".
+int64_t number_after(const std::string& contents, std::string_view key) {
+  const size_t at = contents.find(text("\n{}", key));
+  const Strings words = at == std::string::npos
+                            ? Strings{}
+                            : split(std::string_view(contents).substr(at, 64), " \t\n");
+  return words.size() > 1 ? to_integer(words[1]).value_or(0) : 0;
+}
 
 // A number from /proc/PID/stat, counted as proc(5) does.
 int64_t stat_field(pid_t process, size_t field) {
@@ -17,18 +28,20 @@ int64_t stat_field(pid_t process, size_t field) {
 
 }  // namespace
 
-std::vector<pid_t> descendants_of(pid_t ancestor) {
+std::vector<pid_t> descendants_of(pid_t ancestor) { return descendants_of(std::vector{ancestor}); }
+
+std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors) {
   std::multimap<int64_t, pid_t> children;
   const auto names = names_in("/proc");
   for (const auto& name : names.value_or(Strings{})) {
     const auto process = static_cast<pid_t>(to_integer(name).value_or(0));
     if (process > 0) children.emplace(stat_field(process, 4), process);
   }
-  std::vector<pid_t> found{ancestor};
+  std::vector<pid_t> found = ancestors;
   for (size_t i = 0; i < found.size(); ++i) {
     while (auto child = children.extract(found[i])) found.push_back(child.mapped());
   }
-  found.erase(found.begin());
+  found.erase(found.begin(), found.begin() + std::ssize(ancestors));
   return found;
 }
 
@@ -61,6 +74,27 @@ bool catches_signal(pid_t process, int number) {
 bool has_started(pid_t process) {
   constexpr uint64_t forked_without_exec = 0x40;
   return (static_cast<uint64_t>(stat_field(process, 9)) & forked_without_exec) == 0;
+}
+
+uint64_t peak_memory_of(pid_t process) {
+  const std::string status = read_file(text("/proc/{}/status", process)).value_or("");
+  return 1024 *
+         std::max<int64_t>(0, number_after(status, "VmHWM:") - number_after(status, "RssFile:"));
+}
+
+bool job_ran_out_of_memory() {
+  for (const auto& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
+    const bool is_unified = line.starts_with("0::");
+    if (!is_unified && !holds(line, ":memory:")) continue;
+    for (std::string_view group = std::string_view(line).substr(line.find('/'));
+         holds(group, "/job_"); group = parent_path(group)) {
+      const std::string path = is_unified
+                                   ? text("/sys/fs/cgroup{}/memory.events", group)
+                                   : text("/sys/fs/cgroup/memory{}/memory.oom_control", group);
+      if (number_after(read_file(path).value_or(""), "oom_kill ") > 0) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace stagehand

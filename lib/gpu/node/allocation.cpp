@@ -112,4 +112,14 @@ Models allocated_gpus(const Allocation& allocation, const Driver& driver,
   return kinds.empty() ? by_configuration(allocation, node) : kinds;
 }
 
+std::vector<DriverGpu> own_gpus(const Allocation& allocation, const Driver& driver) {
+  std::vector<DriverGpu> gpus = driver.gpus;
+  if (gpus.size() == allocation.granted.size()) return gpus;
+  std::erase_if(gpus, [&](const DriverGpu& gpu) {
+    return !has(allocation.granted, gpu.uuid) && !has(allocation.visible, gpu.uuid) &&
+           !has(allocation.granted, std::to_string(gpu.device_number));
+  });
+  return gpus;
+}
+
 }  // namespace stagehand

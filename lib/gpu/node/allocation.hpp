@@ -19,4 +19,7 @@ Allocation allocation_of(const Environment& environment, bool is_batch);
 std::vector<GpuModel> allocated_gpus(const Allocation& allocation, const Driver& driver,
                                      const ConfiguredNode& node);
 
+// The job's own among those that the driver shows. Empty if that cannot be told.
+std::vector<DriverGpu> own_gpus(const Allocation& allocation, const Driver& driver);
+
 }  // namespace stagehand

@@ -102,6 +102,10 @@ class Nvml {
     if (unsigned number = 0; call("nvmlDeviceGetMinorNumber", parent, &number) == kSuccess) {
       gpu.add_number("device", number);
     }
+    gpu.add_number("used", static_cast<int64_t>(memory.used));
+    if (std::array<unsigned, 2> rates{};
+        call("nvmlDeviceGetUtilizationRates", device, rates.data()) == kSuccess)
+      gpu.add_number("busy", rates[0]);
     answer_.add("gpu", gpu.encode());
     return {};
   }
@@ -118,7 +122,8 @@ Result<Driver> decode_driver(const std::string& encoded) {
     const Fields gpu = TRY(Fields::decode(one, what));
     GpuModel model{gpu.get("name"), TRY(parse_arch(gpu.get("arch"))),
                    static_cast<uint64_t>(gpu.number("memory"))};
-    driver.gpus.push_back({std::move(model), gpu.get("uuid"), gpu.number("device", -1)});
+    driver.gpus.push_back({std::move(model), gpu.get("uuid"), gpu.number("device", -1),
+                           static_cast<uint64_t>(gpu.number("used")), gpu.number("busy", -1)});
   }
   return driver;
 }

@@ -12,6 +12,8 @@ struct DriverGpu {
   GpuModel model;
   std::string uuid{};          // "GPU-..." or "MIG-..."
   int64_t device_number = -1;  // N of /dev/nvidiaN; a MIG instance has its parent's
+  uint64_t memory_used = 0;
+  int64_t busy = -1;  // in percent, of the last second; -1 if the driver does not tell
 };
 
 struct Driver {

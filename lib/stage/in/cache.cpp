@@ -31,7 +31,7 @@ class CachedInput {
         unpacks_(use == Use::unpacked),
         is_overlaid_(use == Use::overlaid) {}
 
-  Result<CachedTree> stage(const std::string& key) {
+  Result<CachedTree> stage(const std::string& key, const std::string& label) {
     const CacheShelf shelf = TRY(CacheShelf::open(job_.workspace, key));
     entry_ = shelf.path();
     source_ =
@@ -63,6 +63,7 @@ class CachedInput {
     }
     const CacheVersion chosen = version.value_or(CacheVersion{});
     best_effort(chosen.set_id(std::to_string(id)));
+    best_effort(shelf.set_label(label));
     TRY(shelf.pin(chosen));
     if (!is_overlaid_) TRY(show(chosen.tree()));
     return CachedTree{chosen.tree(), staged};
@@ -198,7 +199,8 @@ Result<Staged> stage_cached(const Job& job, const Spec& spec, const std::vector<
                        : wanted.destination.value_or(
                              leaves_directory(wanted.pattern) ? "" : wanted.pattern));
   const auto use = spec.has_flag("unpack") ? CachedInput::Use::unpacked : CachedInput::Use::linked;
-  return TRY(CachedInput(job, job.context(), use, routes, places).stage(digest(key.encode())))
+  return TRY(CachedInput(job, job.context(), use, routes, places)
+                 .stage(digest(key.encode()), shown_path(key.get("source"))))
       .staged;
 }
 
@@ -210,7 +212,7 @@ Result<CachedTree> cache_directory(const Job& job, const std::string& path,
   const Places places{path, "/copy", "/copy", context.environment};
   const std::vector<Route> routes{{path, places.scratch}};
   return CachedInput(job, context, CachedInput::Use::overlaid, routes, places)
-      .stage(digest(Fields().add("overlaid", path).encode()));
+      .stage(digest(Fields().add("overlaid", path).encode()), path);
 }
 
 }  // namespace stagehand

@@ -126,6 +126,12 @@ Result<> CacheShelf::pin(const CacheVersion& version) const {
   return set_link(pin_prefix(*workspace_) + name, name);
 }
 
+Result<> CacheShelf::set_label(const std::string& source) const {
+  return entry_.contains(kLabelName)
+             ? Result<>{}
+             : replace_file(entry_, kLabelName, source, 0600, Durability::cached);
+}
+
 Result<> CacheShelf::set_link(const std::string& name, const std::string& target) const {
   best_effort(entry_.remove_file(name));
   return entry_.make_link(name, target);

@@ -8,6 +8,7 @@
 namespace stagehand {
 
 inline constexpr const char* kTreeName = "tree";
+inline constexpr const char* kLabelName = "source";
 
 // A tree as it stands, in a few numbers.
 struct TreeSurvey {
@@ -47,6 +48,8 @@ class CacheShelf {
   using Fill = std::function<Result<std::string>(const std::string& tree, Manifest& manifest)>;
   [[nodiscard]] Result<std::pair<CacheVersion, Totals>> add(const Fill& fill) const;
   [[nodiscard]] Result<> pin(const CacheVersion& version) const;
+  // For people: where the entry comes from.
+  [[nodiscard]] Result<> set_label(const std::string& source) const;
   [[nodiscard]] const std::string& path() const { return entry_.path(); }
 
  private:

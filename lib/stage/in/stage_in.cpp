@@ -137,7 +137,7 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
   const auto start = Clock::now();
   const Context& context = job.context();
   TRY(check_results(context.plan, places_of(job.workspace, environment)));
-  TRY(need_room(job, job.workspace.scratch(), context.plan.scratch_size, "the job asked for"));
+
   TRY(check_stays_inside(mentions));
 
   std::vector<Spec> specs = context.plan.inputs;

@@ -81,7 +81,8 @@ bool Agreement::is_own_checkpoint(const std::string& name) const {
 
 bool Agreement::is_own(const std::string& name) const {
   return workspace_->context.layout.is_temporary(name.substr(0, name.find('/'))) ||
-         excludes_.cover(name) || cover(own_results_, name) || is_own_checkpoint(name) ||
+         workspace_->context.layout.is_sites(name) || excludes_.cover(name) ||
+         cover(own_results_, name) || is_own_checkpoint(name) ||
          find(name).value_or(Agreed{}).is_own;
 }
 

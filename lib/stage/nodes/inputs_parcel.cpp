@@ -78,6 +78,7 @@ Result<> unpack_staged(const Job& job, Agreement& agreement, ParcelReader& parce
 }
 
 Result<> pack_version(const CacheVersion& version, const Tree& tree, ParcelWriter& parcel) {
+  TRY(pack_record(TRY(Dir::open(std::string(parent_path(version.path)))), kLabelName, parcel));
   TRY(parcel.add_text(version.source()));
   TRY(pack_record(TRY(Dir::open(version.path)), "manifest", parcel));
   for (const auto& [name, info] : tree)
@@ -100,6 +101,8 @@ Result<bool> use_version(const Workspace& workspace, const std::string& key,
 Result<> unpack_version(const Workspace& workspace, const std::string& key, const std::string& id,
                         ParcelReader& parcel) {
   const CacheShelf shelf = TRY(CacheShelf::open(workspace, key));
+  const std::string label = TRY(parcel.next_text());
+  best_effort(shelf.set_label(label));
   const auto added =
       TRY(shelf.add([&](const std::string& tree, Manifest& manifest) -> Result<std::string> {
         std::string source = TRY(parcel.next_text());

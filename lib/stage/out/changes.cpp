@@ -167,7 +167,8 @@ class Finder {
   [[nodiscard]] bool is_left_out(std::string_view name) const {
     return (context_.layout.is_temporary(name) &&
             !routes_.named.contains(join_path(places_.scratch, name))) ||
-           excludes_.match(name) || excludes_.match(join_path(places_.stage_dir, name));
+           excludes_.match(name) || excludes_.match(join_path(places_.stage_dir, name)) ||
+           context_.layout.is_sites(name);
   }
   [[nodiscard]] bool is_left_out(const Found& found) const {
     return is_left_out(places_.name_of(found.source));

@@ -1,0 +1,47 @@
+#include "store/counters.hpp"
+
+#include <algorithm>
+
+#include "store/run.hpp"
+#include "sys/lock.hpp"
+#include "sys/path.hpp"
+#include "sys/replace_file.hpp"
+
+namespace stagehand {
+
+namespace {
+
+constexpr const char* kFileName = "counters";
+
+}  // namespace
+
+Counters read_counters(const std::string& store) {
+  return decode_record<Counters>(read_file(join_path(store, kFileName)).value_or(""), kFileName)
+      .value_or(Counters{});
+}
+
+Result<> count_run(const std::string& run, bool is_held) {
+  const Dir store = TRY(Dir::open(std::string(parent_path(run))));
+  const auto file = TRY(TRY(Dir::open(run)).child(kWorkName))
+                        .open_file("transfers", O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const std::string lines = file ? read_all(file->get(), "").value_or("") : "";
+  const Fd lock = TRY(lock_file(store, ".counting"));
+  Counters counters = read_counters(store.path());
+  ++counters.runs;
+  counters.held += is_held ? 1 : 0;
+  for (const auto& line : split(lines, "\n")) {
+    const Fields event = Fields::decode(line, "").value_or(Fields{});
+    const auto add = [&](int64_t& sum, const char* key) {
+      sum = std::min<int64_t>(sum + std::clamp<int64_t>(event.number(key), 0, 1LL << 50U),
+                              1LL << 62U);
+    };
+    Counters::Way& way = event.get("direction") == "in" ? counters.in : counters.out;
+    ++way.transfers;
+    add(way.files, "files");
+    add(way.bytes, "bytes");
+    add(way.failures, "failures");
+  }
+  return rewrite_line(store, kFileName, encode_record(counters), 0644, Durability::cached);
+}
+
+}  // namespace stagehand

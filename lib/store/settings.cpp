@@ -1,0 +1,28 @@
+#include "store/settings.hpp"
+
+#include "store/stores.hpp"
+#include "sys/replace_file.hpp"
+
+namespace stagehand {
+
+Result<GoodSettings> good_settings(const std::string& path) {
+  // Where the site's own state_dir is, only good settings could tell.
+  const std::string directory = ScratchSettings{}.state_dir;
+  const std::string name = "settings." + digest(path);
+  const auto kept = read_file(directory + "/" + name);
+  const auto contents = read_config(path);
+  auto config = contents.and_then([&](const std::string& now) { return parse_config(now, path); });
+  if (!config) {
+    auto older = kept.and_then([&](const std::string& then) { return parse_config(then, path); });
+    if (!older) return Failure(config.error());
+    return GoodSettings{*kept, std::move(*older), config.error().message};
+  }
+  if (kept != contents.value()) {
+    best_effort(open_private(directory, kStoreMode).and_then([&](const Dir& state) {
+      return replace_file(state, name, *contents, 0600, Durability::cached);
+    }));
+  }
+  return GoodSettings{*contents, std::move(*config)};
+}
+
+}  // namespace stagehand

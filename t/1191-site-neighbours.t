@@ -1,0 +1,81 @@
+#!/bin/bash
+test_description='Containers, homes that need a ticket, broken nodes, and monitoring'
+. "$(dirname "$0")/sharness.d/setup.bash"
+
+# The container shows the system and the scratch, but not our programs.
+IMAGE=$SANDBOX/image
+mkdir -p "$IMAGE"/{usr,etc,tmp,proc,dev} "$IMAGE$CLUSTER/scr" "$CLUSTER/scr"
+cp -a /bin /lib /lib64 "$IMAGE" 2>/dev/null
+for shown in /usr /etc /proc /dev "$CLUSTER/scr"; do mount --rbind "$shown" "$IMAGE$shown"; done
+gcc -shared -fPIC -o "$SANDBOX/container.so" "$SOURCE_DIR/t/tools/enter-container.c"
+container="required $SANDBOX/container.so $IMAGE"
+ours="required $CLUSTER/lib/slurm/stagehand.so config=$CLUSTER/stagehand.yaml run_dir=$CLUSTER/run/stagehand"
+printf '%s\n' "$container" "$ours" >"$CLUSTER/plugstack.conf"
+cluster_start
+
+[[ ! -x ${APPTAINER-} ]] || test_set_prereq APPTAINER
+! command -v promtool >/dev/null || test_set_prereq PROMTOOL
+
+disk() { mount -t tmpfs -o "size=$2,mode=755" tmpfs "$CLUSTER/scr/$1" && test_when_finished "umount -l $CLUSTER/scr/$1"; }
+usage() { SLURMD_NODENAME=n1 stagehand usage "$@"; }
+
+for order in first last; do
+	test_expect_success "with a container plugin $order, steps are staged and a plain one hears nothing" '
+		if [[ $order == last ]]; then printf "%s\n" "$ours" "$container" >"$CLUSTER/plugstack.conf"; fi &&
+		new_workdir && make_files in &&
+		IN_CONTAINER=1 srun -G1 test ! -e "$CLUSTER/bin/stagehand" 2>said && test_must_be_empty said &&
+		IN_CONTAINER=1 srun -n2 -N1 --stage-in=in sh -c "cd \$STAGE_DIR && cp in out\$SLURM_PROCID" &&
+		wait_until test -e out0 -a -e out1 && file_is out1 in &&
+		run_script --stage-in=in <<<"IN_CONTAINER=1 srun sh -c \"cd \\\$STAGE_DIR && cp in by-step\"" &&
+		job_ended COMPLETED 0:0 && file_is by-step in
+	'
+done
+
+test_expect_success APPTAINER 'in Apptainer, mktemp works, cached inputs are there, and --stage shows its copy' '
+	mkdir -p "$SANDBOX"/rootfs/{usr,etc,tmp,var/tmp,proc,dev,sys} && cp -a /bin /lib /lib64 "$SANDBOX/rootfs" &&
+	chown -R alice "$SANDBOX/rootfs" && new_workdir && make_files data/a &&
+	inside="$APPTAINER -s exec --userns --no-mount tmp -B /usr $SANDBOX/rootfs" &&
+	run_script --stage-in=data::cache <<<"$inside sh -c \"mktemp && cat data/a >seen\"" &&
+	job_ended COMPLETED 0:0 && file_is seen data/a &&
+	run_script --stage <<<"echo staged >new; $inside cat new >seen" && has_line "stagehand: staged" "$OUT" && file_is seen staged
+'
+
+test_expect_success 'results that the epilog cannot deliver, or tell of, are still listed' '
+	new_workdir && submit_script -w n1 --stage-chdir=yes <<<"echo precious >result; echo ready \$PPID; sleep 600" &&
+	wait_for_line ^ready && wait_until eval "compgen -G \"$SANDBOX/home/alice/.stagehand/held/$JOB.*\"" &&
+	chmod 0 ~alice && kill -KILL "$(sed -n "s/^ready //p" "$OUT")" && wait_job && chmod 755 ~alice &&
+	test ! -e result && as_user stagehand status >said && has_line "^$JOB +n1" said &&
+	as_user stagehand recover "$JOB" && file_is result precious
+'
+
+test_expect_success 'a job that may not be requeued fails on a full node' '
+	disk n1 2m && new_workdir && run_script -w n1 --no-requeue --stage-scratch=9M <<<true &&
+	job_ended FAILED 66:0 && same "$(job_field Restarts)" 0 &&
+	test_must_fail usage --check=9M && usage --check=1M
+'
+
+test_expect_success 'a node without a root sends its job to another' '
+	mv "$CLUSTER/scr/n1" "$CLUSTER/scr/away" && test_when_finished "mv $CLUSTER/scr/away $CLUSTER/scr/n1" &&
+	new_workdir && run_script --stage-chdir=yes <<<"pwd >where" && file_is where "$CLUSTER/scr/n2/$JOB" &&
+	same "$(job_field Restarts)" 1 && test_must_fail usage --check=1
+'
+
+test_expect_success 'the data in a file with holes counts' '
+	disk n1 8m && new_workdir && as_user sh -c "head -c 16M /dev/urandom >full; truncate -s 64M full empty" &&
+	run_script -w n1 --stage-in=full <<<true && has_line "not enough space" "$OUT" &&
+	run_script -w n1 --stage-in=empty <<<true && job_ended COMPLETED 0:0
+'
+
+test_expect_success 'the counters count, and tail follows' '
+	new_workdir && make_files in && submit_script -w n1 --stage-in=in <<<"echo one >log; echo ready
+		until [ -e \$STAGE_ORIGIN/go ]; do sleep 0.1; done; echo two >>log; sleep 600" && wait_for_line ^ready &&
+	{ as_user stagehand tail -f "$JOB" log >seen 2>&1 & } &&
+	wait_for_line one seen && touch go && wait_for_line two seen && scancel "$JOB" && wait_job &&
+	usage --prometheus >metrics && has_line "^stagehand_transfers_total.*\"in\"[}] [1-9]" metrics
+'
+
+test_expect_success PROMTOOL 'promtool accepts the metrics' 'promtool check metrics <metrics'
+
+test_expect_success 'no node is drained' 'no_node_is_drained'
+
+test_done
