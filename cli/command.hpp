@@ -84,5 +84,8 @@ Subcommand cache_list_command();
 Subcommand cache_drop_command();
 Subcommand policy_audit_command();
 Subcommand policy_install_command();
+Subcommand policy_replay_command();
+Subcommand policy_report_command();
+Subcommand policy_waive_command();
 
 }  // namespace stagehand::cli

@@ -14,12 +14,26 @@ namespace {
 using Kind = Parameter::Kind;
 
 std::vector<Subcommand> subcommands() {
-  return {
-      plan_command(),        run_command_alone(),  get_command(),       put_command(),
-      copy_command(),        recover_command(),    status_command(),    tail_command(),
-      cache_list_command(),  cache_drop_command(), gpu_check_command(), gpus_command(),
-      gc_command(),          usage_command(),      doctor_command(),    policy_install_command(),
-      policy_audit_command()};
+  return {plan_command(),
+          run_command_alone(),
+          get_command(),
+          put_command(),
+          copy_command(),
+          recover_command(),
+          status_command(),
+          tail_command(),
+          cache_list_command(),
+          cache_drop_command(),
+          gpu_check_command(),
+          gpus_command(),
+          gc_command(),
+          usage_command(),
+          doctor_command(),
+          policy_install_command(),
+          policy_audit_command(),
+          policy_waive_command(),
+          policy_report_command(),
+          policy_replay_command()};
 }
 
 CLI::Option* declare(CLI::App& app, const Parameter& parameter) {

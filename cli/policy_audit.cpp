@@ -1,8 +1,11 @@
-// stagehand policy audit: finds arrays whose throttle was raised after submission.
+// stagehand policy audit and waive: arrays whose throttle was raised after submission.
+#include <unistd.h>
+
 #include "cli/command.hpp"
 #include "cli/json.hpp"
+#include "cli/policy/installed.hpp"
 #include "cli/policy/lua.hpp"
-#include "cli/policy/script.hpp"
+#include "slurm/installed_policy.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand::cli {
@@ -25,10 +28,16 @@ Result<Limits> limits_passed(const PolicySite& site, const std::vector<QueuedArr
 }
 
 Result<int> audit(const Call& call) {
-  PolicySite site;
-  site.settings = TRY(call.config()).policy;
-  site.cluster = TRY(ask_cluster());
-  const std::string plugin_path = TRY(ask_controller_settings()).get("PluginDir");
+  const std::string path = policy_path(Environment::of_process());
+  PolicySite site = TRY(installed_site(path));
+  TRY(ask_about_cluster(site));
+  const auto refreshed = call.has("fix") ? refresh_policy(site, path) : false;
+  if (!refreshed)
+    warn("the policy does not know the cluster as it is now: " + refreshed.error().message);
+  if (refreshed.value_or(false))
+    tell_syslog(Urgency::routine,
+                text("the cluster has changed, and {} has been written again", path));
+  const std::string plugin_path = site.controller.get("PluginDir");
   std::vector<QueuedArray> arrays = TRY(ask_arrays());
   const Limits suspects = TRY(limits_passed(site, arrays, plugin_path));
   std::erase_if(arrays, [&](QueuedArray& array) {
@@ -43,10 +52,16 @@ Result<int> audit(const Call& call) {
     if (!entry) continue;
     const int64_t limit = entry.mapped();
     const auto fixed =
-        call.has("fix") ? set_throttle(array.id, limit) : fail("to put it back, add --fix");
+        !array.waits
+            ? fail("they have all started, so cancel some, or run: stagehand policy waive {}",
+                   array.id)
+        : call.has("fix") ? set_throttle(array.id, limit)
+                          : fail("to put it back, add --fix");
     const std::string line = text("array {} of {} has {}, and the limit is %{}: {}", array.id,
                                   array.request.at("user_name"),
-                                  array.throttle == 0 ? "no throttle" : text("%{}", array.throttle),
+                                  !array.waits          ? count_of(array.tasks, "running task")
+                                  : array.throttle == 0 ? "no throttle"
+                                                        : text("%{}", array.throttle),
                                   limit, fixed ? "put back" : fixed.error().message);
     if (fixed) tell_syslog(Urgency::routine, line);
     if (!call.has("json")) print_line(line);
@@ -62,14 +77,38 @@ Result<int> audit(const Call& call) {
   return all_fixed ? kSuccess : kFailure;
 }
 
+Result<int> waive(const Call& call) {
+  const std::string job = call.get("JOB");
+  if (job.empty() || job.find_first_not_of("0123456789_+") != std::string::npos)
+    return wrong_call(excerpt(job) + " is not a job id");
+  if (geteuid() != 0) return fail("only root can exempt a job");
+  TRY(waive_job(job));
+  tell_syslog(Urgency::routine, text("job {} is exempt from the policy", job));
+  if (call.has("json")) print_json({{"job", job}});
+  if (!call.has("json"))
+    print_line(text("The audit leaves job {} alone, and the policy accepts its updates.", job));
+  return kSuccess;
+}
+
 }  // namespace
 
+Subcommand policy_waive_command() {
+  return {"policy waive",
+          "Exempt one queued job or array from the policy",
+          "  stagehand policy waive 1234",
+          {{Parameter::Kind::operand, "JOB", "Its id"}, json_flag()},
+          waive};
+}
+
 Subcommand policy_audit_command() {
-  return {.name = "policy audit",
-          .summary = "Find arrays whose throttle was raised after submission",
-          .examples = "  stagehand policy audit --fix",
-          .parameters = {{Parameter::Kind::flag, "fix", "Put their throttles back"}, json_flag()},
-          .run = audit};
+  return {
+      .name = "policy audit",
+      .summary = "Find arrays whose throttle was raised after submission",
+      .examples = "  stagehand policy audit --fix",
+      .parameters = {{Parameter::Kind::flag, "fix",
+                      "Put their throttles back, and tell the policy of new nodes and accounts"},
+                     json_flag()},
+      .run = audit};
 }
 
 }  // namespace stagehand::cli

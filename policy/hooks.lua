@@ -41,10 +41,9 @@ end
 ---@param policy Policy
 ---@param job Request
 ---@param job_desc table
----@param part_list table<string, table>
 ---@return number Slurm's code
-local function enforce(policy, job, job_desc, part_list)
-  local decision = engine.decide(policy, job, part_list)
+local function enforce(policy, job, job_desc)
+  local decision = engine.decide(policy, job)
   for _, fault in ipairs(decision.faults) do
     log_fault(fault)
   end
@@ -52,10 +51,20 @@ local function enforce(policy, job, job_desc, part_list)
     protected("the change of " .. field, request.write, job_desc, job, field)
   end
   if not decision.code then
-    protected("the mark for the audit", request.mark_for_audit, job_desc, job)
+    protected("the mark of a staged job", request.mark_staged, job_desc, job)
   end
-  for _, message in ipairs(decision.messages) do
-    slurm.user_msg("stagehand: " .. text.printable(message))
+  for _, event in ipairs(decision.events) do
+    slurm.user_msg("stagehand: " .. text.printable(event.message))
+    -- "stagehand policy report" reads this line.
+    slurm.log_info(
+      'stagehand: policy action=%s rule=%s user=%s partition=%s asked="%s" given="%s"',
+      event.action,
+      event.finding.setting,
+      text.word(job.user or job.uid or ""),
+      text.word(event.partition),
+      text.quotable(event.finding.asked or event.finding.problem),
+      text.quotable(event.given)
+    )
   end
   return decision.code or ACCEPTED
 end
@@ -87,11 +96,11 @@ function hooks.install(site, rules)
     end
   end
   ours.submit = chain("submit", function(job_desc, part_list)
-    return enforce(policy, request.of_submission(job_desc, part_list), job_desc, part_list)
+    return enforce(policy, request.of_submission(job_desc, part_list), job_desc)
   end)
   ours.modify = chain("modify", function(job_desc, job_rec, part_list, modify_uid)
     local job = request.of_update(job_desc, job_rec, part_list, modify_uid)
-    return job and enforce(policy, job, job_desc, part_list)
+    return job and enforce(policy, job, job_desc)
   end)
   slurm_job_submit, slurm_job_modify = ours.submit, ours.modify
 end

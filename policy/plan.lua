@@ -45,13 +45,23 @@ decode = memo(decode)
 ---@return Plan?
 function plan.from_plugin(spank_job_env)
   for _, assignment in pairs(spank_job_env or {}) do
-    local fields = assignment:match("^SPANK_STAGEHAND_PLAN=%d+(.*)")
-      or assignment:match("^STAGEHAND_PLAN=%d+(.*)")
+    local fields = assignment:match("^SPANK_STAGEHAND_PLAN=%d+(.*)") or assignment:match("^STAGEHAND_PLAN=%d+(.*)")
     if fields then
       return decode(fields)
     end
   end
   return nil
+end
+
+---@param spank_job_env table<number, string>?
+---@return boolean whether the command line gave its memory with an M
+function plan.typed_megabytes(spank_job_env)
+  for _, assignment in pairs(spank_job_env or {}) do
+    if assignment:find("STAGEHAND_MEGABYTES=", 1, true) then
+      return true
+    end
+  end
+  return false
 end
 
 ---The plan of a job that passed no plugin on its way, as from slurmrestd.

@@ -1,4 +1,5 @@
 -- A job as plain values. This is the only file that knows the fields of Slurm's job_desc.
+local accounting = require("accounting")
 local array_spec = require("array_spec")
 local hostlist = require("hostlist")
 local memo = require("memo")
@@ -24,13 +25,15 @@ end)
 ---@field is_batch boolean
 ---@field script string? of a heterogeneous job, only the first component has it
 ---@field time number? in minutes; math.huge for no limit
----@field slurm_times fun(partition: string): number, number Slurm's own default time, and longest
+---@field least_time number? as given to --time-min
+---@field reservation string?
+---@field part_list table<string, table> Slurm's, of the partitions that the user may use
+---@field job_desc table
+---@field accounts string[] its own, then those above it; the engine fills it in
 ---@field tmp_disk number?
 ---@field nodelist string? as given to -w
 ---@field named_nodes number how many that names
----@field names_node fun(node: string): boolean
 ---@field excluded string? as given to -x
----@field live_nodes fun(partition: string): string? nil for one that the user cannot use
 ---@field gpu_type string?
 ---@field indices string? of an array
 ---@field array_tasks number?
@@ -41,7 +44,8 @@ end)
 ---@field tasks_per_node number?
 ---@field tasks_per_gpu number?
 ---@field sockets_per_node number?
----@field cpus number?
+---@field threads_per_core number?
+---@field one_task_per_core boolean
 ---@field cpus_per_task number?
 ---@field cpus_per_node number?
 ---@field cpus_per_gpu number?
@@ -54,12 +58,17 @@ end)
 ---@field memory_per_node number?
 ---@field memory_per_cpu number?
 ---@field memory_per_gpu number?
----@field is_update boolean? it comes from scontrol update
----@field by_root boolean? root makes the update
+---@field is_update boolean? it is read from a job's record
+---@field before Request? the job as it is, if this is what scontrol update would make of it
+---@field editor string? the uid that makes the update
+---@field is_waived boolean?
+---@field memory_is_given boolean? by a rule
+local Request = {}
+Request.__index = Request
 
 -- Slurm's "not set", by the width of the field.
 local UNSET_16, UNSET_32 = 0xfffe, 0xfffffffe
-local STAGING_MARK = "stagehand:staging"
+local STAGING_MARK, WAIVER = "stagehand:staging", "stagehand:waived"
 
 ---@param value number?
 ---@param unset number?
@@ -108,6 +117,84 @@ local function minutes(value)
   return positive(value, UNSET_32) or math.huge
 end
 
+---Slurm's own default time there, and the longest with which a job ever starts.
+---@param name string a partition's
+---@param partition Partition
+---@return number
+---@return number
+function Request:slurm_times(name, partition)
+  local live = self.part_list[name] or {}
+  local most = minutes(live.max_time) or math.huge
+  local longest = math.min(most, accounting.limit(self, partition, "time"))
+  local reservation = self.reservation and slurm.reservations[self.reservation]
+  if reservation and reservation.end_time then
+    local left = reservation.end_time - math.max(reservation.start_time, os.time())
+    longest = math.min(longest, math.max(1, math.floor(left / 60) - 1))
+  end
+  return minutes(live.default_time) or most, longest
+end
+
+---@param list string?
+---@param name string?
+---@return boolean
+local function lists(list, name)
+  return ("," .. (list or "") .. ","):lower():find("," .. (name or "") .. ",", 1, true) ~= nil
+end
+
+---Whether Slurm would ever start the job in a partition that it did not name.
+---@param name string
+---@return boolean
+function Request:can_use(name)
+  local live = self.part_list[name]
+  if not live then
+    return false
+  end
+  local function is_open(list)
+    return not filled(list) or list:upper() == "ALL"
+  end
+  local is_allowed, is_denied = is_open(live.allow_accounts), false
+  for _, account in ipairs(self.accounts) do
+    is_allowed, is_denied =
+      is_allowed or lists(live.allow_accounts, account), is_denied or lists(live.deny_accounts, account)
+  end
+  return is_allowed
+    and not is_denied
+    and (is_open(live.allow_qos) or not self.qos or lists(live.allow_qos, self.qos))
+    and not (self.qos and lists(live.deny_qos, self.qos))
+    and (self.least_time or self.time or 0) <= (minutes(live.max_time) or math.huge)
+    and (self.min_nodes or 1) <= (positive(live.max_nodes) or math.huge)
+end
+
+---@param name string a partition's
+---@return string? its nodes now; nil if the user cannot use it
+---@return number how many those are
+function Request:live_nodes(name)
+  local live = self.part_list[name]
+  return live and (live.nodes or "ALL"), live and live.total_nodes or 0
+end
+
+---@param name string a partition's
+---@return number MaxMemPerNode
+---@return number MaxMemPerCPU
+function Request:slurm_memory_limits(name)
+  local live = self.part_list[name] or {}
+  return positive(live.max_mem_per_node) or math.huge, positive(live.max_mem_per_cpu) or math.huge
+end
+
+---Slurm shows only the number, so the script or the plugin has to tell.
+---@return boolean
+function Request:typed_megabytes()
+  return (self.script or ""):find("%-%-mem[%a-]*[= ]+%d+[Mm]") ~= nil
+    or plan.typed_megabytes(self.job_desc.spank_job_env)
+end
+
+---What few rules need is read only for them.
+---@param field "features"|"prefer"|"tres_per_node"
+---@return string?
+function Request:asked(field)
+  return self[field] or filled(self.job_desc[field])
+end
+
 ---@param job_desc table
 ---@param part_list table<string, table>
 ---@return Request
@@ -115,41 +202,32 @@ function request.of_submission(job_desc, part_list)
   local per_node, uid = job_desc.tres_per_node, job_desc.user_id
   local named, script, nodelist = filled(job_desc.partition), job_desc.script or nil, filled(job_desc.req_nodes)
   local implied = not named and (implied_partition(job_desc, part_list) or "") or nil
-  local named_set
-  local job = {
+  local job = setmetatable({
+    job_desc = job_desc,
+    part_list = part_list,
     user = job_desc.user_name,
     uid = uid and text.number(uid),
     account = filled(job_desc.account) or job_desc.default_account,
     qos = filled(job_desc.qos) or job_desc.default_qos,
     partitions = text.split(named or implied),
     implied_partition = implied,
+    reservation = filled(job_desc.reservation),
     plan = plan_of(job_desc, script),
     script = script,
     is_batch = script ~= nil or (positive(job_desc.het_job_offset, UNSET_32) ~= nil and job_desc.std_in ~= nil),
     time = minutes(job_desc.time_limit),
-    slurm_times = function(name)
-      local partition = part_list[name] or {}
-      local longest = minutes(partition.max_time) or math.huge
-      return minutes(partition.default_time) or longest, longest
-    end,
+    least_time = positive(job_desc.time_min, UNSET_32),
     tmp_disk = positive(job_desc.pn_min_tmp_disk, UNSET_32),
     nodelist = nodelist,
     named_nodes = nodelist and hostlist.count(nodelist) or 0,
-    names_node = function(node)
-      named_set = named_set or hostlist.set(nodelist or "")
-      return named_set[node] == true
-    end,
     excluded = filled(job_desc.exc_nodes),
-    live_nodes = function(name)
-      return part_list[name] and (part_list[name].nodes or "ALL")
-    end,
     min_nodes = positive(job_desc.min_nodes, UNSET_32),
     max_nodes = positive(job_desc.max_nodes, UNSET_32),
     tasks = positive(job_desc.num_tasks, UNSET_32),
     tasks_per_node = positive(job_desc.ntasks_per_node, UNSET_16),
     tasks_per_gpu = positive(job_desc.ntasks_per_tres, UNSET_16),
-    sockets_per_node = positive(job_desc.sockets_per_node, UNSET_16),
-    cpus = positive(job_desc.min_cpus, UNSET_32),
+    threads_per_core = positive(job_desc.threads_per_core, 0x8000),
+    one_task_per_core = job_desc.ntasks_per_core == 1,
     cpus_per_task = positive(job_desc.cpus_per_task, UNSET_16),
     cpus_per_node = positive(job_desc.pn_min_cpus, UNSET_16),
     cpus_per_gpu = positive(tres.gpus(job_desc.cpus_per_tres)),
@@ -159,11 +237,12 @@ function request.of_submission(job_desc, part_list)
     memory_per_node = job_desc.min_mem_per_node,
     memory_per_cpu = job_desc.min_mem_per_cpu,
     memory_per_gpu = tres.gpus(job_desc.mem_per_tres),
-  }
+  }, Request)
   local per_job, per_task, per_socket = job_desc.tres_per_job, job_desc.tres_per_task, job_desc.tres_per_socket
   job.gpus_per_job = positive(tres.gpus(per_job))
   job.gpus_per_task = positive(tres.gpus(per_task))
   job.gpus_per_socket = positive(tres.gpus(per_socket))
+  job.sockets_per_node = per_socket and positive(job_desc.sockets_per_node, UNSET_16)
   job.gpu_type = tres.gpu_type(per_node or per_job or per_task or per_socket)
   job.shares_gpu = tres.shares_gpu(per_node) or tres.shares_gpu(per_job) or tres.shares_gpu(per_task)
   local spec = filled(job_desc.array_inx)
@@ -199,27 +278,15 @@ local LIMITED_FIELDS = {
   shared = UNSET_16,
 }
 
----The job as it would be after the update; nil if the update touches nothing that is limited, so
----that a job from before a limit can still be held, released or renamed.
----@param job_desc table what is to change
----@param job_rec table the job as it is
+---@param merged table the changes
+---@param job_rec table
 ---@param part_list table<string, table>
----@param modify_uid number
----@return Request?
-function request.of_update(job_desc, job_rec, part_list, modify_uid)
-  local merged = {}
-  for field, unset in pairs(LIMITED_FIELDS) do
-    local value = job_desc[field]
-    merged[field] = value ~= unset and value or nil
-  end
-  if next(merged) == nil then
-    return nil
-  end
+---@return Request
+local function of_record(merged, job_rec, part_list)
   -- A record shows CPUs but no tasks, so its smallest share of a node stands for one task.
   local task_cpus = positive(job_rec.pn_min_cpus, UNSET_16) or 1
   merged.num_tasks = merged.num_tasks or math.ceil((merged.min_cpus or job_rec.min_cpus) / task_cpus)
-  merged.cpus_per_task = merged.cpus_per_task or task_cpus
-  merged.min_cpus = merged.min_cpus or 1
+  merged.cpus_per_task = merged.cpus_per_task or (task_cpus > 1 and task_cpus or nil)
   -- Each of these two replaces the other.
   local sets_memory = merged.min_mem_per_node or merged.min_mem_per_cpu
   setmetatable(merged, {
@@ -234,7 +301,28 @@ function request.of_update(job_desc, job_rec, part_list, modify_uid)
   if job.memory_per_gpu and not sets_memory then
     job.memory_per_node = positive(job.memory_per_node) -- a record has 0 there, for "not set"
   end
-  job.is_update, job.by_root = true, modify_uid == 0
+  job.is_update = true
+  return job
+end
+
+---The job as it would be after the update; nil if the update touches nothing that is limited.
+---@param job_desc table what is to change
+---@param job_rec table the job as it is
+---@param part_list table<string, table>
+---@param modify_uid number
+---@return Request?
+function request.of_update(job_desc, job_rec, part_list, modify_uid)
+  local changes = {}
+  for field, unset in pairs(LIMITED_FIELDS) do
+    local value = job_desc[field]
+    changes[field] = value ~= unset and value or nil
+  end
+  if next(changes) == nil then
+    return nil
+  end
+  local job = of_record(changes, job_rec, part_list)
+  job.before, job.editor = of_record({}, job_rec, part_list), text.number(modify_uid)
+  job.is_waived = (job_rec.admin_comment or ""):find(WAIVER, 1, true) ~= nil
   return job
 end
 
@@ -247,17 +335,17 @@ local WRITERS = {
   throttle = function(job_desc, job)
     job_desc.array_inx = job.indices .. "%" .. text.number(job.throttle)
   end,
-  memory_per_node = function(job_desc, job)
-    job_desc.min_mem_per_node = job.memory_per_node
+  memory_per_gpu = function(job_desc, job)
+    job_desc.mem_per_tres = tres.with_count(nil, "gpu", job.memory_per_gpu)
+  end,
+  scratch_gres = function(job_desc, job)
+    job_desc.tres_per_node = tres.with_count(job_desc.tres_per_node, job.scratch_gres.name, job.scratch_gres.count)
   end,
   gpus_per_node = function(job_desc, job)
-    job_desc.tres_per_node = tres.with_gpus(job_desc.tres_per_node, job.gpus_per_node)
+    job_desc.tres_per_node = tres.with_count(job_desc.tres_per_node, "gpu", job.gpus_per_node)
     if job.gpu_type then
       job_desc.tres_per_node = tres.with_type(job_desc.tres_per_node, job.gpu_type)
     end
-  end,
-  excluded = function(job_desc, job)
-    job_desc.exc_nodes = job.excluded
   end,
   gpu_type = function(job_desc, job)
     for _, field in ipairs({ "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task" }) do
@@ -268,27 +356,41 @@ local WRITERS = {
   end,
   time = function(job_desc, job)
     job_desc.time_limit = job.time
-    if (positive(job_desc.time_min, UNSET_32) or 0) > job.time then
+    if (job.least_time or 0) > job.time then
       job_desc.time_min = job.time
     end
   end,
-  tmp_disk = function(job_desc, job)
-    job_desc.pn_min_tmp_disk = job.tmp_disk
-  end,
+}
+
+-- Slurm's names for those that go back as they are.
+local PLAIN = {
+  excluded = "exc_nodes",
+  features = "features",
+  max_nodes = "max_nodes",
+  memory_per_cpu = "min_mem_per_cpu",
+  memory_per_node = "min_mem_per_node",
+  min_nodes = "min_nodes",
+  prefer = "prefer",
+  tasks_per_node = "ntasks_per_node",
+  tmp_disk = "pn_min_tmp_disk",
 }
 
 ---@param job_desc table
 ---@param job Request
 ---@param field string
 function request.write(job_desc, job, field)
-  WRITERS[field](job_desc, job)
+  if PLAIN[field] then
+    job_desc[PLAIN[field]] = job[field]
+  else
+    WRITERS[field](job_desc, job)
+  end
 end
 
----No command shows a job's plan, so the audit knows an array that stages by this mark.
+---No command shows a job's plan, so the audit and "stagehand status" know one that stages by this mark.
 ---@param job_desc table
 ---@param job Request
-function request.mark_for_audit(job_desc, job)
-  if job.indices and job.plan["stage-scratch"] then
+function request.mark_staged(job_desc, job)
+  if job.plan["stage-scratch"] and not job.is_update then
     local comment = filled(job_desc.admin_comment)
     if not (comment and comment:find(STAGING_MARK, 1, true)) then
       job_desc.admin_comment = (comment and comment .. " " or "") .. STAGING_MARK

@@ -28,13 +28,30 @@ function text.add_once(list, item)
   list[#list + 1] = item
 end
 
+---@param byte string
+---@return string
+local function escaped(byte)
+  return ("\\x%02x"):format(byte:byte())
+end
+
 ---Bytes other than printable ASCII become \xNN, so that nothing typed drives a terminal or a log.
 ---@param value string
 ---@return string
 function text.printable(value)
-  return (value:gsub("[^ -~]", function(byte)
-    return ("\\x%02x"):format(byte:byte())
-  end))
+  return value:find("^[ -~]*$") and value or (value:gsub("[^ -~]", escaped))
+end
+
+---The same, for between the quotes of a log line.
+---@param value string
+---@return string
+function text.quotable(value)
+  return value:find("^[ !#-~]*$") and value or (value:gsub("[^ !#-~]", escaped))
+end
+
+---@param value string
+---@return string without a blank
+function text.word(value)
+  return value:find("^[!#-~]*$") and value or (text.excerpt(value):gsub("[^!#-~]", escaped))
 end
 
 ---@param value string
@@ -73,7 +90,7 @@ function text.time(minutes)
   return days > 0 and text.number(days) .. "-" .. clock or clock
 end
 
-for _, name in ipairs({ "printable", "number", "size", "time" }) do
+for _, name in ipairs({ "printable", "quotable", "number", "size", "time" }) do
   text[name] = memo(text[name])
 end
 

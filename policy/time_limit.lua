@@ -9,8 +9,9 @@ local INVALID_TIME = 2051
 ---@param problem string
 ---@param minutes number
 ---@param action string
+---@param job Request
 ---@return Finding
-function time_limit.finding(key, problem, minutes, action)
+function time_limit.finding(key, problem, minutes, action, job)
   local otherwise = key == "default" and ", or the time that it needs" or " or less"
   return {
     action = action,
@@ -18,6 +19,8 @@ function time_limit.finding(key, problem, minutes, action)
     problem = problem,
     remedy = "use --time=" .. text.time(minutes) .. otherwise,
     fix = { field = "time", value = minutes, told = "given a time limit of " .. text.time(minutes) },
+    asked = job.time and "--time=" .. text.time(job.time) or "no time",
+    excess = job.time,
     code = INVALID_TIME,
   }
 end
@@ -28,16 +31,18 @@ end
 ---@param key string the setting that holds the limit
 ---@param noun string
 ---@param partition_name string
+---@param partition Partition
 ---@return Finding?
-function time_limit.check(job, settings, key, noun, partition_name)
+function time_limit.check(job, settings, key, noun, partition_name, partition)
   local most = settings[key]
-  if not most or (job.time or job.slurm_times(partition_name)) <= most then
+  if not most or (job.time or job:slurm_times(partition_name, partition)) <= most then
     return nil
   end
   local asked = job.time and "asks for " .. text.time(job.time) or "names no time"
   local problem = ("the longest time for %s is %s, and this one %s"):format(noun, text.time(most), asked)
   local action = (job.time or settings.action == "warn") and settings.action or "fix"
-  return time_limit.finding(key, problem, most, action)
+  local _, longest = job:slurm_times(partition_name, partition)
+  return time_limit.finding(key, problem, math.min(most, longest), action, job)
 end
 
 return time_limit

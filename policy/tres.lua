@@ -16,18 +16,25 @@ local function parse(item)
   return name, multiple and tonumber(digits) * multiple or 1
 end
 
----The number that a TRES string gives for GPUs of all types, if it names any.
+---The number that a TRES string gives for a GRES of all types, if it names it.
 ---@param list string?
+---@param wanted string
 ---@return number?
-function tres.gpus(list)
+function tres.count(list, wanted)
   local total
   for item in (list or ""):gmatch("[^,]+") do
     local name, count = parse(item)
-    if name == "gpu" then
+    if name == wanted then
       total = (total or 0) + count
     end
   end
   return total
+end
+
+---@param list string?
+---@return number?
+function tres.gpus(list)
+  return tres.count(list, "gpu")
 end
 
 ---Whether a TRES string asks for a part of a GPU.
@@ -64,22 +71,25 @@ end
 ---@param name string a GRES type
 ---@return string
 function tres.with_type(list, name)
-  return (list:gsub("[^,]+", function(item)
-    local kind, count = parse(item)
-    return kind == "gpu" and ("%sgpu:%s:%.0f"):format(tres.prefix, name, count) or item
-  end))
+  return (
+    list:gsub("[^,]+", function(item)
+      local kind, count = parse(item)
+      return kind == "gpu" and ("%sgpu:%s:%.0f"):format(tres.prefix, name, count) or item
+    end)
+  )
 end
 
----The list with this many GPUs in place of any that it had.
+---The list with this many of a GRES in place of any that it had.
 ---@param list string?
+---@param name string
 ---@param count number
 ---@return string
-function tres.with_gpus(list, count)
+function tres.with_count(list, name, count)
   local items = {}
   for item in (list or ""):gmatch("[^,]+") do
-    items[#items + 1] = parse(item) ~= "gpu" and item or nil
+    items[#items + 1] = parse(item) ~= name and item or nil
   end
-  items[#items + 1] = ("%sgpu:%.0f"):format(tres.prefix, count)
+  items[#items + 1] = ("%s%s:%.0f"):format(tres.prefix, name, count)
   return table.concat(items, ",")
 end
 

@@ -101,6 +101,13 @@ Invocation guess_invocation() {
   return invocation;
 }
 
+bool types_megabytes() {
+  const Strings words(command_line().begin(), command_line().end());
+  return std::ranges::any_of(
+      std::array{"mem", "mem-per-cpu", "mem-per-gpu"},
+      [&](const char* name) { return holds(lower(option_value(words, name).value_or("")), "m"); });
+}
+
 void pin_script(const std::string& directory) {
   if (char** script = find_script()) *script = strdup(join_path(directory, *script).c_str());
 }

@@ -28,6 +28,9 @@ void peek_at_script();
 
 Invocation guess_invocation();
 
+// Whether the command line asks for memory with an M, which slurmctld is not told.
+bool types_megabytes();
+
 // Makes the script's path absolute, so that sbatch still finds it after we leave `directory`.
 void pin_script(const std::string& directory);
 

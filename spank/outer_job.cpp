@@ -51,6 +51,11 @@ void leave_outer_job(const Environment& environment) {
   for (const auto& name : environment.names()) {
     if (name.starts_with(variable::kPrefix)) unsetenv(name.c_str());
   }
+  // srun refuses to work in a job that has inherited one of these, and is given another.
+  if (environment.find("SLURM_JOB_ID")) {
+    for (const char* name : {"SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU"})
+      unsetenv(name);
+  }
   const std::string scratch = environment.get(variable::kScratch);
   if (scratch.empty()) return;
   outer_job() = environment;

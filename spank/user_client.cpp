@@ -65,6 +65,14 @@ void name_origin_at_fork() {
   (void)registered;
 }
 
+Plan with_gpus_of(const Plan& source, Plan plan) {
+  plan.gpu_archs = source.gpu_archs;
+  plan.gpu_auto = source.gpu_auto;
+  plan.gpu_memory = source.gpu_memory;
+  plan.gpu_check = source.gpu_check;
+  return plan;
+}
+
 Result<> check_against_job(const Plan& own) {
   const char* encoded = getenv(variable::kPlan);
   const Plan job = encoded == nullptr ? Plan{} : TRY(decode_plan(encoded)).staging_only();
@@ -102,10 +110,18 @@ Result<> client_init(spank_t handle) {
 Result<> client_options_read(spank_t handle, const Settings& settings) {
   // The environment comes first, so that the command line has the last word.
   Plan plan;
-  TRY(apply_environment(plan, Environment::of_process()));
-  TRY(apply_plan(plan, given_plan()));
+  // sbatch and salloc come here for each part of a heterogeneous job, which has its own GPU
+  // options.
+  static const Environment first_environment = Environment::of_process();
+  static std::optional<Plan> first_part;
+  TRY(apply_environment(plan, first_environment));
+  if (first_part)
+    plan = spank_context() == S_CTX_LOCAL ? *first_part : with_gpus_of(plan, *first_part);
+  TRY(apply_plan(plan, std::exchange(given_plan(), {})));
   if (plan.gpu_auto) resolve_auto(plan, settings);
-  given_plan() = plan;
+  first_part = with_gpus_of(first_part.value_or(plan), plan);
+  if (makes_a_job() && types_megabytes())
+    spank_job_control_setenv(handle, "STAGEHAND_MEGABYTES", "1", 1);
   for (const auto& option : options()) unsetenv(option.variable().c_str());
   forget_outer_options(Environment::of_process());
 
@@ -123,7 +139,7 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
   if (makes_a_job()) TRY(check_submission(plan));
   if (!makes_a_job()) TRY(check_against_job(plan));
   const std::string encoded = TRY(encode_plan(plan));
-  setenv(is_srun ? variable::kStepPlan : variable::kPlan, encoded.c_str(), 1);
+  setenv(is_srun ? variable::kStepPlan : variable::kPlan, TRY(encode_plan(*first_part)).c_str(), 1);
   spank_job_control_setenv(handle, kControlPlan, encoded.c_str(), 1);
   if (is_srun && makes_a_job()) setenv(variable::kAlone, "1", 1);
   if (!is_srun && plan.scratch) name_origin_at_fork();

@@ -34,7 +34,7 @@ Arguments arguments_of(spank_t handle) {
 }
 
 // From the environment that the step came with.
-Result<Plan> read_plan(const TaskRequest& request) {
+Result<Plan> read_plan(const TaskRequest& request, uint32_t job) {
   const Environment& environment = request.environment;
   Plan own;
   TRY(apply_environment(own, environment));
@@ -43,6 +43,12 @@ Result<Plan> read_plan(const TaskRequest& request) {
   }
   const auto encoded = environment.find(variable::kPlan);
   Plan plan = encoded ? TRY(decode_plan(*encoded)) : Plan{};
+  // The job's GPU options are those of its first part.
+  if (to_integer(environment.get("SLURM_JOB_ID_HET_GROUP_0")).value_or(job) != job &&
+      environment.find("SLURM_HET_SIZE")) {
+    plan.gpu_archs.clear();
+    plan.gpu_memory = 0;
+  }
   TRY(apply_plan(plan, own));
   return plan;
 }
@@ -220,7 +226,9 @@ void task_init(spank_t handle, const Settings& settings) {
   spank_get_item(handle, S_TASK_ID, &local_task);
   step.request.local_task = local_task;
   const bool is_nodes_fault = !step.error.empty();
-  const auto plan = read_plan(step.request);
+  uint32_t job = 0;
+  spank_get_item(handle, S_JOB_ID, &job);
+  const auto plan = read_plan(step.request, job);
   if (!plan) step.error = plan.error().message;
   // Root may take a misspelt variable for an option. The other way round would drop one.
   if (plan && plan->scratch && !step.asked) step.error = "the job's plan is malformed";

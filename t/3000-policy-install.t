@@ -27,8 +27,8 @@ test_expect_success '--json reports the same' '
 	same "$(jq -c "[.output, .nodes, .partitions, .enabled]" out)" "[\"$SCRIPT\",1001,3,false]"
 '
 
-test_expect_success 'the GRES and features of nodes are baked in, once for nodes that are alike' '
-	has_line "name = \"gpu\", type = \"v100\", count = 2.*\"Volta\", \"M12\".*names = \{\"n1\"\}" "$SCRIPT" &&
+test_expect_success 'the GPUs of nodes are baked in, once for nodes that are alike' '
+	has_line "name = \"gpu\", type = \"v100\", count = 2.*\"V100\".*names = \{\"n1\"\}" "$SCRIPT" &&
 	has_line "names = \{\"d1\",.*\"d999\"\}" "$SCRIPT"
 '
 

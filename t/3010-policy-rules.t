@@ -91,8 +91,8 @@ test_expect_success 'a job without a memory request is warned, given the default
 	hold &&
 	has_line "stagehand: warning: memory: .*add --mem=SIZE" said &&
 	hold -p highmem &&
-	has_line "stagehand: given 8G a node" said &&
-	same "$(job_field MinMemoryNode)" 8G &&
+	has_line "stagehand: given 8G a CPU" said &&
+	same "$(job_field MinMemoryCPU)" 8G &&
 	job_is_refused "rejected in partition strict: memory: " -p strict --wrap true
 '
 

@@ -1,6 +1,6 @@
 // Whether slurmctld runs the script that "policy install" would write now.
 #include "cli/doctor/examination.hpp"
-#include "cli/policy/script.hpp"
+#include "cli/policy/installed.hpp"
 #include "slurm/installed_policy.hpp"
 #include "sys/dir.hpp"
 
@@ -20,24 +20,24 @@ std::string change_of_nodes(std::string_view script, const Cluster& cluster) {
 
 void check_drift(const std::string& path, std::string_view script, const Site& site,
                  Report& report) {
-  auto wanted = policy_site(site.config, site.slurm, path);
+  auto wanted = candidate_site(site.config, path);
   if (!wanted && wanted.error().code == EACCES) {
     return report.note("the policy was not checked: " + wanted.error().message, "run this as root");
   }
   if (!wanted) return report.finding(wanted.error().message, "correct policy.site_script");
   wanted->cluster = site.cluster;
+  wanted->controller = site.slurm;
+  const auto was = origin_of(script);
+  const PolicyOrigin now = origin_of(policy_script(*wanted)).value_or(PolicyOrigin{});
   Strings changes;
-  for (const auto& part : parts_that_differ(script, policy_script(*wanted))) {
-    if (part == "cluster" || part == "gres_prefix") {
-      if (!site.cluster) continue;
-      add_once(changes, part == "cluster" ? change_of_nodes(script, *site.cluster)
-                                          : "this release of Slurm");
-    } else if (part == "code") {
-      add_once(changes, "this stagehand, or has been edited");
-    } else {
-      add_once(changes, part == "site_script" ? "policy.site_script" : site.config.path);
-    }
-  }
+  if (!was || was->code != now.code) changes.emplace_back("this stagehand, or has been edited");
+  if (was && was->settings != now.settings) changes.push_back(site.config.path);
+  if (was && was->site_script_source != now.site_script_source)
+    changes.emplace_back("policy.site_script");
+  if (was && site.cluster && was->cluster != now.cluster)
+    changes.push_back(change_of_nodes(script, *site.cluster));
+  if (was && site.cluster && was->release != now.release)
+    changes.emplace_back("this release of Slurm");
   for (const auto& change : changes)
     report.finding(text("the policy in {} is older than {}", path, change), kInstall);
 }
@@ -51,9 +51,8 @@ void check_policy(const Site& site, Report& report) {
     report.finding(
         "the policy is off: JobSubmitPlugins lacks lua, so no array is throttled, and --gpu-arch "
         "steers no job",
-        text("{}add lua to JobSubmitPlugins in slurm.conf, and restart slurmctld; to go without "
-             "it, give --skip=policy",
-             script ? "" : text("{}, ", kInstall)));
+        text("{}set {} in slurm.conf, and restart slurmctld; to go without it, give --skip=policy",
+             script ? "" : text("{}, ", kInstall), line_to_run_lua(site.slurm)));
   }
   if (!site.is_controller) {
     // A script here may be an old copy, which nothing runs.

@@ -10,8 +10,6 @@
 namespace stagehand::cli {
 namespace {
 
-constexpr Seconds kLongestRun = 30s;
-
 // As Debian and Red Hat name them, with the one that Slurm's plugin links to first.
 Strings library_names(std::string_view plugin_path) {
   Strings names;
@@ -58,11 +56,11 @@ Result<std::string> run_in(void* library, const std::string& code) {
 
 }  // namespace
 
-Result<std::string> run_lua(const std::string& code, std::string_view plugin_path) {
+Result<std::string> run_lua(const std::string& code, std::string_view plugin_path, Seconds limit) {
   for (const auto& name : library_names(plugin_path)) {
     // Global, as in slurmctld: the C modules that a site's script requires look for Lua there.
     if (void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL)) {
-      return run_forked([&] { return run_in(library, code); }, kLongestRun);
+      return run_forked([&] { return run_in(library, code); }, limit);
     }
   }
   return Failure(Error{"no Lua library is installed here", ENOENT});

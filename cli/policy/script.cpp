@@ -6,7 +6,9 @@
 
 #include "gpu/models/compatibility.hpp"
 #include "slurm/installed_policy.hpp"
-#include "sys/dir.hpp"
+#include "slurm/release.hpp"
+#include "sys/identity.hpp"
+#include "sys/record.hpp"
 #include "sys/units.hpp"
 
 namespace stagehand::cli {
@@ -45,6 +47,7 @@ std::string lua(std::string_view value) {
   return literal + '"';
 }
 
+std::string lua(const std::string& value) { return lua(std::string_view(value)); }
 std::string lua(int64_t value) { return std::to_string(value); }
 std::string lua(bool value) { return value ? "true" : "false"; }
 
@@ -118,41 +121,120 @@ std::string lua_chips(const Cluster& cluster, const GpuSettings& settings) {
   return lua_lines(entries);
 }
 
-std::string lua(const Cluster& cluster, const GpuSettings& settings) {
+// As the class SlurmDefaults. A partition's own replace the cluster's.
+std::string lua_defaults(const ClusterPartition& partition, const SlurmSettings& controller) {
+  const auto own = [&](const char* key) { return value_in(partition.words, key).value_or(""); };
+  const auto number = [](const std::string& typed) { return to_integer(typed).value_or(0); };
+  const bool has_own = number(own("DefMemPerCPU")) + number(own("DefMemPerNode")) > 0;
+  Strings entries;
+  const auto add = [&](const char* name, int64_t value) {
+    if (value > 0) entries.push_back(text("{} = {}", name, value));
+  };
+  add("memory_per_cpu", number(has_own ? own("DefMemPerCPU") : controller.get("DefMemPerCPU")));
+  add("memory_per_node", number(has_own ? own("DefMemPerNode") : controller.get("DefMemPerNode")));
+  const Strings by_gpu = split(own("JobDefaults") + "," + controller.get("JobDefaults"), ",");
+  add("memory_per_gpu", number(value_in(by_gpu, "DefMemPerGPU").value_or("")));
+  add("cpus_per_gpu", number(value_in(by_gpu, "DefCpuPerGPU").value_or("")));
+  return "{" + join(entries, ", ") + "}";
+}
+
+std::string lua_cluster(const PolicySite& site) {
+  if (!site.cluster) return "nil";
   Strings partitions;
-  for (const auto& [name, partition] : cluster.partitions) {
-    partitions.push_back(entry(name, text("{{exclusive = {}}}", lua(partition.exclusive))));
+  for (const auto& [name, partition] : site.cluster->partitions) {
+    partitions.push_back(
+        entry(name, text("{{exclusive = {}, qos = {}, defaults = {}}}", lua(partition.exclusive),
+                         lua(value_in(partition.words, "QoS").value_or("")),
+                         lua_defaults(partition, site.controller))));
   }
+  const bool by_socket = holds(lower(site.controller.get("SelectTypeParameters")), "cr_socket");
   std::map<std::string, Strings> names_by_facts;
-  for (const auto& [name, node] : cluster.nodes) {
-    const std::string facts =
-        text("partitions = {}, cpus = {}, memory = {}, tmp_disk = {}, gres = {}, features = {}",
-             lua(node.partitions), node.cpus, node.memory, node.tmp_disk, lua_gres(node, settings),
-             lua(node.features));
-    names_by_facts[facts].push_back(name);
+  for (const auto& [name, node] : site.cluster->nodes) {
+    // A node may count its cores as CPUs.
+    const int64_t threads =
+        node.cpus == node.sockets * node.cores * node.threads ? node.threads : 1;
+    names_by_facts[text("partitions = {}, cpus = {}, threads = {}, grain = {}, memory = {}, "
+                        "tmp_disk = {}, gres = {}",
+                        lua(node.partitions), node.cpus, threads,
+                        by_socket ? threads * node.cores : threads, node.memory, node.tmp_disk,
+                        lua_gres(node, site.config.gpu))]
+        .push_back(name);
   }
   Strings groups;
-  for (const auto& [facts, names] : names_by_facts) {
+  for (const auto& [facts, names] : names_by_facts)
     groups.push_back(text("{{{}, names = {}}}", facts, lua(names)));
-  }
-  return lua_lines({"partitions = " + lua_lines(partitions), "nodes = " + lua_lines(groups)});
+  return text("(function(chips) return {} end)({})",
+              lua_lines({"partitions = " + lua_lines(partitions), "nodes = " + lua_lines(groups)}),
+              lua_chips(*site.cluster, site.config.gpu));
+}
+
+std::string lua(const AccountingLimits& limits) {
+  std::string table = "{";
+  for (const auto& [key, value] : limits.numbers) table += text("{} = {}, ", key, value);
+  if (!limits.qos.empty()) table += text("qos = {}, ", lua(limits.qos));
+  return table + (limits.over_partition ? "over_partition = true}" : "}");
+}
+
+template <class T>
+std::string lua(const std::map<std::string, T>& values) {
+  Strings entries;
+  for (const auto& [name, value] : values) entries.push_back(entry(name, lua(value)));
+  return lua_lines(entries);
+}
+
+template <class Visit>
+void each_scope(const PolicySettings& settings, const Visit& visit) {
+  visit("policy", settings.site);
+  for (const auto& [name, scope] : settings.partitions) visit("policy.partitions." + name, scope);
+  for (const auto& [name, scope] : settings.by_account) visit("policy.by_account." + name, scope);
+  for (const auto& [name, scope] : settings.by_qos) visit("policy.by_qos." + name, scope);
+}
+
+// Slurm gives only the uid of whoever updates a job.
+std::string lua_accounting(const PolicySite& site) {
+  if (!site.accounting) return "nil";
+  const auto by_uid = [](const Strings& names) {
+    std::map<std::string, std::string> found;
+    for (const auto& name : names) {
+      if (const auto account = account_named(name)) found[std::to_string(account->user)] = name;
+    }
+    return lua(found);
+  };
+  Strings exempt;
+  each_scope(site.config.policy, [&](const std::string& /*name*/, const PolicyScope& scope) {
+    for (const auto& [key, setting] : scope.settings) {
+      if (const auto* names = std::get_if<Strings>(&setting.value);
+          names != nullptr && key.ends_with(".users"))
+        exempt.insert(exempt.end(), names->begin(), names->end());
+    }
+  });
+  const Accounting& known = *site.accounting;
+  return lua_lines({"enforced = " + lua(known.enforced), "parents = " + lua(known.parents),
+                    "qos = " + lua(known.qos), "associations = " + lua(known.associations),
+                    "operators = " + by_uid(known.operators), "users = " + by_uid(exempt)});
+}
+
+Strings lua_settings(const PolicySettings& settings) {
+  return {"settings = " + lua(settings.site), "partitions = " + lua(settings.partitions),
+          "by_account = " + lua(settings.by_account), "by_qos = " + lua(settings.by_qos)};
+}
+
+std::string gres_prefix(const PolicySite& site) {
+  return std::string(Release::in_text(site.controller.get("SLURM_VERSION"))
+                         .value_or(Release::built_for())
+                         .gres_prefix());
 }
 
 // As the class Site in policy/partitions.lua.
 std::string lua(const PolicySite& site) {
-  Strings partitions;
-  for (const auto& [name, scope] : site.settings.partitions) {
-    partitions.push_back(entry(name, lua(scope)));
-  }
-  Strings entries{"settings = " + lua(site.settings.site), "partitions = " + lua_lines(partitions)};
-  entries.push_back("gres_prefix = " + lua(site.release.gres_prefix()));
-  if (site.cluster) {
-    entries.push_back(text("cluster = (function(chips) return {} end)({})",
-                           lua(*site.cluster, site.gpu), lua_chips(*site.cluster, site.gpu)));
-  }
-  if (!site.settings.site_script.empty()) {
-    entries.push_back(text("site_script = {{path = {}, source = {}}}",
-                           lua(site.settings.site_script), lua(site.site_script_source)));
+  const PolicySettings& settings = site.config.policy;
+  Strings entries = lua_settings(settings);
+  entries.insert(entries.end(),
+                 {"gres_prefix = " + lua(gres_prefix(site)), "cluster = " + lua_cluster(site),
+                  "accounting = " + lua_accounting(site)});
+  if (!settings.site_script.empty()) {
+    entries.push_back(text("site_script = {{path = {}, source = {}}}", lua(settings.site_script),
+                           lua(site.site_script_source)));
   }
   return lua_lines(entries);
 }
@@ -165,8 +247,7 @@ std::string lua_places(const PolicySettings& settings) {
       entries.push_back(entry(text("{}.{}", name, key), lua(setting.place)));
     }
   };
-  add("policy", settings.site);
-  for (const auto& [name, scope] : settings.partitions) add("policy.partitions." + name, scope);
+  each_scope(settings, add);
   return lua_lines(entries);
 }
 
@@ -181,61 +262,34 @@ std::string bundle(Purpose purpose) {
   return code;
 }
 
-Result<std::string> read_site_script(const std::string& path, const std::string& output) {
-  if (path.empty()) return "";
-  const auto source = read_file(path);
-  if (!source) return within("policy.site_script", source.error());
-  if (is_policy_script(*source) || real_path(path).value_or(path) == output) {
-    return fail(
-        "policy.site_script: {} is the policy's own file; name a copy of the site's rules, "
-        "such as job_submit.site.lua",
-        path);
-  }
-  return *source;
-}
-
-// Each key of the site's table starts a line, with two blanks before it.
-std::map<std::string, std::string> parts_of(std::string_view script) {
-  std::map<std::string, std::string> parts;
-  std::string part = "code";
-  bool in_table = false;
-  for (const auto& line : split(script, "\r\n")) {
-    if (in_table && line == "}") part = "code";
-    in_table = in_table ? line != "}" : line == "local site = {";
-    const size_t end = line.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", 2);
-    if (in_table && line.starts_with("  ") && end > 2) part = line.substr(2, end - 2);
-    parts[part] += line;
-  }
-  return parts;
-}
-
 }  // namespace
 
-Result<PolicySite> policy_site(const Config& config, const SlurmSettings& controller,
-                               const std::string& output) {
-  std::string source = TRY(read_site_script(config.policy.site_script, output));
-  return PolicySite{
-      config.policy, std::nullopt, std::move(source), config.gpu,
-      Release::in_text(controller.get("SLURM_VERSION")).value_or(Release::built_for())};
-}
-
 std::string policy_script(const PolicySite& site) {
-  return text(
-      "{}\n-- Edits are lost: change stagehand.yaml and run it again. See stagehand-policy(8).\n"
-      "-- stagehand " PACKAGE_VERSION
-      "\n\nlocal site = {}\n\n{}\nrequire(\"hooks\").install(site, require(\"rules\"))\n",
-      kPolicyFirstLine, lua(site), bundle(Purpose::controller));
+  const std::string code = "-- stagehand " PACKAGE_VERSION "\n" + bundle(Purpose::controller);
+  const std::string rest = text(
+      "-- Edits are lost: change stagehand.yaml and run it again. See "
+      "stagehand-policy(8).\n\nlocal site = {}\n\n{}\n"
+      "require(\"hooks\").install(site, require(\"rules\"))\n",
+      lua(site), code);
+  const PolicyOrigin origin{site.config.path,
+                            site.yaml,
+                            site.site_script_source,
+                            digest(join(lua_settings(site.config.policy), "")),
+                            digest(lua_cluster(site)),
+                            digest(lua_accounting(site)),
+                            gres_prefix(site),
+                            digest(code),
+                            digest(rest)};
+  return text("{}\n-- {}{}", kPolicyFirstLine, encode_record(origin), rest);
 }
 
-Strings parts_that_differ(std::string_view script, std::string_view other) {
-  auto ours = parts_of(script);
-  auto theirs = parts_of(other);
-  for (const auto& part : theirs) ours[part.first];
-  Strings names;
-  for (const auto& [name, contents] : ours) {
-    if (contents != theirs[name]) names.push_back(name);
-  }
-  return names;
+Result<PolicyOrigin> origin_of(std::string_view script) {
+  const size_t start = std::min(kPolicyFirstLine.size() + 4, script.size());
+  const size_t end = script.find('\n', start) + 1;
+  auto origin = decode_record<PolicyOrigin>(script.substr(start, std::max(end, start) - start), "");
+  if (!origin || origin->whole != digest(script.substr(end)))
+    return fail("it is older than this stagehand, or has been edited");
+  return origin;
 }
 
 bool knows_node(std::string_view script, const std::string& node) {
@@ -248,7 +302,7 @@ local warnings = require("install.review").warnings({}, require("rules"), {})
 require("install.trial").load({})
 return table.concat(warnings, "\n")
 )",
-              bundle(Purpose::install), lua(site), lua_places(site.settings), lua(script));
+              bundle(Purpose::install), lua(site), lua_places(site.config.policy), lua(script));
 }
 
 std::string policy_audit(const PolicySite& site, const std::vector<QueuedArray>& arrays) {
@@ -263,6 +317,13 @@ std::string policy_audit(const PolicySite& site, const std::vector<QueuedArray>&
   }
   return text("{}\nreturn table.concat(require(\"install.audit\").excess({}, {}), \"\\n\")\n",
               bundle(Purpose::install), lua(site), lua_lines(entries));
+}
+
+std::string policy_replay(const PolicySite& site, std::string_view jobs) {
+  return text(
+      "{}\nslurm = {{reservations = {{}}}}\nreturn "
+      "table.concat(require(\"install.replay\").events({}, require(\"rules\"), {}), \"\\n\")\n",
+      bundle(Purpose::install), lua(site), lua(jobs));
 }
 
 }  // namespace stagehand::cli

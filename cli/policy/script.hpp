@@ -5,28 +5,49 @@
 
 #include "config/config.hpp"
 #include "gpu/node/cluster.hpp"
+#include "slurm/accounting.hpp"
 #include "slurm/arrays.hpp"
-#include "slurm/release.hpp"
 
 namespace stagehand::cli {
 
 struct PolicySite {
-  PolicySettings settings;
-  std::optional<Cluster> cluster;
-  std::string site_script_source;
-  GpuSettings gpu{};
-  Release release = Release::built_for();
+  std::string yaml;  // from which `config` comes
+  Config config;
+  std::string site_script_source{};
+  std::optional<Cluster> cluster{};
+  std::optional<Accounting> accounting{};
+  SlurmSettings controller{};
 };
 
-// For a script that will be written to `output`. The cluster is left out.
-Result<PolicySite> policy_site(const Config& config, const SlurmSettings& controller,
-                               const std::string& output);
+// The second line of a script: what it was made from, and a hash of each part.
+struct PolicyOrigin {
+  std::string path;
+  std::string yaml;
+  std::string site_script_source;
+  std::string settings;
+  std::string cluster;
+  std::string accounting;
+  std::string release;
+  std::string code;
+  std::string whole;  // of all that follows the line
+
+  static void members(auto& self, auto each) {
+    each("path", self.path);
+    each("yaml", self.yaml);
+    each("site_script", self.site_script_source);
+    each("settings", self.settings);
+    each("cluster", self.cluster);
+    each("accounting", self.accounting);
+    each("release", self.release);
+    each("code", self.code);
+    each("whole", self.whole);
+  }
+};
 
 std::string policy_script(const PolicySite& site);
+// Fails for a script that has been edited, or is from a release that did not record this.
+Result<PolicyOrigin> origin_of(std::string_view script);
 
-// The parts in which two scripts differ: "code", or keys of the class Site in
-// policy/partitions.lua.
-Strings parts_that_differ(std::string_view script, std::string_view other);
 // Whether a script has this node baked in.
 bool knows_node(std::string_view script, const std::string& node);
 
@@ -35,5 +56,8 @@ std::string policy_trial(const PolicySite& site, std::string_view script);
 
 // Lua that returns a line "ID LIMIT" for each array that is over its limit.
 std::string policy_audit(const PolicySite& site, const std::vector<QueuedArray>& arrays);
+
+// Lua that returns a line "LINE ACTION RULE" for all that the rules find in those past jobs.
+std::string policy_replay(const PolicySite& site, std::string_view jobs);
 
 }  // namespace stagehand::cli

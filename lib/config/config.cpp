@@ -56,15 +56,18 @@ Result<> read_roots(const YamlNode& node, Strings& roots) {
   return {};
 }
 
-Result<> read_scratch(const YamlNode& section, ScratchSettings& scratch) {
-  return section.read_keys({
-      {"roots", [&](const YamlNode& node) { return read_roots(node, scratch.roots); }},
-      {"always", into(scratch.always, parse_switch)},
-      {"limit", into(scratch.limit, parse_switch)},
-      {"state_dir", into(scratch.state_dir, parse_node_path)},
-      {"keep_held", into(scratch.keep_held, parse_limit)},
-      {"rescue_dir", into(scratch.rescue_dir, parse_job_path)},
-  });
+Result<> read_scratch(const YamlNode& section, ScratchSettings& scratch, PolicySettings& policy) {
+  auto keys = scratch_policy_keys(policy);
+  keys.insert(keys.begin(),
+              {
+                  {"roots", [&](const YamlNode& node) { return read_roots(node, scratch.roots); }},
+                  {"always", into(scratch.always, parse_switch)},
+                  {"limit", into(scratch.limit, parse_switch)},
+                  {"state_dir", into(scratch.state_dir, parse_node_path)},
+                  {"keep_held", into(scratch.keep_held, parse_limit)},
+                  {"rescue_dir", into(scratch.rescue_dir, parse_job_path)},
+              });
+  return section.read_keys(keys);
 }
 
 // A number, or the word that stands for 0.
@@ -96,7 +99,8 @@ Result<Config> parse_config(std::string_view contents, const std::string& path) 
   config.path = path;
   const YamlNode top = TRY(parse_yaml(contents, path));
   TRY(top.read_keys({
-      {"scratch", [&](const YamlNode& node) { return read_scratch(node, config.scratch); }},
+      {"scratch",
+       [&](const YamlNode& node) { return read_scratch(node, config.scratch, config.policy); }},
       {"transfer", [&](const YamlNode& node) { return read_transfer(node, config.transfer); }},
       {"stage",
        [&](const YamlNode& node) {

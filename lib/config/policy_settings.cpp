@@ -61,6 +61,20 @@ Result<Value> partition_name(const YamlNode& node) {
   return node.value;
 }
 
+Result<Value> slurm_name(const YamlNode& node) {
+  if (is_lifted(node)) return false;
+  const std::string name = TRY(node.scalar());
+  if (name.empty() || name.find_first_of(" \t\r\n,:=&|()[]*") != std::string::npos)
+    return node.error(excerpt(name) + " is not one name");
+  return name;
+}
+
+Result<Value> mode(const YamlNode& node) {
+  std::string word = lower(trim(TRY(node.scalar())));
+  if (has({"warn", "enforce"}, word)) return word;
+  return node.error(excerpt(node.value) + " is neither warn nor enforce");
+}
+
 // Makes the readers that fill one scope.
 class ScopeKeys {
  public:
@@ -71,6 +85,8 @@ class ScopeKeys {
         rule("array",
              {{"max_running", count}, {"max_running_gpu", count}, {"max_running_staging", count}}),
         rule("memory", {{"default", megabytes},
+                        {"default_per_cpu", megabytes},
+                        {"default_per_gpu", megabytes},
                         {"max_per_node", megabytes},
                         {"max_per_cpu", megabytes},
                         {"max_per_gpu", megabytes},
@@ -83,13 +99,12 @@ class ScopeKeys {
         or_bare(rule("accounts", {{"allow", names}}), setting("accounts.", "allow", names)),
         preemptible(),
         rule("nodelist", {}),
-        rule("scratch", {}),
+        rule("scratch", {{"gres", slurm_name}}),
         rule("placement", {}),
         exemptions(""),
     };
   }
 
- private:
   [[nodiscard]] YamlNode::Key setting(const std::string& prefix, const std::string& name,
                                       ReadValue read) const {
     return {name,
@@ -100,6 +115,7 @@ class ScopeKeys {
             }};
   }
 
+ private:
   // A rule whose one main value may stand in place of its map.
   static YamlNode::Key or_bare(const YamlNode::Key& whole, const YamlNode::Key& bare) {
     return {whole.name, [whole, bare](const YamlNode& node) {
@@ -161,7 +177,25 @@ Result<> read_policy_settings(const YamlNode& section, PolicySettings& settings)
   keys.push_back({"site_script", into(settings.site_script, parse_script_path)});
   keys.push_back(
       {"partitions", [&](const YamlNode& node) { return node.read_each(read_partition); }});
+  keys.push_back(ScopeKeys(settings.site).setting("", "mode", mode));
+  for (const auto& [name, scopes] :
+       {std::pair{"by_account", &settings.by_account}, std::pair{"by_qos", &settings.by_qos}}) {
+    const auto read_scope = [known = scopes](const YamlNode& node) -> Result<> {
+      if (known->contains(lower(node.key))) return node.error("is set twice");
+      if (holds(node.key, ",")) return node.error("give each name its own entry");
+      PolicyScope& scope = (*known)[lower(node.key)];
+      scope.place = node.place;
+      return node.read_keys(ScopeKeys(scope).all());
+    };
+    keys.push_back({name, [=](const YamlNode& node) { return node.read_each(read_scope); }});
+  }
   return section.read_keys(keys);
+}
+
+std::vector<YamlNode::Key> scratch_policy_keys(PolicySettings& settings) {
+  const ScopeKeys site(settings.site);
+  return {site.setting("scratch.", "gres", slurm_name),
+          site.setting("scratch.", "feature", slurm_name)};
 }
 
 }  // namespace stagehand

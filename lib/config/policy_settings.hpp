@@ -16,7 +16,7 @@ struct PolicySetting {
   std::string place;  // FILE:LINE
 };
 
-// What is set for the whole site, or for one partition.
+// What is set for the whole site, or for one partition, account or QOS.
 struct PolicyScope {
   std::map<std::string, PolicySetting> settings;  // by dotted name, such as "memory.default"
   std::string place;
@@ -25,9 +25,14 @@ struct PolicyScope {
 struct PolicySettings {
   PolicyScope site;
   std::map<std::string, PolicyScope> partitions;
+  std::map<std::string, PolicyScope> by_account;  // these two in lower case
+  std::map<std::string, PolicyScope> by_qos;
   std::string site_script;
 };
 
 Result<> read_policy_settings(const YamlNode& section, PolicySettings& settings);
+
+// Those keys of the section scratch: on which the policy acts.
+std::vector<YamlNode::Key> scratch_policy_keys(PolicySettings& settings);
 
 }  // namespace stagehand

@@ -158,9 +158,13 @@ Result<std::string> YamlNode::scalar() const {
 }
 
 Result<Strings> YamlNode::strings() const {
-  if (kind == Kind::scalar) return Strings{value};
   if (kind == Kind::map) return error("expected a list, such as [a, b]");
   Strings items;
+  for (const auto& item : split(value, ",")) {
+    if (holds(trim(item), " "))
+      return error(text("{} has a space; write a list, such as [a, b]", excerpt(trim(item))));
+    if (!trim(item).empty()) items.emplace_back(trim(item));
+  }
   for (const auto& child : children) items.push_back(TRY(child.scalar()));
   return items;
 }

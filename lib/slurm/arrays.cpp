@@ -1,6 +1,7 @@
 #include "slurm/arrays.hpp"
 
 #include <array>
+#include <set>
 
 #include "slurm/slurm_command.hpp"
 #include "slurm/slurm_files.hpp"
@@ -41,24 +42,30 @@ Result<std::vector<QueuedArray>> ask_arrays() {
   for (const auto& column : kRequest) columns.emplace_back(column.first);
   columns.emplace_back("admin_comment");
   std::map<std::string, int64_t> tasks;
-  std::map<std::pair<std::string, decltype(QueuedArray::request)>, QueuedArray> found;
+  std::set<std::string> waived;
+  std::set<std::string> waiting;
+  std::map<std::tuple<std::string, bool, decltype(QueuedArray::request)>, QueuedArray> found;
   for (auto& row : TRY(ask_queue(columns))) {
-    if (row["ArrayTaskID"].empty()) continue;
+    if (row["ArrayTaskID"].empty() || row["StateCompact"] == "CG") continue;
+    if (holds(row["admin_comment"], kWaiver)) waived.insert(row["ArrayJobID"]);
     const Strings indices = split(row["ArrayTaskID"], "%");
     tasks[row["ArrayJobID"]] += count_tasks(indices[0]);
-    if (row["StateCompact"] != "PD") continue;
+    const bool waits = row["StateCompact"] == "PD";
+    if (waits) waiting.insert(row["ArrayJobID"]);
     QueuedArray array{.id = row["ArrayJobID"],
                       .one_task = row["JobID"],
+                      .waits = waits,
                       .user_id = to_integer(row["UserID"]).value_or(-1),
                       .throttle = indices.size() > 1 ? to_integer(indices[1]).value_or(0) : 0,
                       .exclusive = row[exclusive] == whole_nodes,
                       .stages = row["admin_comment"].find(kStagingMark) != std::string::npos,
                       .request = {}};
     for (const auto& [column, name] : kRequest) array.request[name] = row[column];
-    found.try_emplace({array.id, array.request}, array);
+    found.try_emplace({array.id, waits, array.request}, array);
   }
   std::vector<QueuedArray> arrays;
   for (auto& [key, array] : found) {
+    if (waived.contains(array.id) || array.waits != waiting.contains(array.id)) continue;
     array.tasks = tasks[array.id];
     arrays.push_back(std::move(array));
   }
@@ -70,15 +77,25 @@ Result<> confirm_array(QueuedArray& array) {
   if (shown.empty()) return fail("job {} has left the queue", array.one_task);
   // What follows the name is the user's own text.
   const Strings words = split(shown[0].substr(0, shown[0].find(" JobName=")), " ");
-  array.throttle = to_integer(value_in(words, "ArrayTaskThrottle").value_or("")).value_or(0);
-  const Strings accounts = TRY(ask_slurm(
-      {"squeue", "--noheader", "--states=PD", "--jobs=" + array.one_task, "--format=%a"}));
+  if (array.waits)
+    array.throttle = to_integer(value_in(words, "ArrayTaskThrottle").value_or("")).value_or(0);
+  const Strings accounts =
+      TRY(ask_slurm({"squeue", "--noheader", array.waits ? "--states=PD" : "--states=R,S,CF",
+                     "--jobs=" + array.one_task, "--format=%a"}));
   if (!accounts.empty() && accounts[0] != "(null)") array.request["account"] = accounts[0];
   return {};
 }
 
 Result<> set_throttle(const std::string& id, int64_t throttle) {
   TRY(ask_slurm({"scontrol", "update", "JobId=" + id, text("ArrayTaskThrottle={}", throttle)}));
+  return {};
+}
+
+Result<> waive_job(const std::string& id) {
+  const auto rows = TRY(ask_queue({"JobID", "admin_comment"}, {"--jobs=" + id}));
+  if (rows.empty()) return fail("job {} is not in the queue", id);
+  if (holds(rows[0].at("admin_comment"), kWaiver)) return {};
+  TRY(ask_slurm({"scontrol", "update", "JobId=" + id, text("AdminComment+={}", kWaiver)}));
   return {};
 }
 

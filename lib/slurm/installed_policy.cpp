@@ -18,4 +18,10 @@ bool policy_is_absent(const Environment& environment) {
   return script && !is_policy_script(*script);
 }
 
+std::string line_to_run_lua(const SlurmSettings& settings) {
+  Strings plugins = split(settings.get("JobSubmitPlugins"), ", ");
+  plugins.emplace_back("lua");
+  return "JobSubmitPlugins=" + join(plugins, ",");
+}
+
 }  // namespace stagehand

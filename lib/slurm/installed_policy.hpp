@@ -21,4 +21,7 @@ bool runs_lua(const SlurmSettings& settings);
 // Whether the files on this machine show that slurmctld does not run our policy.
 bool policy_is_absent(const Environment& environment);
 
+// The line of slurm.conf that turns Lua on, and keeps the site's other plugins.
+std::string line_to_run_lua(const SlurmSettings& settings);
+
 }  // namespace stagehand

@@ -15,7 +15,7 @@ Result<Account> look_up(Key key, Lookup lookup) {
   if (code != 0)
     return fail("{}", cannot("look up the user", text("{}", key), code).value().message);
   if (found == nullptr) return Failure(Error{text("there is no user {}", key), ENOENT});
-  return Account{entry.pw_name, entry.pw_dir};
+  return Account{entry.pw_name, entry.pw_dir, entry.pw_uid};
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ struct Identity {
 struct Account {
   std::string name;
   std::string home;
+  uid_t user = 65534;
 };
 
 // ENOENT means that the lookup worked, and there is none.

@@ -33,7 +33,7 @@ function audit.excess(site, arrays)
   for _, array in ipairs(arrays) do
     local job = request.of_submission(array.job_desc, {})
     job.plan["stage-scratch"] = array.stages and { "" } or nil
-    if engine.decide(policy, job, {}).changed.throttle then
+    if engine.decide(policy, job).changed.throttle then
       found[#found + 1] = array.id .. " " .. text.number(job.throttle)
     end
   end

@@ -4,18 +4,20 @@ local text = require("text")
 local ACCESS_DENIED = 2002
 
 ---@type Rule
-local rule = { name = "accounts", defaults = { action = "reject" } }
+local rule = { name = "accounts", defaults = { action = "reject" }, needs = "allow" }
 
 ---@param job Request
 ---@param settings table
 ---@return Finding?
 function rule.check(job, settings)
-  if not settings.allow or settings.action == "off" then
+  if settings.action == "off" then
     return nil
   end
   for _, account in ipairs(settings.allow) do
-    if account:lower() == (job.account or ""):lower() then
-      return nil
+    for _, own in ipairs(job.accounts) do
+      if account:lower() == own then
+        return nil
+      end
     end
   end
   local first = settings.allow[1]
@@ -27,6 +29,7 @@ function rule.check(job, settings)
       job.account and "the account " .. text.excerpt(job.account) or "no account"
     ),
     remedy = (first and "use --account=" .. first .. " if you belong to it, or " or "") .. "choose another partition",
+    asked = "--account=" .. text.excerpt(job.account or ""),
     code = ACCESS_DENIED,
   }
 end

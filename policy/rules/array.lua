@@ -56,7 +56,8 @@ function rule.check(job, settings, partition)
       job.throttle and "%" .. text.number(job.throttle) or "no throttle"
     ),
     remedy = "use --array=" .. text.excerpt(job.indices) .. throttle,
-    fix = { field = "throttle", value = most, told = "throttled to " .. throttle },
+    asked = job.throttle and "%" .. text.number(job.throttle) or "no throttle",
+    fix = { field = "throttle", value = most, is_final = true, told = "throttled to " .. throttle },
     code = INVALID_ARRAY,
   }
 end

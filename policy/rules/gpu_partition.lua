@@ -4,7 +4,7 @@ local layout = require("layout")
 local INVALID_GRES = 2072
 
 ---@type Rule
-local rule = { name = "gpu", defaults = {} }
+local rule = { name = "gpu", defaults = {}, needs = "default_partition" }
 
 ---@param job Request
 ---@param settings table
@@ -13,7 +13,7 @@ local rule = { name = "gpu", defaults = {} }
 ---@return Finding?
 function rule.check(job, settings, _, name)
   local wanted = settings.default_partition
-  if not wanted or name ~= job.implied_partition or name == wanted or settings.action == "off" then
+  if name ~= job.implied_partition or name == wanted or settings.action == "off" then
     return nil
   end
   if not layout.asks_for_gpu(job) then
@@ -24,6 +24,7 @@ function rule.check(job, settings, _, name)
     key = "default_partition",
     problem = ("GPU jobs belong in %s, and this one names no partition"):format(wanted),
     remedy = "name a partition with --partition",
+    asked = "no partition",
     route = wanted,
     code = INVALID_GRES,
   }

@@ -2,18 +2,18 @@
 local time_limit = require("time_limit")
 
 ---@type Rule
-local rule = { name = "interactive", defaults = { action = "reject" } }
+local rule = { name = "interactive", defaults = { action = "reject" }, needs = "max_time" }
 
 ---@param job Request
 ---@param settings table
----@param _ Partition
+---@param partition Partition
 ---@param name string
 ---@return Finding?
-function rule.check(job, settings, _, name)
+function rule.check(job, settings, partition, name)
   if job.is_batch or settings.action == "off" then
     return nil
   end
-  local finding = time_limit.check(job, settings, "max_time", "an interactive job", name)
+  local finding = time_limit.check(job, settings, "max_time", "an interactive job", name, partition)
   if finding then
     finding.remedy = finding.remedy .. ", or submit it with sbatch"
   end

@@ -38,6 +38,7 @@ function rule.check(job, settings)
       text.number(job.named_nodes)
     ),
     remedy = "name one node, or narrow the choice with --constraint or --exclude",
+    asked = "--nodelist=" .. text.excerpt(job.nodelist),
     code = INVALID_NODE_COUNT,
   }
 end

@@ -3,7 +3,6 @@
 local gpu_fit = require("gpu_fit")
 local hostlist = require("hostlist")
 local layout = require("layout")
-local memo = require("memo")
 local plan = require("plan")
 local text = require("text")
 
@@ -30,7 +29,7 @@ end
 local function nothing_fits(job, partition, need, sorting)
   local places, any_type = {}, { archs = need.archs, memory = need.memory }
   for name, other in pairs(partition.all) do
-    local found = job.live_nodes(name) and gpu_fit.sort(other, any_type, nil)
+    local found = job:live_nodes(name) and gpu_fit.sort(other, any_type, nil)
     places[#places + 1] = found and (found.fit[1] or found.mixed[1]) and name or nil
   end
   table.sort(places)
@@ -53,7 +52,9 @@ end
 ---What to do about a need in a partition, for any job that has it.
 ---@class Placement
 ---@field sorting Sorting
----@field shunned table<string, true>
+---@field need GpuNeed
+---@field typed string the need, as options
+---@field is_incomplete boolean the partition has nodes that are not known yet
 ---@field excluded string as a host list; may be empty
 ---@field type string? to ask for
 ---@field note string
@@ -65,10 +66,10 @@ end
 local function work_out(partition, need, live)
   local sorting = gpu_fit.sort(partition, need, live)
   local kept = sorting.fit[1] and "fit" or sorting.mixed[1] and "mixed" or "unknown"
-  local placement, names = { sorting = sorting, shunned = {}, note = "" }, {}
+  local placement, names = { sorting = sorting, note = "", need = need, typed = as_typed(need) }, {}
   for _, kind in ipairs({ "unfit", "mixed", "unknown" }) do
     for _, name in ipairs(kind ~= kept and sorting[kind] or {}) do
-      names[#names + 1], placement.shunned[name] = name, true
+      names[#names + 1] = name
     end
     if kind ~= "unfit" and kind ~= kept and sorting[kind][1] then
       local list = text.excerpt(hostlist.compress(sorting[kind]))
@@ -80,20 +81,24 @@ local function work_out(partition, need, live)
   return placement
 end
 
+---@param job Request
 ---@param partition Partition
----@param need GpuNeed
----@param live string?
+---@param name string
 ---@return Placement
-local function placement_for(partition, need, live)
-  local memory = partition.placements
+local function placement_for(job, partition, name)
+  local memory, live, count = partition.placements, job:live_nodes(name)
   if not memory or memory.live ~= live or memory.count > MOST_REMEMBERED then
     memory = { live = live, count = 0, known = {} }
     partition.placements = memory
   end
-  local key = table.concat(need.archs, ",") .. " " .. (text.number(need.memory) or "") .. " " .. (need.type or "")
+  local archs, size = table.concat(job.plan["gpu-arch"] or {}, ","), plan.megabytes(job.plan, "gpu-mem")
+  local key = archs .. " " .. (text.number(size) or "") .. " " .. (job.gpu_type or "")
   if not memory.known[key] then
+    local need =
+      { archs = plan.archs(archs, partition.models), memory = size, type = job.gpu_type and job.gpu_type:lower() }
     memory.known[key], memory.count = work_out(partition, need, live), memory.count + 1
   end
+  memory.known[key].is_incomplete = count > partition.node_count
   return memory.known[key]
 end
 
@@ -108,17 +113,18 @@ end
 
 ---@param job Request
 ---@param partition Partition
----@param need GpuNeed
+---@param placement Placement
 ---@param name string
 ---@return Finding?
-local function place(job, partition, need, name)
-  local placement = placement_for(partition, need, job.live_nodes(name))
-  local sorting, excluded = placement.sorting, placement.excluded
-  if sorting.unfit[1] and not (sorting.fit[1] or sorting.mixed[1] or sorting.unknown[1]) then
+local function place(job, partition, placement, name)
+  local sorting, excluded, need = placement.sorting, placement.excluded, placement.need
+  local has_unknown = sorting.unknown[1] or placement.is_incomplete
+  if sorting.unfit[1] and not (sorting.fit[1] or sorting.mixed[1] or has_unknown) then
     return nothing_fits(job, partition, need, sorting)
   end
-  for _, node in ipairs(job.nodelist and sorting.unfit or {}) do
-    if job.names_node(node) then
+  local named = job.nodelist and hostlist.set(job.nodelist)
+  for _, node in ipairs(named and sorting.unfit or {}) do
+    if named[node] then
       local problem = ("-w names %s, whose GPUs do not suit %s"):format(node, as_typed(need))
       return finding(problem, "leave -w out, or name another node", "reject")
     end
@@ -128,7 +134,8 @@ local function place(job, partition, need, name)
   end
   if excluded ~= "" and not ("," .. (job.excluded or "") .. ","):find("," .. excluded .. ",", 1, true) then
     local fix = { field = "excluded", value = excluded, adds = true, told = "kept off " .. text.excerpt(excluded) }
-    local problem = ("not all GPUs in %s suit %s%s"):format(text.excerpt(name), as_typed(need), placement.note)
+    fix.is_final = sorting.fit[1] ~= nil
+    local problem = "not all GPUs in " .. text.excerpt(name) .. " suit " .. placement.typed .. placement.note
     return finding(problem, "leave the option out to use any of them", "fix", fix)
   end
   if placement.type then
@@ -136,7 +143,7 @@ local function place(job, partition, need, name)
     local problem = "the only GPUs that suit " .. as_typed(need) .. " are on nodes with mixed GPUs"
     return finding(problem, "name a type yourself, as in --gres=gpu:" .. placement.type .. ":1", "fix", fix)
   end
-  if not sorting.fit[1] and (sorting.unknown[1] or not partition.nodes[1]) then
+  if not sorting.fit[1] and (has_unknown or not partition.nodes[1]) then
     local problem = ("the GPUs here are unknown, so %s is only checked when the job starts"):format(as_typed(need))
     return finding(problem, "an admin can name them under gpu.types, and run 'stagehand policy install'")
   end
@@ -152,15 +159,8 @@ function rule.check(job, settings, partition, name)
   if not (job.plan["gpu-arch"] or job.plan["gpu-mem"]) then
     return nil
   end
-  partition.archs_of = partition.archs_of
-    or memo(function(list)
-      return plan.archs(list, partition.models)
-    end)
-  local need = {
-    archs = partition.archs_of(table.concat(job.plan["gpu-arch"] or {}, ",")),
-    memory = plan.megabytes(job.plan, "gpu-mem"),
-    type = job.gpu_type and job.gpu_type:lower(),
-  }
+  local placement = placement_for(job, partition, name)
+  local need = placement.need
   if not (need.archs[1] or need.memory) then
     return finding("the job's --gpu-arch cannot be read here, so it restricts nothing", "write it as sm_80")
   elseif not layout.uses_gpu(job, partition) then
@@ -168,9 +168,9 @@ function rule.check(job, settings, partition, name)
   elseif settings.action == "off" then
     return finding("this site only checks " .. as_typed(need) .. " when the job starts", "choose GPUs with --gres")
   end
-  local found = place(job, partition, need, name)
-  if found and settings.action == "warn" then
-    found.action = "warn"
+  local found = place(job, partition, placement, name)
+  if found then
+    found.action, found.asked = settings.action == "warn" and "warn" or found.action, placement.typed
   end
   return found
 end

@@ -4,18 +4,18 @@ local text = require("text")
 local INVALID_TIME = 2051
 
 ---@type Rule
-local rule = { name = "preemptible", defaults = { action = "warn", longer_than = 120 } }
+local rule = { name = "preemptible", defaults = { action = "warn", longer_than = 120 }, needs = "applies" }
 
 ---@param job Request
 ---@param settings table
----@param _ Partition
+---@param partition Partition
 ---@param name string
 ---@return Finding?
-function rule.check(job, settings, _, name)
-  if not settings.applies or settings.action == "off" or job.is_update or not job.is_batch then
+function rule.check(job, settings, partition, name)
+  if settings.action == "off" or job.is_update or not job.is_batch then
     return nil
   end
-  local minutes = job.time or job.slurm_times(name)
+  local minutes = job.time or math.min(job:slurm_times(name, partition))
   if job.plan["stage-checkpoint"] or minutes <= (settings.longer_than or math.huge) then
     return nil
   end
@@ -27,6 +27,7 @@ function rule.check(job, settings, _, name)
       text.time(minutes)
     ),
     remedy = "add --stage-checkpoint=GLOB, naming the files in its scratch that it restarts from",
+    asked = "--time=" .. text.time(minutes),
     code = INVALID_TIME,
   }
 end

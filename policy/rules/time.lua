@@ -6,20 +6,20 @@ local rule = { name = "time", defaults = { action = "reject" } }
 
 ---@param job Request
 ---@param settings table
----@param _ Partition
+---@param partition Partition
 ---@param name string
 ---@return Finding?
-function rule.check(job, settings, _, name)
+function rule.check(job, settings, partition, name)
   if settings.action == "off" then
     return nil
   end
   if settings.default and not job.time and not job.is_update then
-    -- Slurm would never start a job with more than the partition's MaxTime.
-    local minutes = math.min(settings.default, settings.max or math.huge, (select(2, job.slurm_times(name))))
+    local _, longest = job:slurm_times(name, partition)
+    local minutes = math.min(math.max(settings.default, job.least_time or 0), settings.max or math.huge, longest)
     local action = settings.action == "warn" and "warn" or "fix"
-    return time_limit.finding("default", "this job names no time", minutes, action)
+    return time_limit.finding("default", "this job names no time", minutes, action, job)
   end
-  return time_limit.check(job, settings, "max", "a job", name)
+  return time_limit.check(job, settings, "max", "a job", name, partition)
 end
 
 ---@param settings table

@@ -1,6 +1,6 @@
 -- Appended to job_submit.lua: runs the hook many times on Slurm's own job_desc, and tells the user
 -- the processor time for one. What the rules change is put back each time, but for the memory,
--- which Lua cannot unset.
+-- which Lua cannot unset. Nothing is sent to the user or the log.
 local CALLS = 5000
 local hook = slurm_job_submit
 
@@ -10,7 +10,7 @@ function slurm_job_submit(job_desc, part_list, uid)
     before[field] = job_desc[field]
   end
   before.exc_nodes = ""
-  slurm.user_msg = function() end
+  slurm.user_msg, slurm.log_info = function() end, function() end
   local start = os.clock()
   for _ = 1, CALLS do
     hook(job_desc, part_list, uid)

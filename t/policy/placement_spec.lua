@@ -25,7 +25,7 @@ describe("placement", function()
   end)
 
   it("does not name a node that has left the cluster", function()
-    local partition = require("partitions").index({ settings = {}, partitions = {}, cluster = CLUSTER }, {}).gpu
+    local partition = require("partitions").index({ settings = {}, partitions = {}, cluster = CLUSTER }).gpu
     assert.same({ "v1", "v3" }, require("gpu_fit").sort(partition, { archs = { "sm_80" } }, "a,v[1,3]").unfit)
   end)
 

@@ -9,7 +9,7 @@ end
 describe("the GPU rules", function()
   it("keep a job's other GRES when they give it a GPU", function()
     local settings = { ["gpu.required"] = true, ["gpu.action"] = "fix" }
-    local result = submit(settings, { tres_per_node = "gres/nic:1,gres/gpu:0" })
+    local result = submit(settings, { partition = "gpu", tres_per_node = "gres/nic:1,gres/gpu:0" })
     assert.equal("gres/nic:1,gres/gpu:1", result.job.tres_per_node)
   end)
 

@@ -5,11 +5,10 @@ local support = { G = 1024 }
 
 local function nodes(partitions, cpus, gigabytes, gpus)
   return {
-    names = {},
+    names = { "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12", "13", "14", "15", "16" },
     partitions = partitions,
     cpus = cpus,
     tmp_disk = 0,
-    features = {},
     memory = gigabytes * support.G,
     gres = { gpus and { name = "gpu", type = "a100", count = gpus, model = "", memory = 0, chips = {} } },
   }
@@ -61,6 +60,7 @@ function support.controller(settings, more)
     user_msg = function(message)
       table.insert(said, message)
     end,
+    log_info = function() end,
     log_error = function(pattern, ...)
       table.insert(log, pattern:format(...))
     end,

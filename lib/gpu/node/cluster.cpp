@@ -22,6 +22,9 @@ Result<> add_node(const Strings& fields, Cluster& cluster) {
   node.cpus = *cpus;
   node.memory = *memory;
   node.tmp_disk = *tmp_disk;
+  node.threads = std::max<int64_t>(to_integer(fields[7]).value_or(1), 1);
+  node.cores = std::max<int64_t>(to_integer(fields[8]).value_or(1), 1);
+  node.sockets = to_integer(fields[9]).value_or(1);
   node.gres = parse_gres(fields[5]);
   node.features = fields[6] == kNone ? Strings{} : split(fields[6], ",");
   return {};
@@ -32,14 +35,14 @@ Result<> add_node(const Strings& fields, Cluster& cluster) {
 Result<Cluster> ask_cluster() {
   Cluster cluster;
   const auto nodes =
-      TRY(ask_sinfo({"--all", "--Node", "--exact", "--format=%N|%R|%c|%m|%d|%G|%f"}, 7));
+      TRY(ask_sinfo({"--all", "--Node", "--exact", "--format=%N|%R|%c|%m|%d|%G|%f|%Z|%Y|%X"}, 10));
   for (const auto& fields : nodes) TRY(add_node(fields, cluster));
   const Strings partitions =
       TRY(ask_slurm({"scontrol", "--all", "--oneliner", "show", "partition"}));
   for (const auto& line : partitions) {
     const Strings words = split(line, " ");
     if (const auto name = value_in(words, "PartitionName"))
-      cluster.partitions[*name].exclusive = gives_whole_nodes(words);
+      cluster.partitions[*name] = {gives_whole_nodes(words), words};
   }
   return cluster;
 }

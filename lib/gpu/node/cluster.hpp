@@ -15,6 +15,9 @@ struct ClusterNode {
   int64_t cpus = 0;
   int64_t memory = 0;    // megabytes
   int64_t tmp_disk = 0;  // megabytes
+  int64_t threads = 1;   // of a core
+  int64_t cores = 1;     // of a socket
+  int64_t sockets = 1;
   std::vector<Gres> gres;
   Strings features;
   Strings partitions;
@@ -22,6 +25,7 @@ struct ClusterNode {
 
 struct ClusterPartition {
   bool exclusive = false;  // every job gets whole nodes
+  Strings words{};         // as scontrol shows it
 };
 
 // By name. Hidden partitions are there; a node that is in no partition is not.

@@ -1,0 +1,47 @@
+-- A node without the plugin would run a staged job unstaged, so such a job needs the feature of those
+-- that have it.
+local INVALID_FEATURE = 2029
+
+---@type Rule
+local rule = { name = "scratch", defaults = {}, needs = "feature", is_a_service = true }
+
+---@param constraint string?
+---@param feature string
+---@return string
+local function with(constraint, feature)
+  if not constraint or ("&" .. constraint):sub(-#feature - 1) == "&" .. feature and not constraint:find("^[^(]*|") then
+    return constraint or feature
+  end
+  -- Slurm reads from left to right, and allows no parentheses within parentheses.
+  return (constraint:find("^[^(]*|[^(]*$") and "(" .. constraint .. ")" or constraint) .. "&" .. feature
+end
+
+---@param job Request
+---@param settings table
+---@return Finding?
+function rule.check(job, settings)
+  if not job.plan["stage-scratch"] or job.is_update or job.features then
+    return nil
+  end
+  local feature, constraint, preferred = settings.feature, job:asked("features"), job:asked("prefer")
+  local finding = {
+    action = "fix",
+    key = "feature",
+    asked = "--constraint=" .. (constraint or ""),
+    problem = "only some nodes can stage files",
+    remedy = "use --constraint=" .. feature,
+    code = INVALID_FEATURE,
+  }
+  if ((constraint or "") .. (preferred or "")):find("*", 1, true) then
+    finding.action, finding.remedy =
+      "reject", "leave out the counts in --constraint, since Slurm cannot combine them with that"
+  elseif with(constraint, feature) == constraint and (not preferred or with(preferred, feature) == preferred) then
+    return nil
+  end
+  local also = { prefer = preferred and with(preferred, feature) }
+  finding.fix =
+    { field = "features", value = with(constraint, feature), also = also, told = "kept to nodes with " .. feature }
+  return finding
+end
+
+return rule
