@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(srcdir)/lib $(SLURM_CPPFLAGS) $(YAML_CFLAGS) $(INI_CFLAGS) $(ARCHIVE_CFLAGS) $(BINARY_CFLAGS) \
 	-DBINDIR='"$(bindir)"' -DLIBEXECDIR='"$(libexecdir)"' -DPLUGINDIR='"$(slurmplugindir)"'
-AM_CXXFLAGS = -Wall -Wextra $(WERROR) -fPIC -pthread -ffunction-sections -fdata-sections
+AM_CXXFLAGS = $(PRECOMPILED) -Wall -Wextra $(WERROR) -fPIC -pthread -ffunction-sections -fdata-sections
 # Users' modules put other versions of libstdc++ on LD_LIBRARY_PATH.
 AM_LDFLAGS = -static-libstdc++ -static-libgcc -Wl,--gc-sections -Wl,--as-needed
 

@@ -71,6 +71,7 @@ void print(const std::string& check, const Diagnosis& diagnosis) {
 }
 
 Result<int> doctor(const Call& call) {
+  if (call.has("plugstack")) setenv("STAGEHAND_PLUGSTACK", call.get("plugstack").c_str(), 1);
   const Result<Config> config = call.config();
   Result<Cluster> cluster;
   const std::vector<Check> checks{
@@ -132,6 +133,8 @@ Subcommand doctor_command() {
           "  stagehand --config new.yaml doctor --skip policy\n"
           "  srun --nodelist=gpu07 stagehand doctor",
           {{Parameter::Kind::value, "skip", "Leave out these checks, such as policy", "CHECK,..."},
+           {Parameter::Kind::value, "plugstack",
+            "Check the plugin's line in this file, before it is live", "FILE"},
            json_flag()},
           doctor};
 }

@@ -5,6 +5,8 @@
 #include "cli/command.hpp"
 #include "cli/json.hpp"
 #include "cli/this_node.hpp"
+#include "slurm/plugstack.hpp"
+#include "sys/dir.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand::cli {
@@ -13,6 +15,14 @@ namespace {
 Result<int> gc(const Call& call) {
   if (geteuid() != 0)
     return fail("gc needs root; to get your own held results, run: stagehand recover");
+  // systemd passes on no $SLURM_CONF.
+  if (const Environment ours = Environment::of_process();
+      !is_regular_file(call.config_path()) && plugstack_lines(ours).empty()) {
+    return fail(
+        "there is no {}, and no line for the plugin in {}; set SLURM_CONF or STAGEHAND_CONFIG, for "
+        "the timer in /etc/default/slurmd or /etc/sysconfig/slurmd",
+        call.config_path(), plugstack_path(ours));
+  }
   const GcReply reply =
       TRY(ask_to_collect({TRY(call.config()).path, TRY(own_programs()), names_of_this_node()}));
   for (const auto& warning : reply.warnings) warn(warning);

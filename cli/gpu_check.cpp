@@ -153,8 +153,9 @@ Result<Software> find_software(const Call& call) {
   const std::string here = TRY(working_directory());
   return within_limit(
       [&] {
-        return call.has("PATH") ? survey_path(call.get("PATH"), variables, here)
-                                : survey_command({}, variables, here);
+        return call.has("PATH")
+                   ? survey_path(call.get("PATH"), variables, here, call.all("ARGUMENT"))
+                   : survey_command({}, variables, here);
       },
       kPatience);
 }
@@ -208,7 +209,9 @@ Subcommand gpu_check_command() {
           "  stagehand gpu-check --gpu a100 ~/envs/torch\n"
           "  stagehand gpu-check --json job.sh",
           {{Kind::optional_operand, "PATH",
-            "A program, library, venv, conda environment or job script (default: what is active)"},
+            "A program, library, venv, conda environment, image or job script (default: what is "
+            "active)"},
+           {Kind::operands, "ARGUMENT", "A script's arguments, or the command for an image"},
            {Kind::value, "gpu", "Judge this architecture or model alone", "ARCH"},
            {Kind::flag, "archs", "Print only a value for --gpu-arch"},
            json_flag()},

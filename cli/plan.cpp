@@ -5,7 +5,10 @@
 #include "cli/plan/traps.hpp"
 #include "cli/plan/view.hpp"
 #include "plan/script.hpp"
+#include "slurm/plugstack.hpp"
+#include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
+#include "sys/process.hpp"
 
 namespace stagehand::cli {
 namespace {
@@ -52,6 +55,19 @@ Strings slurm_words(const Call& call, Strings words, const Environment& environm
   return words;
 }
 
+// Slurm alone knows all that it refuses. Where it or the plugin is not there, it tells nothing.
+void ask_sbatch(const Call& call, const Environment& environment, Remarks& remarks) {
+  if (plugstack_lines(environment).empty()) return;
+  Strings words = slurm_words(call, {slurm_program("sbatch"), "--test-only"}, environment);
+  words.push_back(join_path(working_directory().value_or("."), call.get("SCRIPT")));
+  const auto answer = run_command({.arguments = words, .limit = 10s});
+  if (!answer || answer->status == 0 ||
+      holds_any(answer->errors, {"Unable to contact", "timed out", "configuration source"}))
+    return;
+  remarks.findings.push_back(
+      {"refused", "sbatch refuses the script: " + join(split(answer->errors, "\n"), "; ")});
+}
+
 Result<int> dry_run(const Call& call) {
   const Environment ours = Environment::of_process();
   auto script = read_script(call);
@@ -86,6 +102,7 @@ Result<int> dry_run(const Call& call) {
               call.has("SCRIPT") ? join_path(TRY(working_directory()), call.get("SCRIPT")) : "",
               to_integer(nodes.substr(0, nodes.find('-'))).value_or(1), config, environment);
   }
+  if (call.has("SCRIPT") && run.remarks.findings.empty()) ask_sbatch(call, ours, run.remarks);
   (call.has("json") ? print_dry_run_as_json : print_dry_run)(run);
   return run.remarks.findings.empty() ? kSuccess : kFailure;
 }

@@ -56,7 +56,7 @@ class Tally {
 
 // See enforce in policy/hooks.lua.
 void read_log(std::istream& log, Tally& tally) {
-  constexpr std::string_view mark = "lua: stagehand: policy action=";
+  constexpr std::string_view mark = "lua: stagehand: policy user=";
   for (std::string line; std::getline(log, line);) {
     const size_t at = line.find(mark);
     if (at == std::string::npos) continue;

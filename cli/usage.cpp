@@ -64,7 +64,8 @@ NodeUsage look_at_node(const Config& config) {
   NodeUsage usage;
   const Strings nodes = names_of_this_node();
   for (const auto& root : config.scratch.roots) {
-    const auto directory = Dir::open(root == kTmpdirRoot ? "/tmp" : for_node(root, nodes[0]));
+    const auto directory =
+        Dir::open(root == kTmpdirRoot ? default_temporary_root() : for_node(root, nodes[0]));
     const auto disk = directory.and_then(file_system_of);
     if (!usage.root.empty() || !disk || disk->read_only) continue;
     usage.root = directory->path();

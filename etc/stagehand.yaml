@@ -7,6 +7,12 @@ scratch:
   roots: [/scr, $TMPDIR]
   # Whether jobs with no --stage-* option get a scratch too, as their $TMPDIR.
   always: false
+  # A counted GRES by which Slurm reserves the size in --stage-scratch=SIZE. It needs the policy.
+  # gres: lscratch
+  # While only some nodes have the plugin: their feature. It needs the policy too.
+  # feature: stagehand
+  # Whether that size is also a limit. It needs project quotas.
+  limit: false
   # Where a $TMPDIR root keeps its records and undelivered results.
   state_dir: /var/lib/stagehand
   # Where results go, as their user, if their destination fails. Otherwise they are held on the node.
@@ -14,6 +20,11 @@ scratch:
   # Held results stay until a job needs their room, and at least 7 days. With this,
   # "stagehand gc" deletes them after a fixed time instead.
   # keep_held: 14d
+
+# How much of a directory --stage copies.
+stage:
+  max_files: 20000
+  max_size: 2G
 
 transfer:
   threads: auto
@@ -24,6 +35,8 @@ transfer:
   large: 1G
   # Bytes a second, for each transfer.
   # bandwidth: 500M
+  # How much a job's first node takes in from the others after a step.
+  gather: 256M
   # How long a job waits for the results of the job before it in a chain.
   chain_wait: 30m
   # How long the epilog may copy before it holds the rest and frees the node.
@@ -42,6 +55,8 @@ gpu:
 
 # See stagehand-policy(8). Run "stagehand policy install" after each change here.
 policy:
+  # With "warn", every rule only says what it would do.
+  mode: enforce
   array:
     action: fix
     max_running_gpu: 20
@@ -56,6 +71,8 @@ policy:
   # gpu: {default_partition: any_gpu}
   exempt:
     users: [root]
+  # by_qos: {long: {time: {max: 14d}}}
+  # by_account: {physics: {gpu: {max_per_job: 8}}}
   # site_script: /etc/slurm/job_submit.site.lua
   # partitions:
   #   any_gpu: {preemptible: true, time: {max: 24h}, gpu: {required: true}}

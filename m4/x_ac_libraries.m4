@@ -6,8 +6,9 @@ AC_DEFUN([X_AC_HEADER_LIBRARY], [
 AC_DEFUN([X_AC_LIBRARIES], [
   AS_IF([test -z "$PKG_CONFIG"], [X_AC_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
   PKG_CHECK_MODULES([YAML], [yaml-0.1], [], [X_AC_MISSING([libyaml], [libyaml-dev], [libyaml-devel])])
-  PKG_CHECK_MODULES([BINARY], [libelf libzstd zlib], [], [X_AC_MISSING([libelf, libzstd and zlib],
-    [libelf-dev libzstd-dev zlib1g-dev], [elfutils-libelf-devel libzstd-devel zlib-devel])])
+  PKG_CHECK_MODULES([BINARY], [libelf libzstd zlib libsquashfs1], [], [X_AC_MISSING([libelf, libzstd, zlib and libsquashfs],
+    [libelf-dev libzstd-dev zlib1g-dev libsquashfs-dev],
+    [elfutils-libelf-devel libzstd-devel zlib-devel squashfs-tools-ng-devel])])
   PKG_CHECK_MODULES([ARCHIVE], [libarchive], [], [X_AC_MISSING([libarchive], [libarchive-dev], [libarchive-devel])])
   PKG_CHECK_MODULES([INI], [inih], [], [X_AC_MISSING([inih], [libinih-dev], [inih-devel])])
   X_AC_HEADER_LIBRARY([xxhash.h], [libxxhash-dev], [xxhash-devel])

@@ -57,10 +57,10 @@ local function enforce(policy, job, job_desc)
     slurm.user_msg("stagehand: " .. text.printable(event.message))
     -- "stagehand policy report" reads this line.
     slurm.log_info(
-      'stagehand: policy action=%s rule=%s user=%s partition=%s asked="%s" given="%s"',
+      'stagehand: policy user=%s action=%s rule=%s partition=%s asked="%s" given="%s"',
+      text.word(job.user or job.uid or ""),
       event.action,
       event.finding.setting,
-      text.word(job.user or job.uid or ""),
       text.word(event.partition),
       text.quotable(event.finding.asked or event.finding.problem),
       text.quotable(event.given)

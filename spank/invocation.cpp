@@ -72,7 +72,8 @@ Invocation guess_invocation() {
   const std::string here = working_directory().value_or("/");
   Strings words(command_line().begin(), command_line().end());
   if (char** script = find_script()) {
-    invocation.script_path = join_path(here, *script);
+    invocation.command.assign(script, command_line().data() + command_line().size());
+    invocation.command[0] = join_path(here, *script);
     invocation.script = read_file(*script).value_or("");
     words = script_directives(invocation.script);
     words.insert(words.end(), &command_line()[1], script);
@@ -86,6 +87,12 @@ Invocation guess_invocation() {
     invocation.script = option_value(words, "wrap").value_or(invocation.script);
     invocation.has_export_file = std::ranges::any_of(
         words, [](const std::string& word) { return word.starts_with("--export-"); });
+  }
+  if (invocation.command.empty() && !invocation.script.empty())
+    invocation.command = {"sh", "-c", invocation.script};
+  if (has({"srun", "salloc"}, base_name(command_line()[0]))) {
+    invocation.command = words;
+    invocation.command[0] = "srun";
   }
   invocation.dependency = option_value(words, "dependency", 'd').value_or("");
   invocation.starts_no_shell =

@@ -8,9 +8,9 @@
 namespace stagehand::spank {
 
 struct Invocation {
-  std::string script_path;  // of sbatch's script, if it is a file
-  std::string directory;    // the job's working directory
-  std::string script;       // its text, or that of --wrap
+  Strings command;        // that would run what the job runs; empty if that cannot be told
+  std::string directory;  // the job's working directory
+  std::string script;     // its text, or that of --wrap
   bool starts_no_shell = false;
   bool has_export_file = false;
   std::string dependency;

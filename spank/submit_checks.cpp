@@ -47,9 +47,10 @@ void resolve_auto(Plan& plan, const Settings& settings) {
     Command command{{settings.program, "gpu-check", "--archs", "--"}, Environment::of_process()};
     command.environment->set("STAGEHAND_CONFIG", settings.config_path);
     const std::string path = unescape_pattern(TRY(fill_placeholders(typed, *command.environment)));
-    command.arguments.push_back(typed.empty() ? invocation.script_path
-                                              : join_path(invocation.directory, path));
-    if (command.arguments.back().empty()) command.arguments.resize(3);
+    const Strings asked =
+        typed.empty() ? invocation.command : Strings{join_path(invocation.directory, path)};
+    command.arguments.insert(command.arguments.end(), asked.begin(), asked.end());
+    if (asked.empty()) command.arguments.pop_back();
     command.limit = 20s;
     command.directory = invocation.directory;
     const Finished finished = TRY(run_command(command));

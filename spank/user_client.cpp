@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "spank/invocation.hpp"
@@ -17,15 +18,33 @@ namespace {
 // The name under which the Lua policy finds the plan.
 constexpr const char* kControlPlan = "STAGEHAND_PLAN";
 
+Strings& replays_seen() {
+  static Strings names;
+  return names;
+}
+
 Plan& given_plan() {
   static Plan plan;
   return plan;
+}
+
+// Slurm replays each option of a heterogeneous job's part in the next, through the environment.
+bool is_replay(const Option& option, const char* value) {
+  std::string name = text("SLURM_SPANK__SLURM_SPANK_OPTION_stagehand_{}", option.name);
+  std::ranges::replace(name, '-', '_');
+  const char* replayed = getenv(name.c_str());
+  if (replayed == nullptr || value == nullptr || std::string_view(replayed) != value ||
+      has(replays_seen(), name))
+    return false;
+  replays_seen().push_back(name);
+  return true;
 }
 
 // Slurm sends the node only the last value of each option, so there they are ignored.
 int take_option(int index, const char* value, int remote) try {
   if (remote != 0) return 0;
   const Option& option = options()[index];
+  if (is_replay(option, value)) return 0;
   std::string_view given = value == nullptr ? "" : value;
   if (option.value_optional && given == "(null)") given = "";
   // scrontab gives its jobs none of its environment, in which the plan travels.
@@ -118,6 +137,7 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
   if (first_part)
     plan = spank_context() == S_CTX_LOCAL ? *first_part : with_gpus_of(plan, *first_part);
   TRY(apply_plan(plan, std::exchange(given_plan(), {})));
+  replays_seen().clear();
   if (plan.gpu_auto) resolve_auto(plan, settings);
   first_part = with_gpus_of(first_part.value_or(plan), plan);
   if (makes_a_job() && types_megabytes())

@@ -30,10 +30,10 @@ test_expect_success 'a job that wrote nothing in scratch is pointed to its cd' '
 	has_line "^stagehand: returned nothing: .*SLURM_SUBMIT_DIR" "$OUT"
 '
 
-test_expect_success 'the closing line counts the files that --stage-out left behind' '
+test_expect_success 'the closing line counts the files that are deleted, since --stage-out does not name them' '
 	new_workdir &&
 	srun --stage-chdir=yes --stage-out=kept touch kept junk{1..17} 2>err &&
-	has_line "^stagehand: returned 1 file .* 17 .*file" err
+	has_line "^stagehand: returned 1 file .*; deleted 17 new files" err
 '
 
 test_expect_success 'an input that matches nothing only warns at submit time' '

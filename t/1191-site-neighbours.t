@@ -13,7 +13,11 @@ ours="required $CLUSTER/lib/slurm/stagehand.so config=$CLUSTER/stagehand.yaml ru
 printf '%s\n' "$container" "$ours" >"$CLUSTER/plugstack.conf"
 cluster_start
 
-[[ ! -x ${APPTAINER-} ]] || test_set_prereq APPTAINER
+# Users may be unable to enter the checkout.
+if [[ -x ${APPTAINER-} ]]; then
+	mkdir "$SANDBOX/apptainer" && mount --bind "${APPTAINER%/bin/*}" "$SANDBOX/apptainer" && test_set_prereq APPTAINER
+	APPTAINER=$SANDBOX/apptainer/bin/apptainer
+fi
 ! command -v promtool >/dev/null || test_set_prereq PROMTOOL
 
 disk() { mount -t tmpfs -o "size=$2,mode=755" tmpfs "$CLUSTER/scr/$1" && test_when_finished "umount -l $CLUSTER/scr/$1"; }

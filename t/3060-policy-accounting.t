@@ -105,7 +105,7 @@ test_expect_success 'a default for memory leaves steps side by side, and child j
 	policy "{memory: {action: fix, default: 8G}}" && new_workdir &&
 	run_script -N1 -n2 -t 2 <<-\EOF &&
 		for me in a b; do srun -n1 --exact sh -c "touch $me; until [ -e a -a -e b ]; do sleep 0.1; done" & done; wait
-		sbatch --wait --mem=1G --wrap "srun true" && sbatch --wait -n2 --wrap "srun true"
+		sbatch --wait -n2 --mem=1G --wrap "srun true" && sbatch --wait -n2 --wrap "srun true"
 	EOF
 	job_ended COMPLETED 0:0
 '

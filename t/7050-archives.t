@@ -64,7 +64,7 @@ test_expect_success 'several patterns share one archive, and an older one is kep
 	run_job --stage-chdir=yes --stage-out="*.log:out.tar:pack,d:out.tar:pack" --wrap "mkdir d; touch 1.log 2.log d/x junk" &&
 	same "$(tar tf out.tar | sort | xargs)" "1.log 2.log d/ d/x" &&
 	file_is "replaced-$JOB/out.tar" out.tar &&
-	has_line "left behind 1 new file" "$OUT"
+	has_line "deleted 1 new file" "$OUT"
 '
 
 test_expect_success 'pack needs the name of an archive' '

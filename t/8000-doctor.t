@@ -111,8 +111,8 @@ test_expect_success FUSE 'a root on a network file system' '
 	with_scratch "roots: [$NFS]" && finds scratch "$NFS is on a network file system" "own disk"
 '
 
-test_expect_success 'a $TMPDIR root needs a rescue_dir' '
-	with_scratch "roots: [\$TMPDIR]" && finds scratch "which sites wipe" "scratch.rescue_dir" &&
+test_expect_success 'a $TMPDIR root with no rescue_dir is noted' '
+	with_scratch "roots: [\$TMPDIR]" && notes "which sites wipe" &&
 	with_scratch "roots: [\$TMPDIR], rescue_dir: $SLOTS/%u" && stagehand doctor
 '
 

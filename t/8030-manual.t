@@ -24,8 +24,8 @@ covers() {
 options_of() { _stagehand_options "$(stagehand "$@" --help)" | cut -d' ' -f1 | grep -vx -e --help; }
 job_options() { sbatch --help | grep -oE '^ +--(stage[a-z-]*|gpu-(arch|mem|check))' | xargs; }
 commands() {
-	_stagehand_commands "$(stagehand --help)" | grep -vx policy
-	_stagehand_commands "$(stagehand policy --help)" | sed 's/^/policy /'
+	_stagehand_commands "$(stagehand --help)" | grep -vx -e policy -e cache
+	for group in policy cache; do _stagehand_commands "$(stagehand $group --help)" | sed "s/^/$group /"; done
 }
 
 # keys_below KEY...: as the program lists them when it meets an unknown one.
@@ -101,6 +101,10 @@ test_expect_success 'stagehand-policy(8) has each key, those of a rule in its se
 test_expect_success "the admin guide's settings are valid" '
 	awk "/^ *\`\`\`$/ { on = 0 } on { print >(\"guide\" n \".yaml\") } /^ *\`\`\`yaml/ { on = ++n }" "$SOURCE_DIR/docs/admin-guide.md" &&
 	for file in guide*.yaml; do stagehand --config "$file" gpus || return; done
+'
+
+test_expect_success 'docs/options.md is the manual page, for a browser' '
+	mandoc -Tmarkdown -Ios=Linux "$SOURCE_DIR/man/stagehand-spank.8" | diff - "$SOURCE_DIR/docs/options.md"
 '
 
 test_expect_success 'the links between the documents lead somewhere' '

@@ -120,11 +120,10 @@ class Roots {
                            *wiper, place),
                       fix);
     } else if (root == kTmpdirRoot) {
-      report_.finding(
-          text("scratch is under $TMPDIR, which sites wipe, and there is no scratch.rescue_dir: "
-               "results that cannot be delivered are lost unless they fit in {}",
-               place),
-          fix + "; or put a directory that is not wiped first in scratch.roots");
+      report_.note(text("scratch is under $TMPDIR, which sites wipe, so results that cannot be "
+                        "delivered are moved to {}",
+                        place),
+                   "give that room, or " + fix);
     } else if (path_below("/tmp", resolved_path(place))) {
       report_.note(text("{} is in /tmp, which many systems empty when they boot, with the results "
                         "that are held there",

@@ -53,6 +53,13 @@ Result<> apply_directives(Plan& plan, const Strings& words) {
       if (++i == words.size()) return fail("{} needs a value", name);
       value = words[i];
     }
+    if (i + 1 < words.size() && !words[i + 1].starts_with('-') &&
+        !has({"hetjob", "packjob"}, lower(words[i + 1])) && !value.ends_with(',')) {
+      return fail("sbatch refuses {} after {}; {}", excerpt(words[i + 1]), name,
+                  value.empty()
+                      ? "join them with ="
+                      : "separate entries with commas alone, and quote a name with a space");
+    }
     TRY(apply_option(plan, option.name, value));
   }
   return {};

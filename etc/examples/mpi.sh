@@ -1,7 +1,7 @@
 #!/bin/bash
-# Each node gets one copy of the program and its input before its ranks start, and each node's
-# results come back. Nodes do not see each other's scratch: give every rank its own output file, and
-# put a file that ranks share under $STAGE_ORIGIN.
+# The first node reads the program and its input once, and sends them to the others. After srun, the
+# script can read what every rank wrote. During it, nodes do not see each other's files: give every
+# rank its own output file, and put a file that ranks share under $STAGE_ORIGIN.
 #SBATCH --nodes=2 --ntasks-per-node=2 --mem=2G --time=1:00:00
 #SBATCH --stage-in=solver,mesh.dat
 

@@ -7,6 +7,16 @@
 namespace stagehand {
 namespace {
 
+// From LLVM's AMDGPUUsage.
+constexpr std::pair<std::string_view, std::string_view> kGenericTargets[] = {
+    {"gfx9-generic", "900 902 904 906 909 90c"},
+    {"gfx9-4-generic", "940 941 942 950"},
+    {"gfx10-1-generic", "1010 1011 1012 1013"},
+    {"gfx10-3-generic", "1030 1031 1032 1033 1034 1035 1036"},
+    {"gfx11-generic", "1100 1101 1102 1103 1150 1151 1152 1153"},
+    {"gfx12-generic", "1200 1201"},
+};
+
 bool take_prefix(std::string_view& rest, std::string_view prefix) {
   if (!rest.starts_with(prefix)) return false;
   rest.remove_prefix(prefix.size());
@@ -54,6 +64,12 @@ std::string Arch::name() const {
 Result<std::vector<Arch>> parse_arch(std::string_view typed) {
   const std::string lowered = lower(trim(typed));
   std::string_view rest = lowered;
+  for (const auto& [name, chips] : kGenericTargets) {
+    if (rest.substr(0, rest.find(':')) != name) continue;
+    std::vector<Arch> all;
+    for (const auto& chip : split(chips, " ")) all.push_back(parse_amd(chip).value_or(Arch{}));
+    return all;
+  }
   const bool with_ptx = rest.ends_with("+ptx");
   if (with_ptx) rest.remove_suffix(4);
   const auto arch = take_prefix(rest, "gfx") ? parse_amd(rest) : parse_nvidia(rest);

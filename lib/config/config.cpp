@@ -9,8 +9,28 @@ namespace {
 
 constexpr size_t kLongestFile = kMebibyte;
 
+constexpr std::pair<std::string_view, char> kVariables[] = {{"USER", 'u'},
+                                                            {"SLURM_JOB_USER", 'u'},
+                                                            {"SLURM_JOB_ID", 'j'},
+                                                            {"SLURM_JOBID", 'j'},
+                                                            {"SLURMD_NODENAME", 'n'}};
+
 // An absolute path whose only % fields are the given ones.
-Result<std::string> parse_path(std::string_view typed, std::string_view fields) {
+Result<std::string> parse_path(std::string_view given, std::string_view fields) {
+  std::string typed(given);
+  for (const auto& [name, field] : kVariables) {
+    for (const std::string& spelling : {text("${{{}}}", name), text("${}", name)}) {
+      const size_t at = typed.find(spelling);
+      if (at != std::string::npos && holds(fields, {&field, 1}))
+        typed.replace(at, spelling.size(), {'%', field});
+    }
+  }
+  if (holds(typed, "$")) {
+    return fail("{} has a variable that is not filled in here; {}", excerpt(given),
+                holds(fields, "u")
+                    ? "write %u for the user, and %j for the job"
+                    : "name one directory for all users, since each job gets a private one in it");
+  }
   if (!typed.starts_with('/')) return fail("{} is not an absolute path", excerpt(typed));
   for (size_t at = typed.find('%'); at != std::string::npos; at = typed.find('%', at + 1)) {
     at = fields == "n" ? at + 1 : typed.find_first_not_of("0123456789", at + 1);
@@ -41,6 +61,32 @@ Result<Seconds> parse_limit(std::string_view typed) {
   return limit;
 }
 
+// People count this one in days or months, where Slurm would read minutes.
+Result<Seconds> parse_keeping(std::string_view typed) {
+  const std::string word = lower(trim(typed));
+  if (const std::string number = word.substr(0, word.size() - (word.ends_with('m') ? 1 : 0));
+      to_integer(trim(number)))
+    return fail("{0} would mean minutes; write {1}d for days, or {1}min", excerpt(typed),
+                trim(number));
+  return parse_limit(typed);
+}
+
+Result<uint64_t> parse_rate(std::string_view typed) {
+  typed = trim(typed);
+  if (holds_any(typed, {"b/s", "bps", "bit"}))
+    return fail("{} looks like bits; give bytes a second, such as 500MB/s", excerpt(typed));
+  return parse_size(lower(typed).ends_with("/s") ? typed.substr(0, typed.size() - 2) : typed);
+}
+
+// For a key that can be switched off, which its empty value stands for.
+template <class Field, class T>
+YamlNode::Reader into_or_none(Field& field, Result<T> (*parse)(std::string_view)) {
+  return [&field, parse](const YamlNode& node) -> Result<> {
+    field = Field{};
+    return node.says_none() ? Result<>{} : into(field, parse)(node);
+  };
+}
+
 Result<> read_roots(const YamlNode& node, Strings& roots) {
   roots.clear();
   for (const auto& typed : TRY(node.strings())) {
@@ -64,8 +110,8 @@ Result<> read_scratch(const YamlNode& section, ScratchSettings& scratch, PolicyS
                   {"always", into(scratch.always, parse_switch)},
                   {"limit", into(scratch.limit, parse_switch)},
                   {"state_dir", into(scratch.state_dir, parse_node_path)},
-                  {"keep_held", into(scratch.keep_held, parse_limit)},
-                  {"rescue_dir", into(scratch.rescue_dir, parse_job_path)},
+                  {"keep_held", into_or_none(scratch.keep_held, parse_keeping)},
+                  {"rescue_dir", into_or_none(scratch.rescue_dir, parse_job_path)},
               });
   return section.read_keys(keys);
 }
@@ -73,7 +119,9 @@ Result<> read_scratch(const YamlNode& section, ScratchSettings& scratch, PolicyS
 // A number, or the word that stands for 0.
 YamlNode::Reader into_count(int& field, const char* zero, int least, int most) {
   return [=, &field](const YamlNode& node) -> Result<> {
-    field = lower(node.value) == zero ? 0 : static_cast<int>(TRY(node.integer(least, most)));
+    field = lower(node.value) == zero || (least == 0 && node.says_none())
+                ? 0
+                : static_cast<int>(TRY(node.integer(least, most)));
     return {};
   };
 }
@@ -82,10 +130,10 @@ Result<> read_transfer(const YamlNode& section, TransferSettings& transfer) {
   return section.read_keys({
       {"threads", into_count(transfer.threads, "auto", 1, 1024)},
       {"slots", into_count(transfer.slots, "off", 0, 10'000)},
-      {"slots_dir", into(transfer.slots_dir, parse_shared_path)},
+      {"slots_dir", into_or_none(transfer.slots_dir, parse_shared_path)},
       {"slot_wait", into(transfer.slot_wait, parse_limit)},
       {"large", into(transfer.large, parse_size)},
-      {"bandwidth", into(transfer.bandwidth, parse_size)},
+      {"bandwidth", into_or_none(transfer.bandwidth, parse_rate)},
       {"gather", into(transfer.gather, parse_size)},
       {"chain_wait", into(transfer.chain_wait, parse_limit)},
       {"epilog_limit", into(transfer.epilog_limit, parse_limit)},

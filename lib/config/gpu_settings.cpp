@@ -31,13 +31,21 @@ Result<> read_gpu_settings(const YamlNode& section, GpuSettings& settings) {
     GpuType& type = settings.types[node.key];
     return node.read_keys({
         {"arch", into(type.arch, parse_chip)},
-        {"memory", into(type.memory, parse_size)},
+        {"memory", into(type.memory, parse_gpu_size)},
     });
   };
   return section.read_keys({
       {"check", into(settings.check, parse_gpu_check)},
       {"types", [&](const YamlNode& node) { return node.read_each(read_type); }},
   });
+}
+
+Result<uint64_t> parse_gpu_size(std::string_view typed) {
+  const uint64_t bytes = TRY(parse_size(typed));
+  if (bytes == 0 || bytes >= kGibibyte ||
+      trim(typed).find_first_not_of("0123456789.") != std::string::npos)
+    return bytes;
+  return fail("{0} has no unit, and would mean megabytes; write {0}G", trim(typed));
 }
 
 }  // namespace stagehand

@@ -27,4 +27,7 @@ struct GpuSettings {
 
 Result<> read_gpu_settings(const YamlNode& section, GpuSettings& settings);
 
+// A size that is too small to be meant as megabytes is refused.
+Result<uint64_t> parse_gpu_size(std::string_view typed);
+
 }  // namespace stagehand

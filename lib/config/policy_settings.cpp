@@ -11,11 +11,6 @@ using ReadValue = Result<Value> (*)(const YamlNode&);
 
 constexpr int64_t kLargestCount = 4'000'000;  // the longest array that Slurm allows
 
-// So that a partition can lift what the site sets.
-bool is_lifted(const YamlNode& node) {
-  return has({"off", "none", "unlimited"}, lower(trim(node.value)));
-}
-
 Failure zero_limit(const YamlNode& node) {
   return node.error("it must be more than 0; write 'off' for none");
 }
@@ -27,20 +22,20 @@ Result<Value> action(const YamlNode& node) {
 }
 
 Result<Value> count(const YamlNode& node) {
-  if (is_lifted(node)) return false;
+  if (node.says_none()) return false;
   if (to_integer(trim(node.value)) == 0) return zero_limit(node);
   return TRY(node.integer(1, kLargestCount));
 }
 
 Result<Value> megabytes(const YamlNode& node) {
-  if (is_lifted(node)) return false;
+  if (node.says_none()) return false;
   const uint64_t bytes = TRY(node.parsed(parse_size));
   if (bytes == 0) return zero_limit(node);
   return static_cast<int64_t>((bytes + kMebibyte - 1) / kMebibyte);
 }
 
 Result<Value> minutes(const YamlNode& node) {
-  if (is_lifted(node)) return false;
+  if (node.says_none()) return false;
   const Seconds time = TRY(node.parsed(parse_time));
   if (time == 0s) return zero_limit(node);
   return static_cast<int64_t>(std::chrono::ceil<std::chrono::minutes>(time).count());
@@ -48,7 +43,15 @@ Result<Value> minutes(const YamlNode& node) {
 
 Result<Value> yes_or_no(const YamlNode& node) { return TRY(node.parsed(parse_switch)); }
 
-Result<Value> names(const YamlNode& node) { return TRY(node.strings()); }
+Result<Value> names(const YamlNode& node) {
+  return node.says_none() ? Strings{} : TRY(node.strings());
+}
+
+Result<Value> allowed_accounts(const YamlNode& node) {
+  if (has({"off", "all", "any"}, lower(trim(node.value)))) return false;
+  if (node.says_none()) return node.error("write 'all' to let every account in, or [] for none");
+  return TRY(node.strings());
+}
 
 Result<> check_partition_name(const YamlNode& node, std::string_view name) {
   if (!name.empty() && name.find_first_of(", \t\r\n") == std::string_view::npos) return {};
@@ -56,13 +59,13 @@ Result<> check_partition_name(const YamlNode& node, std::string_view name) {
 }
 
 Result<Value> partition_name(const YamlNode& node) {
-  if (is_lifted(node)) return false;
+  if (node.says_none()) return false;
   TRY(check_partition_name(node, TRY(node.scalar())));
   return node.value;
 }
 
 Result<Value> slurm_name(const YamlNode& node) {
-  if (is_lifted(node)) return false;
+  if (node.says_none()) return false;
   const std::string name = TRY(node.scalar());
   if (name.empty() || name.find_first_of(" \t\r\n,:=&|()[]*") != std::string::npos)
     return node.error(excerpt(name) + " is not one name");
@@ -96,7 +99,8 @@ class ScopeKeys {
         rule("gpu", {{"required", yes_or_no},
                      {"max_per_job", count},
                      {"default_partition", partition_name}}),
-        or_bare(rule("accounts", {{"allow", names}}), setting("accounts.", "allow", names)),
+        or_bare(rule("accounts", {{"allow", allowed_accounts}}),
+                setting("accounts.", "allow", allowed_accounts)),
         preemptible(),
         rule("nodelist", {}),
         rule("scratch", {{"gres", slurm_name}}),

@@ -129,6 +129,25 @@ class Parser {
       value.place = key.place;
       map.children.push_back(std::move(value));
     }
+    return merge(map);
+  }
+
+  // "<<: *defaults" adds the entries that the map lacks.
+  static Result<> merge(YamlNode& map) {
+    const auto mark = std::ranges::find(map.children, "<<", &YamlNode::key);
+    if (mark == map.children.end()) return {};
+    const YamlNode given = std::move(*mark);
+    map.children.erase(mark);
+    std::set<std::string> keys;
+    for (const auto& child : map.children) keys.insert(lower(child.key));
+    for (const auto& source :
+         given.kind == YamlNode::Kind::list ? given.children : std::vector{given}) {
+      if (source.kind != YamlNode::Kind::map)
+        return given.error("expected an alias of a map, such as *defaults");
+      for (const auto& child : source.children) {
+        if (keys.insert(lower(child.key)).second) map.children.push_back(child);
+      }
+    }
     return {};
   }
 
@@ -150,6 +169,10 @@ const YamlNode& YamlNode::operator[](std::string_view wanted) const {
   static const YamlNode none;
   const auto found = std::ranges::find(children, wanted, &YamlNode::key);
   return found == children.end() ? none : *found;
+}
+
+bool YamlNode::says_none() const {
+  return has({"off", "none", "no", "false", "never", "unlimited", "infinite"}, lower(trim(value)));
 }
 
 Result<std::string> YamlNode::scalar() const {

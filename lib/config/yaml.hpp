@@ -25,6 +25,8 @@ struct YamlNode {
   // For other programs' files: a map's entry, or else an empty node.
   [[nodiscard]] const YamlNode& operator[](std::string_view wanted) const;
 
+  // Any of the words by which people lift a limit, such as "off".
+  [[nodiscard]] bool says_none() const;
   [[nodiscard]] Result<std::string> scalar() const;
   // A list's items. A single value counts as a list of one.
   [[nodiscard]] Result<Strings> strings() const;

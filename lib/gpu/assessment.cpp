@@ -63,7 +63,7 @@ Verdict judge_release(const Build& build, Arch chip) {
   if (chip.number > newest_known_arch()) return Verdict::unknown;
   if (chip.number < code[0].number) return Verdict::mismatch;
   if (chip.number <= highest.number) return Verdict::ok;
-  return build.kind == Kind::assembler ? Verdict::mismatch : Verdict::jit;
+  return Verdict::jit;
 }
 
 // PTX needs a driver that knows its very release. Cubins need less.
@@ -84,10 +84,15 @@ int needed_cuda(const Build& build, Verdict verdict, Arch chip) {
 
 Assessment assess_build(const Build& build, const GpuTarget& target) {
   if (build.kind == Kind::opaque) return {};
+  if (build.kind == Kind::gpu_hidden)
+    return {Verdict::mismatch, {{Finding::Kind::gpu_hidden, build}}};
   if (build.kind == Kind::cpu_only) return {Verdict::mismatch, {{Finding::Kind::cpu_only, build}}};
   const Verdict verdict =
       build.kernels.empty() ? judge_release(build, target.chip) : judge_kernels(build, target.chip);
   if (verdict == Verdict::mismatch) return {verdict, {{Finding::Kind::wrong_gpu, build}}};
+  // Many things set a GPU's mode, and the job's variables are only one.
+  if (!build.mode.empty())
+    return {Verdict::mismatch, {{Finding::Kind::wrong_mode, build, 0, Certainty::likely}}};
   const int needed = needed_cuda(build, verdict, target.chip);
   if (target.driver_cuda != 0 && target.driver_cuda < needed) {
     return {Verdict::mismatch, {{Finding::Kind::old_driver, build, needed}}};
@@ -108,6 +113,10 @@ Assessment assess_use(const Use& use, const GpuTarget& target) {
     Assessment one = assess_build(build, target);
     if (severity(one.verdict) > severity(worst.verdict)) worst = std::move(one);
   }
+  for (auto& finding : worst.findings) {
+    finding.certainty = std::max(finding.certainty, use.certainty);
+    finding.evidence = use.evidence;
+  }
   return worst;
 }
 
@@ -115,9 +124,11 @@ bool is_better_choice(Verdict verdict, Verdict than) {
   return than != Verdict::ok && (verdict == Verdict::ok || severity(verdict) < severity(than));
 }
 
-bool is_cpu_only(const Use& use) { return use.builds[0].kind == Kind::cpu_only; }
+bool is_cpu_only(const Use& use) {
+  return use.builds[0].kind == Kind::cpu_only || use.builds[0].kind == Kind::gpu_hidden;
+}
 
-// Beside software that does use the GPU, a CPU-only PyTorch is no mistake.
+// Beside software that does use the GPU, a CPU-only PyTorch or container is no mistake.
 std::vector<Use> uses_of(const Software& software, Evidence evidence) {
   std::vector<Use> uses;
   for (const auto& use : software.uses) {
@@ -129,23 +140,25 @@ std::vector<Use> uses_of(const Software& software, Evidence evidence) {
 
 Assessment assess_uses(const std::vector<Use>& uses, const GpuTarget& target) {
   std::vector<Assessment> needed;
-  std::map<std::string, size_t> choices;
+  std::map<int64_t, size_t> choices;
   for (const auto& use : uses) {
     Assessment one = assess_use(use, target);
-    if (use.choice.empty() || choices.emplace(use.choice, needed.size()).second) {
+    if (use.group == 0 || choices.emplace(use.group, needed.size()).second) {
       needed.push_back(std::move(one));
-    } else if (Assessment& best = needed[choices[use.choice]];
+    } else if (Assessment& best = needed[choices[use.group]];
                is_better_choice(one.verdict, best.verdict)) {
       best = std::move(one);
     }
   }
   Assessment all;
-  Strings sources;
   for (const auto& one : needed) {
     if (severity(one.verdict) > severity(all.verdict)) all.verdict = one.verdict;
     for (const auto& finding : one.findings) {
-      if (!has(sources, finding.build.source)) all.findings.push_back(finding);
-      add_once(sources, finding.build.source);
+      const auto same = std::ranges::find(all.findings, finding.build.source,
+                                          [](const Finding& known) { return known.build.source; });
+      if (same != all.findings.end())
+        same->certainty = std::min(same->certainty, finding.certainty);
+      if (same == all.findings.end()) all.findings.push_back(finding);
     }
   }
   return all;
@@ -170,7 +183,7 @@ std::optional<Finding> contradiction(const Software& software, const std::vector
   return Finding{Finding::Kind::old_cuda, builds[0]};
 }
 
-bool rests_on_a_name(const Finding& finding) { return finding.build.source.starts_with("module "); }
+bool rests_on_a_name(const Finding& finding) { return finding.evidence == Evidence::module; }
 
 Assessment assess_found(const Software& software, const GpuTarget& target) {
   for (const auto evidence : {Evidence::program, Evidence::environment, Evidence::module}) {
@@ -197,14 +210,19 @@ std::vector<Arch> those_with_verdict(const Software& software, const std::set<Ar
 }  // namespace
 
 bool Finding::is_fatal() const {
-  return kind != Kind::jit_only && kind != Kind::old_cuda && !rests_on_a_name(*this);
+  return kind != Kind::jit_only && kind != Kind::old_cuda && certainty == Certainty::certain;
 }
 
 Assessment assess(const Software& software, const GpuTarget& target,
                   const std::vector<Arch>& declared) {
   const GpuTarget seen{target.chip, software.brings_driver ? 0 : target.driver_cuda};
   Assessment found = assess_found(software, seen);
-  if (!std::ranges::all_of(found.findings, rests_on_a_name)) return found;
+  if (!std::ranges::all_of(found.findings, rests_on_a_name)) {
+    // What the user has declared is certain.
+    if (found.verdict == Verdict::mismatch && judge(declared, target.chip) == Verdict::mismatch)
+      found.findings[0].certainty = Certainty::certain;
+    return found;
+  }
   if (found.verdict != Verdict::ok && !declared.empty()) {
     Assessment claimed = assess_build({Kind::code, "--gpu-arch", {{declared}}}, seen);
     if (claimed.verdict == Verdict::mismatch || found.findings.empty()) found = std::move(claimed);
@@ -231,6 +249,8 @@ Result<std::vector<Arch>> required_archs(const Software& software) {
   const std::vector<Build> builds = leading_builds(software);
   if (builds.empty()) return fail("no GPU code was found");
   if (builds[0].kind == Kind::cpu_only) return fail("PyTorch is CPU-only ({})", builds[0].source);
+  if (builds[0].kind == Kind::gpu_hidden)
+    return fail("the container {} is not given the GPU", builds[0].source);
   std::set<Arch> code;
   for (const auto& build : builds) {
     const std::vector<Arch> some = build.kernels.empty() ? targets_of(build.cuda) : build.code();

@@ -12,13 +12,16 @@ struct Finding {
     jit_only,
     old_driver,
     cpu_only,
+    gpu_hidden,
+    wrong_mode,
     old_cuda,  // too old to have built for what --gpu-arch declares
   };
   Kind kind;
   Build build;
   int needed_cuda = 0;  // of an old driver: the release that it would have to know
+  Certainty certainty = Certainty::certain;
+  Evidence evidence = Evidence::program;
 
-  // A module's name is not enough to stop a job.
   [[nodiscard]] bool is_fatal() const;
 };
 

@@ -28,6 +28,16 @@ std::string range_of(int cuda) {
   return targets.empty() ? "" : text(", for {} to {}", targets[0].name(), targets.back().name());
 }
 
+// PyTorch's cu126 wheels have code for sm_50 to sm_90, and its cu128 ones for later GPUs.
+std::string wheel_for(const Build& build, Arch chip) {
+  if (!holds_any(build.source, {"/torch/", "/libtorch"}) || chip.kind == Arch::Kind::amd ||
+      chip.number < 50 || chip.number > 120)
+    return "";
+  return text(
+      ", such as PyTorch's {0}: pip install torch --index-url https://download.pytorch.org/whl/{0}",
+      chip.number <= 90 ? "cu126" : "cu128");
+}
+
 std::string better_gpus(const Build& build, const Strings& types) {
   Strings ways;
   if (const auto archs = required_archs({{{.builds = {build}}}});
@@ -51,9 +61,10 @@ std::string describe_build(const Build& build) {
                   build.cuda % 1000 == 0 ? text("CUDA {}", build.cuda / 1000) : cuda);
     case Kind::cpu_only:
       return "a CPU-only PyTorch";
+    case Kind::gpu_hidden:
+      return "run without --nv or --rocm";
     case Kind::compiler:
     case Kind::ptx_compiler:
-    case Kind::assembler:
       return text("compiled at run time by {}{}", cuda, range_of(build.cuda));
     case Kind::toolkit:
       return text("built with {}{}", cuda, range_of(build.cuda));
@@ -68,11 +79,20 @@ std::string describe_finding(const Finding& finding, const Circumstances& circum
   const Build& build = finding.build;
   const std::string software = text("software {} ({})", describe_build(build), build.source);
   const std::string rebuild = text("use a build for {}{}", target.chip.name(),
-                                   in_brackets("made with ", toolkits_for(target.chip)));
+                                   in_brackets("made with ", toolkits_for(target.chip))) +
+                              wheel_for(build, target.chip);
   switch (finding.kind) {
     case Finding::Kind::cpu_only:
-      return text("{} cannot be used by a CPU-only PyTorch ({}); {}, or ask for no GPU", gpu,
+      return text("{} cannot be used by a CPU-only PyTorch ({}); ask for no GPU, or {}", gpu,
                   build.source, rebuild);
+    case Finding::Kind::gpu_hidden:
+      return text("{} is not given to the container {}; add {} after exec or run", gpu,
+                  build.source, target.chip.kind == Arch::Kind::amd ? "--rocm" : "--nv");
+    case Finding::Kind::wrong_mode:
+      return text("{} may not run {}, which needs the mode {}; {}", gpu, software, build.mode,
+                  build.mode == "sramecc-" ? "build it without that"
+                  : build.mode == "xnack+" ? "set HSA_XNACK=1"
+                                           : "unset HSA_XNACK");
     case Finding::Kind::old_driver:
       return text(
           "{} has a driver for CUDA {}, which is too old for {}; use a build made with CUDA {} or "

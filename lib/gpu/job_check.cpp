@@ -7,6 +7,7 @@
 #include "gpu/node/allocation.hpp"
 #include "gpu/software/survey.hpp"
 #include "slurm/hostlist.hpp"
+#include "slurm/slurm_command.hpp"
 #include "slurm/slurm_files.hpp"
 #include "sys/units.hpp"
 
@@ -22,14 +23,48 @@ bool is_srun_step(const GpuJob& job) {
   return !job.is_batch && !job.environment.get("SLURM_STEP_GPUS").empty();
 }
 
+bool has_no_use_for_gpu(const Use& use) {
+  return use.builds[0].kind == Build::Kind::cpu_only ||
+         use.builds[0].kind == Build::Kind::gpu_hidden;
+}
+
+// Under pyxis, the command is one of the image's.
+Strings whole_command(const GpuJob& job) {
+  Strings words;
+  for (const auto& name : job.environment.names()) {
+    for (const char* option : {"image", "mounts", "workdir", "name"}) {
+      if (lower(name).ends_with(text("pyxis_container_{}", option)))
+        words.push_back(text("--container-{}={}", option, job.environment.get(name)));
+    }
+  }
+  if (!words.empty()) words.insert(words.begin(), "srun");
+  words.insert(words.end(), job.arguments.begin(), job.arguments.end());
+  return words;
+}
+
+// A job that takes whole nodes gets their GPUs unasked.
+bool has_asked_for_no_gpu(const GpuJob& job) {
+  const std::string id = job.environment.get("SLURM_JOB_ID");
+  if (id.empty() || !job.archs.empty() || job.memory > 0) return false;
+  const auto rows = ask_queue({"tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket"},
+                              {"--jobs=" + id}, job.environment);
+  return rows && !rows->empty() && std::ranges::all_of(*rows, [](const QueueRow& row) {
+           return std::ranges::none_of(row, [](const auto& column) {
+             return holds_any(column.second, {"gpu", "shard", "mps"});
+           });
+         });
+}
+
 Software software_of(const GpuJob& job) {
   Software software = within_limit([&] {
-                        return survey_command(job.arguments, job.environment, job.directory);
+                        return survey_command(whole_command(job), job.environment, job.directory);
                       }).value_or(Software{});
   // The script that started this step has answered for what surrounds it, and knew more: its
   // "srun hostname" does not run the active environment.
   if (is_srun_step(job) && job.environment.find("SLURM_JOB_GPUS") && job.archs.empty()) {
-    std::erase_if(software.uses, [](const Use& use) { return use.evidence != Evidence::program; });
+    std::erase_if(software.uses, [](const Use& use) {
+      return use.evidence != Evidence::program || has_no_use_for_gpu(use);
+    });
   }
   return software;
 }
@@ -148,8 +183,10 @@ GpuReport check_gpu_job(const GpuJob& job, const AskDriver& ask_driver) {
   Software software = software_of(job);
   // Waking the driver can take seconds.
   if (software.uses.empty() && job.archs.empty() && job.memory == 0) return {};
-  return Checker(job, std::move(software), ask_driver().value_or(Driver{}))
-      .check(allocation, level);
+  GpuReport report =
+      Checker(job, std::move(software), ask_driver().value_or(Driver{})).check(allocation, level);
+  if (report.refuse && has_asked_for_no_gpu(job)) report.refuse = false;
+  return report;
 }
 
 }  // namespace stagehand

@@ -52,9 +52,10 @@ std::string closing_line(const Context& context, const Delivery& delivery) {
   if (delivery.removed > 0)
     line += text("; deleted {}, as the job had", count_of(delivery.removed, "file"));
   if (delivery.left_behind.files > 0 && !context.plan.results.empty()) {
-    line +=
-        text("; --stage-out left behind {} ({})", count_of(delivery.left_behind.files, "new file"),
-             format_size(delivery.left_behind.bytes));
+    line += text("; {} {} ({}) that --stage-out does not name",
+                 delivery.missed || !delivery.problems.result() ? "kept" : "deleted",
+                 count_of(delivery.left_behind.files, "new file"),
+                 format_size(delivery.left_behind.bytes));
   }
   return line;
 }

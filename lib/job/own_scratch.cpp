@@ -6,6 +6,7 @@
 #include "stage/out/departures.hpp"
 #include "stage/room.hpp"
 #include "stage/shown.hpp"
+#include "store/stores.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -94,7 +95,9 @@ std::string temporary_root(const std::string& named) {
   const auto root = named.starts_with('/') ? real_path(named).and_then(Dir::open) : fail("unset");
   const bool usable = root && access(root->path().c_str(), W_OK | X_OK) == 0 &&
                       !file_system_of(*root).value_or(FileSystem{.remote = true}).remote;
-  return usable ? root->path() : real_path("/tmp").value_or("/tmp");
+  const std::string tmp = real_path("/tmp").value_or("/tmp");
+  if (usable && root->path() != tmp) return root->path();
+  return default_temporary_root();
 }
 
 Result<std::string> make_own_scratch(const std::string& root, const Context& context) {

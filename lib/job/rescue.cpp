@@ -1,5 +1,8 @@
 #include "job/rescue.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "job/messages.hpp"
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
@@ -15,7 +18,15 @@ Result<std::string> rescue_path(const Job& job) {
     pattern += letter == '%' ? "%" : escape_pattern({&letter, 1});
   }
   pattern = for_node(pattern, job.context().node);
-  return tidy_path(unescape_pattern(TRY(fill_placeholders(pattern, job.context().environment))));
+  const std::string named =
+      tidy_path(unescape_pattern(TRY(fill_placeholders(pattern, job.context().environment))));
+  // The origin may have been private, so a directory that others can enter gets one inside that
+  // they cannot.
+  for (const auto& path : {named, join_path(named, "stagehand-" + job.context().job)}) {
+    const FileInfo info = TRY(info_of(TRY(Dir::make(path, 0700)).path()));
+    if (info.owner == geteuid() && (info.mode & (S_IRWXG | S_IRWXO)) == 0) return path;
+  }
+  return fail("others can enter {}", named);
 }
 
 }  // namespace

@@ -131,7 +131,7 @@ Strings arch_values(const Plan& plan) {
 }
 
 Result<> apply_memory(Plan& plan, std::string_view value) {
-  plan.gpu_memory = TRY(parse_size(value));
+  plan.gpu_memory = TRY(parse_gpu_size(value));
   if (plan.gpu_memory == 0) return fail("it must be more than 0");
   return {};
 }

@@ -24,6 +24,7 @@ std::string config_in(const Strings& arguments, const Environment& environment) 
 }  // namespace
 
 std::string plugstack_path(const Environment& environment) {
+  if (auto trial = environment.find("STAGEHAND_PLUGSTACK")) return std::move(*trial);  // of doctor
   const std::string name = read_slurm_conf(slurm_conf_path(environment)).get("PlugStackConfig");
   return beside_slurm_conf(environment, name.empty() ? "plugstack.conf" : name);
 }

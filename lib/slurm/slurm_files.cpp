@@ -27,13 +27,25 @@ Strings words_of(std::string_view line) {
 void read_lines(const std::string& path, int depth, std::vector<Strings>& lines) {
   std::string logical;
   for (const auto& physical : split(read_file(path).value_or(""), "\n")) {
-    logical += trim(std::string_view(physical).substr(0, physical.find('#')));
+    const size_t start = logical.size();
+    for (size_t i = 0; i < physical.size() && physical[i] != '#'; ++i) {
+      if (physical.compare(i, 2, "\\#") == 0) ++i;
+      logical += physical[i];
+    }
+    logical.resize(std::max(start, logical.find_last_not_of(" \t\r") + 1));
+    // Slurm puts nothing between a line and the next.
     if (logical.ends_with('\\')) {
-      logical.back() = ' ';
+      logical.pop_back();
       continue;
     }
     Strings words = words_of(std::exchange(logical, ""));
     if (words.size() == 2 && lower(words[0]) == "include" && depth < kDeepestInclude) {
+      if (const size_t at = words[1].find("%c"); at != std::string::npos) {
+        for (const auto& earlier : lines) {
+          if (const auto name = value_in(earlier, "ClusterName"); name && holds(words[1], "%c"))
+            words[1].replace(at, 2, lower(*name));
+        }
+      }
       for (const auto& included : matching_files(join_path(parent_path(path), words[1]))) {
         read_lines(included, depth + 1, lines);
       }

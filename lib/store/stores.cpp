@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "store/run.hpp"
+#include "sys/file_system.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
@@ -95,6 +96,15 @@ Result<Strings> runs_in(const std::string& store, std::optional<uint32_t> job) {
     if (run && (!job || run->job == *job)) runs.push_back(join_path(store, name));
   }
   return runs;
+}
+
+std::string default_temporary_root() {
+  for (const char* place : {"/tmp", "/var/tmp"}) {
+    const auto path = real_path(place);
+    const auto disk = path.and_then(Dir::open).and_then(file_system_of);
+    if (disk && !disk->in_memory && !disk->remote && access(place, W_OK | X_OK) == 0) return *path;
+  }
+  return real_path("/tmp").value_or("/tmp");
 }
 
 }  // namespace stagehand

@@ -33,4 +33,7 @@ Strings stores_of(const Config& config, const std::string& node);
 // The directories of one job's runs, or with no job, of all.
 Result<Strings> runs_in(const std::string& store, std::optional<uint32_t> job = std::nullopt);
 
+// For a job that names no $TMPDIR of its own: /tmp, unless only /var/tmp is on the node's disk.
+std::string default_temporary_root();
+
 }  // namespace stagehand

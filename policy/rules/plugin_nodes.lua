@@ -12,6 +12,11 @@ local function with(constraint, feature)
   if not constraint or ("&" .. constraint):sub(-#feature - 1) == "&" .. feature and not constraint:find("^[^(]*|") then
     return constraint or feature
   end
+  if constraint:find("^%[[^()&]*%]$") then
+    return (constraint:gsub("[^%[%]|]+", function(choice)
+      return "(" .. choice .. "&" .. feature .. ")"
+    end))
+  end
   -- Slurm reads from left to right, and allows no parentheses within parentheses.
   return (constraint:find("^[^(]*|[^(]*$") and "(" .. constraint .. ")" or constraint) .. "&" .. feature
 end
@@ -32,9 +37,10 @@ function rule.check(job, settings)
     remedy = "use --constraint=" .. feature,
     code = INVALID_FEATURE,
   }
-  if ((constraint or "") .. (preferred or "")):find("*", 1, true) then
+  local typed = (constraint or "") .. " " .. (preferred or "")
+  if typed:find("*", 1, true) or (typed:find("[", 1, true) and typed:find("[(&]")) then
     finding.action, finding.remedy =
-      "reject", "leave out the counts in --constraint, since Slurm cannot combine them with that"
+      "reject", "leave out the counts and brackets in --constraint, since Slurm cannot combine them with that"
   elseif with(constraint, feature) == constraint and (not preferred or with(preferred, feature) == preferred) then
     return nil
   end

@@ -82,7 +82,6 @@ TEST(a_run_time_compiler_is_judged_by_its_range) {
   EXPECT(on(70, release(Kind::compiler, 13000)) == Verdict::mismatch);
   EXPECT(on(80, release(Kind::compiler, 11020)) == Verdict::ok);
   EXPECT(on(89, release(Kind::compiler, 11020)) == Verdict::jit);
-  EXPECT(on(120, release(Kind::assembler, 12040)) == Verdict::mismatch);
   EXPECT(on(70, release(Kind::compiler, 13090)) == Verdict::unknown);
   EXPECT(on(80, release(Kind::compiler, 12090), 12020) == Verdict::ok);
   EXPECT(on(80, release(Kind::ptx_compiler, 12090), 12020) == Verdict::mismatch);
@@ -110,8 +109,8 @@ TEST(an_architecture_that_the_cuda_could_not_build_is_a_finding) {
 }
 
 TEST(the_strongest_evidence_decides) {
-  const Software software{
-      {{Evidence::environment, "", {built("70")}}, {Evidence::program, "", {built("80")}}}};
+  const Software software{{{Evidence::environment, Certainty::certain, 0, {built("70")}},
+                           {Evidence::program, Certainty::certain, 0, {built("80")}}}};
   EXPECT_EQ(said(80, software, 0, "70"), "");
   EXPECT(on(70, software) == Verdict::mismatch);
   EXPECT(said(80, only({Kind::opaque, "/a"}), 0, "70").find("(--gpu-arch)") != std::string::npos);
@@ -120,7 +119,7 @@ TEST(the_strongest_evidence_decides) {
 TEST(every_program_has_to_run_but_one_alternative_is_enough) {
   EXPECT(on(80, {{{.builds = {built("70")}}, {.builds = {built("80")}}}}) == Verdict::mismatch);
   const Software either{
-      {{.choice = "c", .builds = {built("70")}}, {.choice = "c", .builds = {built("80")}}}};
+      {{.group = 1, .builds = {built("70")}}, {.group = 1, .builds = {built("80")}}}};
   EXPECT(on(80, either) == Verdict::ok);
   EXPECT_EQ(assess(either, {{.number = 90}}).findings.size(), 1);
   EXPECT_EQ(required(either), "sm_70, sm_80");

@@ -127,12 +127,12 @@ TEST(the_environment_that_a_script_activates_replaces_the_inherited_one) {
              "eval \"$(conda shell.bash hook)\"; conda activate old", ". setup.sh; python",
              "conda run -n old python", "conda/envs/old/bin/python x.py",
              "source ~/conda/bin/activate old", "micromamba activate ./conda/envs/old"});
-  at.expect("",
-            {"python -V; conda activate new; python x.py", "conda activate $WHICH; python",
-             "conda activate missing", "conda deactivate", "new", "apptainer exec i.sif python",
-             "if x; then conda activate new; else conda activate old; fi; python",
-             "pip install -U torch; python", "module load PyTorch; python", "uv run x.py",
-             "/usr/bin/python3 x.py", "conda activate old; python; conda activate new; python"});
+  at.expect(
+      "", {"python -V; conda activate new; python x.py", "conda activate $WHICH; python",
+           "conda activate missing", "conda deactivate", "new", "apptainer exec --nv i.sif python",
+           "if x; then conda activate new; else conda activate old; fi; python",
+           "pip install -U torch; python", "module load PyTorch; python", "uv run x.py",
+           "/usr/bin/python3 x.py", "conda activate old; python; conda activate new; python"});
 }
 
 TEST(an_environment_is_found_by_name_with_no_conda_active) {
@@ -205,12 +205,50 @@ TEST(imports_choose_among_an_environments_packages) {
   at.inherit("conda");
   at.home.write(Home::site("conda", "cupy/__init__.py"), "");
   at.home.write("conda/lib/libnvrtc-builtins.so.11.8", "");
-  at.home.write(Home::site("conda", "triton/backends/nvidia/bin/ptxas"),
-                "Cuda compilation tools, release 10.2, V10.2.89");
   at.home.write("train.py", "import os, torch.nn as nn\n");
   at.expect("", {"python other.py", "python -c 'import cupy'"});
-  at.expect("conda", {"python -u train.py", "python -c 'from triton import jit'"});
+  at.expect("conda", {"python -u train.py"});
   EXPECT(assess(at.survey("python -c 'import cupy'"), {{.number = 120}}).verdict == Verdict::jit);
+}
+
+TEST(only_what_is_certainly_imported_stops_a_job) {
+  Home at;
+  at.inherit("conda");
+  at.home.write("direct.py", "from torch import (\n nn)\n");
+  at.home.write("by_helper.py", "import helper.model\n");
+  at.home.write("helper/model.py", "from . import layers\n");
+  at.home.write("helper/layers.py", "import torch\n");
+  at.home.write("late.py", "def main():\n    import torch\n");
+  at.home.write("tried.py", "try:\n    import torch\nexcept ImportError:\n    pass\n");
+  at.home.write("quoted.py", "\"\"\"\nimport torch\n\"\"\"\n# import torch\n");
+  at.home.write("hiding.py", "import os\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\nimport torch\n");
+  at.home.write(Home::site("conda", "tool/cli.py"), "import torch\n");
+  at.home.write(Home::site("conda", "lazy/__init__.py"), "");
+  at.home.write(Home::site("conda", "lazy-1.dist-info/METADATA"), "Requires-Dist: torch>=2\n");
+  at.executable("conda/bin/tool",
+                text("#!{}\nfrom tool.cli import main\n", at.home.path("conda/bin/python")));
+  at.binary("kernels.cpython-39-x86_64-linux-gnu.so", "sm_70");
+  const auto outcome = [&](const std::string& script) {
+    const auto findings = assess(at.survey(script), {{.number = 80}}).findings;
+    return script + (findings.empty()         ? ": silent"
+                     : findings[0].is_fatal() ? ": stops"
+                                              : ": warns");
+  };
+  for (const std::string script :
+       {"python direct.py", "python by_helper.py", "python -m helper.model", "tool",
+        "python -c 'import kernels'", "torchrun --nproc-per-node 2 direct.py"})
+    EXPECT_EQ(outcome(script), script + (script.starts_with("torchrun") ? ": warns" : ": stops"));
+  for (const std::string script : {"python late.py", "python hiding.py", "python -c 'import lazy'",
+                                   "python", "if x; then python direct.py; fi"})
+    EXPECT_EQ(outcome(script), script + ": warns");
+  for (const std::string script :
+       {"python tried.py", "python quoted.py", "nvidia-smi",
+        "CUDA_VISIBLE_DEVICES=-1 python direct.py", "srun --het-group=1 old"})
+    EXPECT_EQ(outcome(script), script + ": silent");
+}
+
+TEST(a_generic_target_of_amds_stands_for_its_chips) {
+  EXPECT_EQ(list_archs(must(parse_arch("gfx12-generic:xnack-"))), "gfx1200, gfx1201");
 }
 
 TEST(modules_are_known_by_their_files_or_else_by_name) {

@@ -46,9 +46,12 @@ Result<Binary> read_binary(const std::string& path) {
   // Read-ahead would fetch the device code that lies between the headers.
   posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM);
   ReadBudget budget;
-  const Extent whole(file.get(), TRY(info_of(file.get(), path)).size, budget);
+  return read_binary(file.get(), path, budget);
+}
 
-  const auto elf = ElfFile::open(file.get(), whole);
+Result<Binary> read_binary(int descriptor, const std::string& path, ReadBudget& budget) {
+  const Extent whole(descriptor, TRY(info_of(descriptor, path)).size, budget);
+  const auto elf = ElfFile::open(descriptor, whole);
   if (!elf && elf.error().code == ENOEXEC) return not_elf(path);
   if (!elf && elf.error().code != 0) return cannot("read", path, elf.error().code);
   Binary binary;

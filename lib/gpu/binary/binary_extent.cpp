@@ -39,6 +39,7 @@ Result<Extent> Extent::past_padding() const {
 Result<std::string> Extent::head(size_t most) const {
   const size_t wanted = std::min<uint64_t>(most, size_);
   TRY(budget_->spend(wanted));
+  if (budget_->fetch) TRY(budget_->fetch(start_, wanted));
   std::string bytes(wanted, '\0');
   for (size_t done = 0; done < wanted;) {
     const ssize_t count = TEMP_FAILURE_RETRY(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,9 @@ class ReadBudget {
  public:
   explicit ReadBudget(uint64_t bytes = 512U << 20U) : left_(bytes) {}
   Result<> spend(uint64_t bytes);
+
+  // For a file that is copied in only as far as it is read.
+  std::function<Result<>(uint64_t offset, uint64_t size)> fetch;
 
  private:
   uint64_t left_;

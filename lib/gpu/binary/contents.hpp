@@ -15,6 +15,7 @@ struct Container {
   std::vector<Arch> code;  // sorted and never empty; LTO, which only a linker reads, is left out
   uint64_t bytes = 0;      // in the file, headers included
   int ptx_isa = 0;         // the lowest PTX ISA in it, 78 for 7.8; 0 if it has no PTX
+  std::string mode{};      // such as "xnack+", if all its code is for an AMD GPU in that mode
 };
 
 struct Binary {

@@ -24,6 +24,18 @@ Result<bool> has_extended_count(std::string_view header) {
          TRY(little_endian(header, table, wide ? 8 : 4)) != 0;
 }
 
+// libelf reads these by itself. Images hold 64-bit programs.
+Result<> fetch_tables(std::string_view header, const Extent& file) {
+  const auto field = [&](size_t offset, size_t width) {
+    return little_endian(header, offset, width).value_or(0);
+  };
+  TRY(TRY(file.from(field(offsetof(Elf64_Ehdr, e_phoff), 8)))
+          .head(field(offsetof(Elf64_Ehdr, e_phnum), 2) * sizeof(Elf64_Phdr)));
+  TRY(TRY(file.from(field(offsetof(Elf64_Ehdr, e_shoff), 8)))
+          .head(field(offsetof(Elf64_Ehdr, e_shnum), 2) * sizeof(Elf64_Shdr)));
+  return {};
+}
+
 Result<std::string> string_at(const Extent& table, uint64_t offset, size_t longest) {
   const Extent rest = TRY(table.from(offset));
   for (size_t size = 256; size <= longest; size *= 16) {
@@ -83,6 +95,7 @@ Result<ElfFile> ElfFile::open(int descriptor, const Extent& file) {
   const std::string header = TRY(file.head(sizeof(Elf64_Ehdr)));
   if (!header.starts_with(ELFMAG)) return Failure(Error{"not an ELF file", ENOEXEC});
   if (TRY(has_extended_count(header))) return fail("the file has too many sections");
+  if (file.budget().fetch) TRY(fetch_tables(header, file));
   [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
   ElfFile opened(elf_begin(descriptor, ELF_C_READ, nullptr), file);
   if (elf_kind(opened.elf_.get()) != ELF_K_ELF) return damaged();
@@ -137,7 +150,7 @@ Result<> ElfFile::read_linkage(Binary& binary) const {
   const auto segments = TRY(segments_of(elf_.get()));
   const auto dynamic = std::ranges::find(segments, GElf_Word{PT_DYNAMIC}, &GElf_Phdr::p_type);
   if (dynamic == segments.end()) return {};
-  TRY(file_.part(dynamic->p_offset, dynamic->p_filesz));
+  TRY(TRY(file_.part(dynamic->p_offset, dynamic->p_filesz)).head(kLongestDynamicTable));
   const auto tags = TRY(tags_of(elf_.get(), *dynamic));
   const auto address = value_of(tags, DT_STRTAB);
   if (!address) return damaged();

@@ -13,18 +13,19 @@ constexpr size_t kLongestTable = 16384;  // some 200 targets
 constexpr size_t kHashSize = 8;
 
 // "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-". Old releases have one dash before the processor.
-Result<Arch> target_of(std::string_view id) {
+Result<std::vector<Arch>> target_of(std::string_view id) {
   constexpr std::string_view kTriple = "-amdgcn-amd-amdhsa-";
   const size_t triple = id.find(kTriple);
   const size_t processor = id.find("gfx", triple);
   if (processor == std::string_view::npos) return fail("{} is an unknown target", excerpt(id));
-  return TRY(parse_arch(id.substr(processor))).front();
+  return parse_arch(id.substr(processor));
 }
 
 // `bytes` starts a plain bundle that is at most `limit` long.
 Result<Container> read_table(std::string_view bytes, uint64_t limit) {
   if (!bytes.starts_with(kPlainMagic)) return fail("a bundle has an unknown header");
   Container container;
+  Strings modes{"xnack+", "xnack-", "sramecc-"};
   size_t at = kPlainMagic.size() + 8;
   for (uint64_t left = TRY(little_endian(bytes, kPlainMagic.size(), 8)); left > 0; --left) {
     const uint64_t offset = TRY(little_endian(bytes, at, 8));
@@ -36,10 +37,14 @@ Result<Container> read_table(std::string_view bytes, uint64_t limit) {
     }
     const std::string_view id = bytes.substr(at, id_size);
     at += id_size;
-    if (!id.starts_with("host-")) container.code.push_back(TRY(target_of(id)));
+    if (!id.starts_with("host-")) {
+      for (const Arch arch : TRY(target_of(id))) container.code.push_back(arch);
+      std::erase_if(modes, [&](const std::string& mode) { return !holds(id, mode); });
+    }
     container.bytes = std::max(container.bytes, offset + size);
   }
   container.bytes = std::max<uint64_t>(container.bytes, at);
+  if (!modes.empty()) container.mode = modes[0];
   return container;
 }
 

@@ -235,8 +235,20 @@ GpuModel model_of_feature(std::string_view feature, const GpuSettings& settings)
   return completed(model.value_or(GpuModel{}), feature, settings);
 }
 
-GpuModel model_of_node(std::string_view type, const Strings& features,
-                       const GpuSettings& settings) {
+namespace {
+
+// What follows one of the words, in a feature such as GPU_MEM:32GB.
+std::string feature_value(const Strings& features, std::string_view words) {
+  for (const auto& feature : features) {
+    const std::string key = squeeze(feature);
+    const size_t length = leading_word(key, words);
+    if (length > 0 && leading_digits(key.substr(length)) > 0) return key.substr(length);
+  }
+  return "";
+}
+
+GpuModel model_by_names(std::string_view type, const Strings& features,
+                        const GpuSettings& settings) {
   GpuModel typed = model_of_type(type, settings);
   if (typed.arch()) return typed;
   std::vector<GpuModel> models = models_among(features, settings);
@@ -246,6 +258,23 @@ GpuModel model_of_node(std::string_view type, const Strings& features,
   for (const auto& other : models) model = combine(std::move(model), other);
   if (model.candidates.empty()) return typed;
   if (typed.candidates.empty() && typed.memory != 0) model.memory = typed.memory;
+  return model;
+}
+
+}  // namespace
+
+GpuModel model_of_node(std::string_view type, const Strings& features,
+                       const GpuSettings& settings) {
+  GpuModel model = model_by_names(type, features, settings);
+  std::string capability = feature_value(features, "gpucc cudacc cc sm");
+  std::erase(capability, '_');
+  if (const auto chip = parse_arch(capability); chip && !model.arch()) model.candidates = *chip;
+  const GpuType* sites = site_type(type, settings);
+  const std::string size = feature_value(features, "gpumem gpumemory gpuram vram");
+  if (const auto bytes = parse_size(to_integer(size) ? size + "g" : size);
+      bytes && *bytes < 1024 * kGibibyte && !is_mig_profile(type) &&
+      (sites == nullptr || sites->memory == 0))
+    model.memory = *bytes;
   return model;
 }
 

@@ -1,8 +1,8 @@
 #include "gpu/software/activation.hpp"
 
+#include "gpu/software/files.hpp"
 #include "gpu/software/python_environment.hpp"
 #include "shell/expansion.hpp"
-#include "sys/dir.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -26,7 +26,7 @@ void activate(const std::string& prefix, Environment& variables) {
     const bool is_named = base_name(parent_path(left)) == "envs";
     note_conda_root(is_named ? parent_path(parent_path(left)) : left, variables);
   }
-  const bool is_venv = is_regular_file(join_path(prefix, "pyvenv.cfg"));
+  const bool is_venv = files::is_file(join_path(prefix, "pyvenv.cfg"));
   variables.unset(is_venv ? "CONDA_PREFIX" : "VIRTUAL_ENV");
   variables.set(is_venv ? "VIRTUAL_ENV" : "CONDA_PREFIX", prefix.empty() ? kUntold : prefix);
   prepend(variables, "PATH", prefix.empty() ? kUntold : join_path(prefix, "bin"));
@@ -46,7 +46,7 @@ bool source_activation(const Strings& words, Environment& variables) {
     note_conda_root(prefix, variables);
     activate_named(words[1], variables);
   } else {
-    activate(real_path(prefix).value_or(""), variables);
+    activate(files::real(prefix).value_or(""), variables);
   }
   return true;
 }

@@ -2,19 +2,28 @@
 
 #include <algorithm>
 
+#include "gpu/software/files.hpp"
 #include "gpu/software/modules.hpp"
 #include "gpu/software/python_environment.hpp"
 #include "gpu/software/python_packages.hpp"
 #include "shell/expansion.hpp"
-#include "sys/dir.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
 namespace {
 
-constexpr const char* kSomePackage = "python";
+// Of commands that may not run, one that suits the GPU is enough: the script may choose by the GPU.
+Use as_run(Use use, Certainty certainty, const Environment& variables) {
+  use.certainty = std::max(use.certainty, certainty);
+  if (certainty == Certainty::possible) use.group = group_named("branch");
+  const std::string xnack = variables.get("HSA_XNACK");
+  for (auto& build : use.builds) {
+    if (build.mode == (xnack == "1" ? "xnack+" : "xnack-") || !is_told(xnack)) build.mode.clear();
+  }
+  return use;
+}
 
-std::string resolved(const std::string& prefix) { return real_path(prefix).value_or(prefix); }
+std::string resolved(const std::string& prefix) { return files::real(prefix).value_or(prefix); }
 
 Strings library_path(const Environment& variables) {
   Strings directories = split(variables.get("LD_LIBRARY_PATH"), ":");
@@ -40,58 +49,58 @@ Inventory::Inventory(const Environment& at_start)
     : inherited_(resolved(active_environment(at_start))) {}
 
 void Inventory::add_program(const std::string& path, const Environment& variables,
-                            const std::string& choice) {
-  if (!seen_.insert(join({path, choice, variables.get("LD_LIBRARY_PATH")}, "\n")).second) return;
+                            Certainty certainty) {
+  if (!seen_
+           .insert(text("{}\n{}\n{}", path, static_cast<int>(certainty),
+                        variables.get("LD_LIBRARY_PATH")))
+           .second)
+    return;
   for (auto& use : libraries_.uses_of(path, library_path(variables))) {
-    if (!choice.empty()) use.choice = choice;
-    software_.uses.push_back(std::move(use));
+    software_.uses.push_back(as_run(std::move(use), certainty, variables));
     look_for_driver(variables);
   }
 }
 
-// Of the packages in an environment, a job may use any one, unless its imports say which.
-std::vector<Use> Inventory::uses_in(const std::string& prefix, const Strings& imported,
+void Inventory::add(Software software) {
+  software_.uses.insert(software_.uses.end(), software.uses.begin(), software.uses.end());
+  software_.brings_driver = software_.brings_driver || software.brings_driver;
+}
+
+std::vector<Use> Inventory::uses_in(const std::string& prefix, const Imports& imports,
                                     const Environment& variables) {
   if (!is_told(prefix)) return {};
-  const std::vector<Package> packages = gpu_packages(prefix, variables, imported, libraries_);
-  const auto is_imported = [&](const Package& package) { return has(imported, package.name); };
-  const bool is_known = std::ranges::any_of(packages, [&](const Package& package) {
-    return is_imported(package) && package.build.kind != Build::Kind::cpu_only;
-  });
-  std::vector<Use> uses;
-  for (const auto& package : packages) {
-    if (is_known && !is_imported(package)) continue;
-    uses.push_back({Evidence::program, is_known ? "" : kSomePackage, {package.build}});
-  }
+  std::vector<Use> uses = package_uses(prefix, variables, imports, libraries_);
   name_by_module(uses, module_uses(variables));
   if (!uses.empty()) look_for_driver(variables);
   return uses;
 }
 
-void Inventory::add_python(const std::string& prefix, const Strings& imported,
-                           const Environment& variables, bool conditional) {
+void Inventory::add_python(const std::string& prefix, const Strings& command,
+                           const Environment& variables, Certainty certainty) {
   const std::string real = resolved(prefix);
-  if (!seen_.insert(join({real, join(imported, ","), variables.get("PYTHONPATH")}, "\n")).second)
+  if (!seen_
+           .insert(join(
+               {real, join(command, " "), variables.get("PYTHONPATH"), variables.get("PWD")}, "\n"))
+           .second)
     return;
   if (real != inherited_) replaces_inherited_ = true;
-  for (auto& use : uses_in(real, imported, variables)) {
-    if (conditional) use.choice = kSomePackage;
-    python_.push_back({real, std::move(use)});
-  }
+  if (!is_told(real)) return;
+  // What cannot be told may come first on Python's path.
+  if (!is_told(variables.get("PYTHONPATH"))) certainty = std::max(certainty, Certainty::likely);
+  const Imports imports = imports_of(command, site_directories(real, variables), variables);
+  for (auto& use : uses_in(real, imports, variables))
+    python_.push_back({real, as_run(std::move(use), certainty, variables)});
+  has_unknown_python_ = has_unknown_python_ || !imports.is_known;
 }
 
-void Inventory::add_surroundings(const Environment& variables) {
+void Inventory::add_surroundings(const Environment& variables, bool is_accounted_for) {
   const std::string prefix = resolved(active_environment(variables));
   if (prefix != inherited_) replaces_inherited_ = true;
-  std::vector<Use> uses = uses_in(prefix, {}, variables);
-  if (uses.empty() && !prefix.empty() && is_told(prefix)) {
-    // conda-forge's GROMACS has a directory of libraries for each kind of CPU.
-    for (const auto& directory : entries_starting(prefix, "lib")) {
-      const auto build = libraries_.build_in(join_path(directory, "libgromacs.so"));
-      if (build) uses.push_back({.choice = prefix, .builds = {*build}});
-    }
-    const auto toolkit = uses.empty() ? conda_toolkit(prefix) : std::nullopt;
-    if (toolkit) uses.push_back({.builds = {*toolkit}});
+  std::vector<Use> uses = is_accounted_for && !has_unknown_python_ ? std::vector<Use>{}
+                                                                   : uses_in(prefix, {}, variables);
+  if (uses.empty() && !is_accounted_for && !prefix.empty() && is_told(prefix)) {
+    if (const auto toolkit = conda_toolkit(prefix))
+      uses.push_back({.certainty = Certainty::possible, .builds = {*toolkit}});
   }
   for (auto& use : uses) {
     use.evidence = Evidence::environment;
@@ -107,7 +116,7 @@ void Inventory::look_for_driver(const Environment& variables) {
   directories.push_back(variables.get("CONDA_PREFIX") + "/cuda-compat");
   for (const auto& directory : directories) {
     const bool is_compat = directory.find("compat") != std::string::npos;
-    if (is_compat && is_regular_file(join_path(directory, "libcuda.so.1"))) {
+    if (is_compat && files::is_file(join_path(directory, "libcuda.so.1"))) {
       software_.brings_driver = true;
     }
   }
@@ -116,7 +125,9 @@ void Inventory::look_for_driver(const Environment& variables) {
 Software Inventory::software() && {
   if (packages_change_) python_.clear();
   for (auto& [prefix, use] : python_) {
-    if (replaces_inherited_ && !prefix.empty() && prefix == inherited_) continue;
+    if (replaces_inherited_ && !prefix.empty() && prefix == inherited_ &&
+        use.certainty == Certainty::possible)
+      continue;
     const bool is_surrounding = use.evidence == Evidence::environment;
     if (is_surrounding && runs_elsewhere_) continue;
     software_.uses.push_back(std::move(use));

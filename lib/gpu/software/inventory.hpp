@@ -4,6 +4,7 @@
 #include <set>
 
 #include "gpu/software/libraries.hpp"
+#include "gpu/software/python_imports.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand {
@@ -12,14 +13,15 @@ class Inventory {
  public:
   explicit Inventory(const Environment& at_start);
 
-  // `choice` is as in Use.
-  void add_program(const std::string& path, const Environment& variables,
-                   const std::string& choice);
-  // For a Python that runs in the environment at `prefix`, which may be empty.
-  void add_python(const std::string& prefix, const Strings& imported, const Environment& variables,
-                  bool conditional);
-  // The active environment and the loaded modules, where a script ends.
-  void add_surroundings(const Environment& variables);
+  void add_program(const std::string& path, const Environment& variables, Certainty certainty);
+  // For the command of a Python that runs in the environment at `prefix`, which may be empty.
+  void add_python(const std::string& prefix, const Strings& command, const Environment& variables,
+                  Certainty certainty);
+  // What was found elsewhere, as in a container.
+  void add(Software software);
+  // The active environment and the loaded modules, where a script ends. The environment says
+  // nothing if every command of the job is accounted for.
+  void add_surroundings(const Environment& variables, bool is_accounted_for);
   // The job installs packages, so what its environments hold now says nothing.
   void doubt_packages() { packages_change_ = true; }
   // The job runs software from elsewhere, so its surroundings say nothing.
@@ -32,7 +34,7 @@ class Inventory {
     std::string prefix;
     Use use;
   };
-  std::vector<Use> uses_in(const std::string& prefix, const Strings& imported,
+  std::vector<Use> uses_in(const std::string& prefix, const Imports& imports,
                            const Environment& variables);
   void look_for_driver(const Environment& variables);
 
@@ -43,6 +45,7 @@ class Inventory {
   std::vector<Use> surroundings_;
   std::set<std::string> seen_;
   bool replaces_inherited_ = false;
+  bool has_unknown_python_ = false;
   bool packages_change_ = false;
   bool runs_elsewhere_ = false;
 };

@@ -12,7 +12,7 @@ namespace {
 constexpr std::pair<Role, std::string_view> kRoles[] = {
     {Role::inert,
      ": [ [[ test true false echo printf set trap wait type which ldd sbatch cat ls mkdir rm date "
-     "grep sed awk sleep hostname touch"},
+     "grep sed awk sleep hostname touch nvidia-smi rocm-smi"},
     {Role::launcher,
      "srun mpirun mpiexec mpiexec.hydra orterun exec command env time timeout nice nohup stdbuf "
      "numactl taskset nsys ncu nvprof compute-sanitizer"},
@@ -49,6 +49,9 @@ bool installs_packages(const Strings& words) {
   const auto is_change = [](const std::string& word) {
     return has({"install", "uninstall", "update", "upgrade", "create", "remove"}, word);
   };
+  const bool is_project_tool = has({"uv", "pixi", "poetry"}, base_name(words[0]));
+  if (is_project_tool && words.size() > 1 && has({"sync", "install", "add", "update"}, words[1]))
+    return true;
   return std::ranges::any_of(words, is_change) && role_of(words[0]) != Role::inert &&
          std::ranges::any_of(words, is_installer);
 }

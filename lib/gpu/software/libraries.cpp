@@ -4,7 +4,7 @@
 #include <set>
 
 #include "gpu/models/toolkits.hpp"
-#include "sys/dir.hpp"
+#include "gpu/software/files.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -72,7 +72,7 @@ void append(Strings& list, const Strings& more) {
 
 Strings entries_starting(const std::string& directory, std::string_view start) {
   Strings paths;
-  for (const auto& name : names_in(directory).value_or(Strings{})) {
+  for (const auto& name : files::names(directory).value_or(Strings{})) {
     if (name.starts_with(start)) paths.push_back(join_path(directory, name));
   }
   std::ranges::sort(paths);
@@ -80,7 +80,12 @@ Strings entries_starting(const std::string& directory, std::string_view start) {
 }
 
 std::optional<Build> build_of(const std::string& path, const Binary& binary) {
-  Build build{is_vendors(base_name(path)) ? Kind::vendor_code : Kind::code, path};
+  Build build{is_vendors(base_name(path)) ? Kind::vendor_code : Kind::code, files::shown(path)};
+  const auto is_in_first_mode = [&](const Container& one) {
+    return one.mode == binary.containers[0].mode;
+  };
+  if (!binary.containers.empty() && std::ranges::all_of(binary.containers, is_in_first_mode))
+    build.mode = binary.containers[0].mode;
   int lowest_isa = 0;
   for (const auto& container : binary.containers) {
     if (is_stub(container)) continue;
@@ -115,18 +120,19 @@ std::optional<Build> find_compiler(const Strings& directories, int major) {
     }
     if (releases.size() > 1) break;
     for (const auto& [cuda, path] : releases) {
-      return Build{.kind = Kind::compiler, .source = real_path(path).value_or(path), .cuda = cuda};
+      return Build{
+          .kind = Kind::compiler, .source = files::real(path).value_or(path), .cuda = cuda};
     }
   }
   return std::nullopt;
 }
 
 const Libraries::File* Libraries::read(const std::string& path) {
-  if (!is_regular_file(path)) return nullptr;
-  const std::string real = real_path(path).value_or(path);
+  if (!files::is_file(path)) return nullptr;
+  const std::string real = files::real(path).value_or(path);
   const auto [place, is_new] = files_.try_emplace(real);
   if (is_new) {
-    if (auto binary = read_binary(real)) place->second = File{real, *std::move(binary)};
+    if (auto binary = files::binary(real)) place->second = File{real, *std::move(binary)};
   }
   return place->second ? &*place->second : nullptr;
 }
@@ -143,12 +149,12 @@ std::vector<const Libraries::File*> Libraries::closure(const std::string& path,
                                                        const Strings& library_path) {
   const File* first = read(path);
   if (first == nullptr) return {};
-  std::vector<const File*> files{first};
+  std::vector<const File*> found{first};
   std::vector<Strings> inherited{{}};  // the DT_RPATH of each one's loaders
   std::set<std::string> sought;
-  for (size_t i = 0; i < files.size() && files.size() < kMostLibraries; ++i) {
-    const Binary& binary = files[i]->binary;
-    const Strings own = with_origin(binary.search_path, parent_path(files[i]->path));
+  for (size_t i = 0; i < found.size() && found.size() < kMostLibraries; ++i) {
+    const Binary& binary = found[i]->binary;
+    const Strings own = with_origin(binary.search_path, parent_path(found[i]->path));
     Strings rpath = binary.is_runpath ? Strings{} : own;
     append(rpath, inherited[i]);
     Strings directories = binary.is_runpath ? Strings{} : rpath;
@@ -162,12 +168,12 @@ std::vector<const Libraries::File*> Libraries::closure(const std::string& path,
     for (const auto& name : needed) {
       if (is_systems(name) || !sought.insert(name).second) continue;
       if (const File* file = find(name, directories)) {
-        files.push_back(file);
+        found.push_back(file);
         inherited.push_back(rpath);
       }
     }
   }
-  return files;
+  return found;
 }
 
 std::optional<Build> Libraries::build_in(const std::string& path) {
@@ -179,16 +185,18 @@ std::optional<Build> Libraries::build_in(const std::string& path) {
 std::vector<Use> Libraries::uses_of(const std::string& path, const Strings& library_path) {
   Use own;
   std::vector<Use> vendors;
-  const std::vector<const File*> files = closure(path, library_path);
-  for (const File* file : files) {
+  const std::vector<const File*> found = closure(path, library_path);
+  for (const File* file : found) {
     const std::string_view name = base_name(file->path);
     const bool is_compiler = name.starts_with("libnvrtc.so.");
     auto build = is_compiler ? find_compiler({std::string(parent_path(file->path))},
                                              parse_cuda(name.substr(name.find(".so.") + 4)) / 1000)
                              : build_of(file->path, file->binary);
     if (!build) continue;
-    if (file != files[0] && (is_compiler || is_vendors(name))) {
-      vendors.push_back({.choice = files[0]->path, .builds = {*std::move(build)}});
+    if (file != found[0] && (is_compiler || is_vendors(name))) {
+      vendors.push_back({.certainty = Certainty::likely,
+                         .group = group_named(found[0]->path),
+                         .builds = {*std::move(build)}});
     } else {
       own.builds.push_back(*std::move(build));
     }

@@ -114,7 +114,9 @@ std::vector<Use> module_uses(const Environment& variables) {
   std::vector<Use> uses;
   for (const auto& name : split(variables.get(kLoaded), ":")) {
     if (auto build = build_of_module(name)) {
-      uses.insert(uses.begin(), {Evidence::module, "modules", {*std::move(build)}});
+      uses.insert(
+          uses.begin(),
+          {Evidence::module, Certainty::possible, group_named("modules"), {*std::move(build)}});
     }
   }
   return uses;

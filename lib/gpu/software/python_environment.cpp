@@ -4,10 +4,10 @@
 #include <set>
 
 #include "config/yaml.hpp"
+#include "gpu/software/files.hpp"
 #include "gpu/software/libraries.hpp"
 #include "shell/commands.hpp"
 #include "shell/expansion.hpp"
-#include "sys/dir.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -21,7 +21,7 @@ Strings conda_roots(const Environment& variables) {
   const std::string active = variables.get("CONDA_PREFIX");
   roots.push_back(base_name(parent_path(active)) == "envs" ? path_above(active, 2) : active);
   for (const auto& directory : split(variables.get("PATH"), ":")) {
-    if (is_regular_file(join_path(directory, "conda"))) roots.push_back(path_above(directory, 1));
+    if (files::is_file(join_path(directory, "conda"))) roots.push_back(path_above(directory, 1));
   }
   std::erase_if(roots, [](const auto& root) { return !root.starts_with('/') || !is_told(root); });
   return roots;
@@ -49,19 +49,18 @@ Strings likely_prefixes(const std::string& name, const std::string& home) {
 }
 
 Strings own_sites(const std::string& prefix) {
-  Strings sites;
+  Strings sites = prefix == "/usr" ? own_sites("/usr/local") : Strings{};
   for (const auto& python : entries_starting(join_path(prefix, "lib"), "python")) {
-    const auto site = real_path(join_path(python, "site-packages"));
-    if (site) add_once(sites, *site);
+    for (const char* name : {"site-packages", "dist-packages"}) {
+      if (const auto site = files::real(join_path(python, name))) add_once(sites, *site);
+    }
   }
   return sites;
 }
 
 }  // namespace
 
-Strings lines_of(const std::string& path) {
-  return split(plain_script(read_file(path).value_or("")), "\n");
-}
+Strings lines_of(const std::string& path) { return split(plain_script(files::head(path)), "\n"); }
 
 std::string python_setting(const Strings& lines, std::string_view name) {
   for (const auto& line : lines) {
@@ -74,8 +73,8 @@ std::string python_setting(const Strings& lines, std::string_view name) {
 }
 
 bool is_python_environment(const std::string& prefix) {
-  return is_directory(join_path(prefix, "conda-meta")) ||
-         is_regular_file(join_path(prefix, "pyvenv.cfg"));
+  return files::is_folder(join_path(prefix, "conda-meta")) ||
+         files::is_file(join_path(prefix, "pyvenv.cfg"));
 }
 
 std::string active_environment(const Environment& variables) {
@@ -91,17 +90,17 @@ std::string active_environment(const Environment& variables) {
 std::string find_conda_environment(const std::string& name, const Environment& variables) {
   if (!is_told(name)) return "";
   if (name.find('/') != std::string::npos)
-    return real_path(full_path(name, variables)).value_or("");
+    return files::real(full_path(name, variables)).value_or("");
   const Strings roots = conda_roots(variables);
   if (name == "base") return roots.empty() ? "" : roots[0];
   Strings directories = configured_directories(variables);
   for (const auto& root : roots) directories.push_back(join_path(root, "envs"));
   for (const auto& directory : directories) {
-    if (const auto prefix = real_path(join_path(directory, name))) return *prefix;
+    if (const auto prefix = files::real(join_path(directory, name))) return *prefix;
   }
   std::set<std::string> found;
   for (const auto& likely : likely_prefixes(name, variables.get("HOME"))) {
-    if (const auto prefix = real_path(likely)) found.insert(*prefix);
+    if (const auto prefix = files::real(likely)) found.insert(*prefix);
   }
   return found.size() == 1 ? *found.begin() : "";
 }
@@ -128,34 +127,6 @@ Strings site_directories(const std::string& prefix, const Environment& variables
     for (auto& site : own_sites(other)) sites.push_back(std::move(site));
   }
   return sites;
-}
-
-std::string project_environment(const Strings& words, const Environment& variables) {
-  const std::string_view tool = base_name(words[0]);
-  const auto run = std::ranges::find(words, "run");
-  if (!has({"uv", "pixi", "poetry"}, tool) || run == words.end()) return "";
-  const auto value_of = [&](const Strings& options, std::string otherwise) {
-    for (auto word = words.begin() + 1; word != words.end(); ++word) {
-      const std::string name = word->substr(0, word->find('='));
-      if (has(options, name) && name != *word) return word->substr(name.size() + 1);
-      if (has(options, name) && word + 1 != words.end()) return *(word + 1);
-      if (word > run && !word->starts_with('-') && !(word - 1)->starts_with('-')) break;
-    }
-    return otherwise;
-  };
-  std::string project = normal_path(
-      full_path(value_of({"--project", "--directory", "--manifest-path"}, "."), variables));
-  const auto is_project = [&] {
-    return is_regular_file(join_path(project, "pyproject.toml")) ||
-           (tool == "pixi" && is_regular_file(join_path(project, "pixi.toml")));
-  };
-  const std::string start = project;
-  while (project.size() > 1 && !is_project()) project = std::string(parent_path(project));
-  if (project.size() <= 1) project = start;
-  if (tool == "pixi")
-    return join_path(project, ".pixi/envs/" + value_of({"-e", "--environment"}, "default"));
-  return join_path(
-      project, tool == "uv" ? variables.find("UV_PROJECT_ENVIRONMENT").value_or(".venv") : ".venv");
 }
 
 }  // namespace stagehand

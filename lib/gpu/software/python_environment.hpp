@@ -19,7 +19,4 @@ Strings lines_of(const std::string& path);
 // From a line "NAME = VALUE" or "NAME: TYPE = VALUE", without quotes.
 std::string python_setting(const Strings& lines, std::string_view name);
 
-// The one in which "uv run", "pixi run" or "poetry run" would run its command. Empty for any other.
-std::string project_environment(const Strings& words, const Environment& variables);
-
 }  // namespace stagehand

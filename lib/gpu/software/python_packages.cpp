@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "gpu/models/toolkits.hpp"
+#include "gpu/software/files.hpp"
 #include "gpu/software/python_environment.hpp"
-#include "shell/commands.hpp"
 #include "shell/expansion.hpp"
-#include "sys/dir.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -14,7 +13,7 @@ namespace {
 
 using Kind = Build::Kind;
 
-constexpr size_t kLargestAssembler = 128U << 20U;
+constexpr size_t kMostLibrariesOfAPackage = 64;
 
 class Finder {
  public:
@@ -27,7 +26,7 @@ class Finder {
   // The package's directory; empty if it is not installed.
   [[nodiscard]] std::string place_of(std::string_view name) const {
     for (const auto& site : sites_) {
-      if (is_directory(join_path(site, name))) return join_path(site, name);
+      if (files::is_folder(join_path(site, name))) return join_path(site, name);
     }
     return "";
   }
@@ -39,18 +38,18 @@ class Finder {
     const auto lacks = [&](const char* name) {
       return has({"", "None"}, python_setting(version, name));
     };
-    Strings files;
+    Strings paths;
     for (const char* name : {"libtorch_cuda_cu.so", "libtorch_cuda.so", "libtorch_hip.so"}) {
-      if (!place.empty()) files.push_back(text("{}/lib/{}", place, name));
+      if (!place.empty()) paths.push_back(text("{}/lib/{}", place, name));
     }
     if (python_setting(version, "cuda") == "None" && lacks("hip") && lacks("xpu") &&
-        std::ranges::none_of(files, is_regular_file)) {
-      return Build{Kind::cpu_only, real_path(version_file).value_or(version_file)};
+        std::ranges::none_of(paths, files::is_file)) {
+      return Build{Kind::cpu_only, files::shown(files::real(version_file).value_or(version_file))};
     }
     // conda-forge keeps the library in a package of its own.
     const std::string root = place.empty() ? prefix_ : path_above(place, 4);
-    if (!root.empty()) files.push_back(join_path(root, "lib/libtorch_cuda.so"));
-    auto build = first_build(place, files);
+    if (!root.empty()) paths.push_back(join_path(root, "lib/libtorch_cuda.so"));
+    auto build = first_build(place, paths);
     const int cuda = parse_cuda(python_setting(version, "cuda"));
     if (build && cuda != 0) build->cuda = cuda;
     return build;
@@ -59,7 +58,7 @@ class Finder {
   std::optional<Build> tensorflow() {
     const std::string place = place_of("tensorflow");
     if (place.empty()) return std::nullopt;
-    const std::string info = read_file(place + "/python/platform/build_info.py").value_or("");
+    const std::string info = files::head(place + "/python/platform/build_info.py");
     if (info.find("('is_cuda_build', False)") != std::string::npos &&
         info.find("('is_rocm_build', True)") == std::string::npos) {
       return std::nullopt;
@@ -71,9 +70,9 @@ class Finder {
   std::optional<Build> jax() {
     const std::string place = place_of("jax_plugins");
     if (place.empty()) return std::nullopt;
-    Strings files = entries_starting(place, "xla_cuda");
-    for (auto& file : files) file += "/xla_cuda_plugin.so";
-    return first_build(place, files);
+    Strings paths = entries_starting(place, "xla_cuda");
+    for (auto& file : paths) file += "/xla_cuda_plugin.so";
+    return first_build(place, paths);
   }
 
   [[nodiscard]] std::optional<Build> cupy() const {
@@ -88,31 +87,45 @@ class Finder {
 
   [[nodiscard]] std::optional<Build> openmm() const {
     const std::string plugin = join_path(prefix_, "lib/plugins/libOpenMMCUDA.so");
-    if (prefix_.empty() || !is_regular_file(plugin)) return std::nullopt;
+    if (prefix_.empty() || !files::is_file(plugin)) return std::nullopt;
     Build build = compiler_of(plugin, 0);
     if (build.kind == Kind::compiler) build.kind = Kind::ptx_compiler;
     return build;
   }
 
-  // ptxas says its release only when it is run, so the text is sought in the file.
-  [[nodiscard]] std::optional<Build> triton() const {
-    constexpr std::string_view marker = "Cuda compilation tools, release ";
-    const std::string place = place_of("triton");
-    if (place.empty()) return std::nullopt;
-    const Strings bundled = entries_starting(place + "/backends/nvidia/bin", "ptxas");
-    const std::string path =
-        variables_.find("TRITON_PTXAS_PATH").value_or(bundled.size() == 1 ? bundled[0] : "");
-    const std::string bytes = read_file(path, kLargestAssembler).value_or("");
-    const size_t at = bytes.find(marker);
-    if (at == std::string::npos) return Build{Kind::opaque, place};
-    return Build{.kind = Kind::assembler,
-                 .source = real_path(path).value_or(path),
-                 .cuda = parse_cuda(std::string_view(bytes).substr(at + marker.size(), 8))};
+  std::optional<Build> framework(const std::string& name) {
+    if (name == "torch") return torch();
+    if (name == "tensorflow") return tensorflow();
+    if (name == "jax") return jax();
+    if (name == "cupy") return cupy();
+    if (name == "openmm") return openmm();
+    return first_build(place_of(name), {});
+  }
+
+  // Extensions lie at the top of a package or one directory down, and conda's also in lib/.
+  std::vector<Build> extensions(const std::string& name, const std::string& place) {
+    Strings paths{place};
+    if (!prefix_.empty()) paths.push_back(text("{}/lib/lib{}.so", prefix_, name));
+    for (const auto& path : entries_starting(place, "")) {
+      paths.push_back(path);
+      if (holds(base_name(path), ".") || has({"tests", "include", "__pycache__"}, base_name(path)))
+        continue;
+      for (auto& inner : entries_starting(path, "")) paths.push_back(std::move(inner));
+    }
+    std::erase_if(paths, [](const std::string& path) {
+      return !path.ends_with(".so") && !holds(base_name(path), ".so.");
+    });
+    paths.resize(std::min(paths.size(), kMostLibrariesOfAPackage));
+    std::vector<Build> builds;
+    for (const auto& path : paths) {
+      if (auto build = libraries_.build_in(path)) builds.push_back(std::move(*build));
+    }
+    return builds;
   }
 
  private:
-  std::optional<Build> first_build(const std::string& place, const Strings& files) {
-    for (const auto& file : files) {
+  std::optional<Build> first_build(const std::string& place, const Strings& paths) {
+    for (const auto& file : paths) {
       if (auto build = libraries_.build_in(file)) return build;
     }
     return place.empty() ? std::nullopt : std::optional(Build{Kind::opaque, place});
@@ -139,40 +152,31 @@ class Finder {
 
 }  // namespace
 
-Strings imported_names(std::string_view source) {
-  Strings names;
-  for (const auto& line : split(plain_script(source), "\n;")) {
-    const std::string_view code = trim(std::string_view(line).substr(0, line.find('#')));
-    const bool is_list = code.starts_with("import ");
-    if (!is_list && !code.starts_with("from ")) continue;
-    for (const auto& item : split(code.substr(code.find(' ')), ",")) {
-      const std::string_view name = trim(item);
-      add_once(names, std::string(name.substr(0, name.find_first_of(". "))));
-      if (!is_list) break;
-    }
-  }
-  return names;
-}
-
-std::vector<Package> gpu_packages(const std::string& prefix, const Environment& variables,
-                                  const Strings& imported, Libraries& libraries) {
+std::vector<Use> package_uses(const std::string& prefix, const Environment& variables,
+                              const Imports& imports, Libraries& libraries) {
   Finder finder(prefix, variables, libraries);
-  std::vector<Package> packages;
-  const auto add = [&](const char* name, std::optional<Build> build) {
-    if (build) packages.push_back({name, *std::move(build)});
+  std::vector<Use> uses;
+  const auto add_framework = [&](const std::string& name, Certainty certainty) {
+    const int64_t group = certainty == Certainty::possible ? group_named("framework") : 0;
+    if (auto build = finder.framework(name))
+      uses.push_back({Evidence::program, certainty, group, {*std::move(build)}});
   };
-  add("torch", finder.torch());
-  add("tensorflow", finder.tensorflow());
-  add("jax", finder.jax());
-  add("cupy", finder.cupy());
-  add("openmm", finder.openmm());
-  // Triton comes with every PyTorch wheel, and few jobs use it.
-  if (has(imported, "triton")) add("triton", finder.triton());
-  for (const char* name : {"pycuda", "pyopencl", "numba_cuda", "cudf", "warp", "paddle", "mxnet"}) {
-    const std::string place = finder.place_of(name);
-    if (!place.empty()) add(name, Build{Kind::opaque, place});
+  for (const auto& [name, package] : imports.packages) {
+    if (is_framework(name)) {
+      add_framework(name, package.certainty);
+      continue;
+    }
+    // A package may have a library for each kind of GPU.
+    for (auto& build : finder.extensions(name, package.place))
+      uses.push_back(
+          {Evidence::program, package.certainty, group_named(package.place), {std::move(build)}});
   }
-  return packages;
+  if (imports.is_known || !uses.empty()) return uses;
+  for (const auto& name :
+       split("torch tensorflow jax cupy openmm pycuda pyopencl numba_cuda cudf warp paddle mxnet",
+             " "))
+    add_framework(name, Certainty::possible);
+  return uses;
 }
 
 std::optional<Build> conda_toolkit(const std::string& prefix) {

@@ -2,21 +2,15 @@
 #pragma once
 
 #include "gpu/software/libraries.hpp"
+#include "gpu/software/python_imports.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand {
 
-// The top-level names that Python source imports.
-Strings imported_names(std::string_view source);
-
-struct Package {
-  std::string name;  // as it is imported
-  Build build;
-};
-
-// Those that the environment's Python would find. With no prefix, those on $PYTHONPATH.
-std::vector<Package> gpu_packages(const std::string& prefix, const Environment& variables,
-                                  const Strings& imported, Libraries& libraries);
+// Of the packages that are imported. If the program is not known, those of the frameworks that are
+// installed are alternatives. With no prefix, those on $PYTHONPATH.
+std::vector<Use> package_uses(const std::string& prefix, const Environment& variables,
+                              const Imports& imports, Libraries& libraries);
 
 // The CUDA release that conda installed there.
 std::optional<Build> conda_toolkit(const std::string& prefix);

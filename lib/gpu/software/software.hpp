@@ -22,14 +22,15 @@ struct Build {
     cpu_only,      // a PyTorch
     compiler,      // NVRTC
     ptx_compiler,  // NVRTC under a program that always loads PTX
-    assembler,     // Triton's ptxas
+    gpu_hidden,    // a container that is not given the GPU
     toolkit,       // nothing but a CUDA release in a module's name
     opaque,        // uses a GPU, in a way that cannot be judged
   };
   Kind kind = Kind::code;
   std::string source{};  // a file with its links resolved, "module NAME" or "--gpu-arch"
   std::vector<Kernels> kernels{};
-  int cuda = 0;  // 11080 for 11.8, as NVML counts; 0 if unknown
+  int cuda = 0;        // 11080 for 11.8, as NVML counts; 0 if unknown
+  std::string mode{};  // one that it needs of an AMD GPU, which is not in it
 
   // Of all its kernels, sorted.
   [[nodiscard]] std::vector<Arch> code() const;
@@ -39,14 +40,22 @@ struct Build {
 // The strongest comes first.
 enum class Evidence : uint8_t { program, environment, module };
 
-// A program, or a Python package: all of its builds have to run.
+// That the job runs it, as it is now, with its GPU in sight. Only what is certain stops a job.
+enum class Certainty : uint8_t { certain, likely, possible };
+
+// A program, or a library of a Python package: all of its builds have to run.
 struct Use {
   Evidence evidence = Evidence::program;
-  // The job may run only one of the uses that share a choice. Empty for one that surely runs.
-  std::string choice{};
+  Certainty certainty = Certainty::certain;
+  int64_t group = 0;  // of alternatives, of which one that runs is enough; 0 for none
   std::vector<Build> builds{};
   bool operator==(const Use&) const = default;
 };
+
+// The same for the same name, and never 0.
+inline int64_t group_named(std::string_view name) {
+  return static_cast<int64_t>(std::hash<std::string_view>()(name) >> 2U) + 1;
+}
 
 struct Software {
   std::vector<Use> uses{};

@@ -5,11 +5,13 @@
 #include <algorithm>
 
 #include "gpu/software/activation.hpp"
+#include "gpu/software/containers.hpp"
+#include "gpu/software/files.hpp"
 #include "gpu/software/inventory.hpp"
 #include "gpu/software/launchers.hpp"
 #include "gpu/software/modules.hpp"
+#include "gpu/software/projects.hpp"
 #include "gpu/software/python_environment.hpp"
-#include "gpu/software/python_packages.hpp"
 #include "shell/commands.hpp"
 #include "shell/expansion.hpp"
 #include "sys/dir.hpp"
@@ -22,8 +24,6 @@ namespace {
 constexpr int kDeepestCall = 16;
 constexpr size_t kDeepestSubshell = 64;
 constexpr int kMostCommands = 5000;
-constexpr size_t kLongestScript = 4U << 20U;
-constexpr const char* kSomeBranch = "branch";
 
 Strings from(const Strings& words, size_t first) {
   return {words.begin() + static_cast<ptrdiff_t>(std::min(first, words.size())), words.end()};
@@ -34,23 +34,26 @@ std::string locate(const std::string& command, const Environment& variables) {
   if (!is_told(command)) return "";
   if (command.find('/') != std::string::npos) {
     const std::string path = full_path(command, variables);
-    return is_regular_file(path) ? path : "";
+    return files::is_file(path) ? path : "";
   }
   for (const auto& directory : split(variables.get("PATH"), ":")) {
     const std::string path = full_path(join_path(directory, command), variables);
     if (!is_told(path)) break;
-    if (access(path.c_str(), X_OK) == 0 && is_regular_file(path)) return path;
+    if (files::is_program(path)) return path;
   }
   return "";
 }
 
 // Empty for an ELF file, which may be too large to read.
 std::string script_in(const std::string& path) {
-  const auto file = open_file(path, O_RDONLY | O_NONBLOCK);
-  std::string magic(4, '\0');
-  if (!file || pread(file->get(), magic.data(), magic.size(), 0) <= 0 || magic == "\177ELF")
-    return "";
-  return read_all(file->get(), path, kLongestScript).value_or("");
+  return files::head(path, 4) == "\177ELF" ? "" : files::head(path);
+}
+
+bool hides_gpus(const Environment& variables) {
+  return std::ranges::any_of(Strings{"CUDA", "ROCR", "HIP"}, [&](const std::string& vendor) {
+    return has({"", "-1", "none", "NoDevFiles"},
+               variables.find(vendor + "_VISIBLE_DEVICES").value_or("0"));
+  });
 }
 
 // Where a wrapper's "$(pick_directory)/gmx" may lead: to that name in a directory beside the
@@ -65,7 +68,7 @@ Strings alternatives_for(const std::string& command, const std::string& wrapper)
   const std::string_view start = base_name(directory).substr(0, base_name(directory).find(kUntold));
   Strings paths = entries_starting(std::string(parent), start);
   for (auto& path : paths) path = join_path(path, name);
-  std::erase_if(paths, [&](const auto& path) { return path == wrapper || !is_regular_file(path); });
+  std::erase_if(paths, [&](const auto& path) { return path == wrapper || !files::is_file(path); });
   return paths;
 }
 
@@ -93,7 +96,7 @@ Strings surroundings_of(const Environment& variables) {
 
 struct Shell {
   Environment variables;
-  std::string choice{};  // not empty where a command may never run
+  Certainty certainty = Certainty::certain;  // that a command runs, as it is now
   int depth = 0;
 };
 
@@ -106,7 +109,7 @@ class Surveyor {
     run(command, {variables});
     // The part that was not read may have changed anything.
     if (commands_ > kMostCommands) inventory_.doubt_surroundings();
-    inventory_.add_surroundings(last_);
+    inventory_.add_surroundings(last_, has_followed_ && !has_lost_track_);
     return std::move(inventory_).software();
   }
 
@@ -138,6 +141,8 @@ class Surveyor {
         words[0].find('/') != std::string::npos && base_name(parent_path(words[0])) != "bin";
     switch (is_own && role != Role::python ? Role::other : role) {
       case Role::inert:
+        has_followed_ = has_followed_ || base_name(words[0]).ends_with("-smi");
+        return;
       case Role::module:
         return;
       case Role::launcher:
@@ -155,11 +160,16 @@ class Surveyor {
         rebuilds_ = true;
         return;
       case Role::foreign:
-        if (!reads_code_) note_environment(project_environment(words, shell.variables));
+
         for (const auto& word : words) {
           if (shares_directory(word)) habits_.sharer = base_name(word);
         }
-        return inventory_.doubt_surroundings();
+        inventory_.doubt_surroundings();
+        if (const auto project = project_run(words, shell.variables))
+          return run_in_project(*project, shell);
+        if (const auto container = container_run(words, shell.variables))
+          run_in_container(*container, shell);
+        return;
       case Role::other:
         return run_file(words, shell);
     }
@@ -167,7 +177,8 @@ class Surveyor {
 
   void run_launcher(const Strings& words, Shell& shell) {
     const auto is_container = [](const auto& word) { return word.starts_with("--container"); };
-    if (std::ranges::any_of(words, is_container)) return inventory_.doubt_surroundings();
+    const bool is_contained = std::ranges::any_of(words, is_container);
+    if (is_contained) inventory_.doubt_surroundings();
     if (words[0] == "command" && words.size() > 1 && lower(words[1]) == "-v") return;
     for (size_t i = 1; i < words.size(); ++i) {
       const std::string& word = words[i];
@@ -175,6 +186,9 @@ class Surveyor {
       if (has({"-D", "-wdir", "--wdir"}, word) || word.starts_with("--chdir")) {
         shell.variables.set("PWD", kUntold);
       }
+      // Such a step has other GPUs or none, and is checked when it starts.
+      if (has({"--gres=none", "--gres=gpu:0", "--gpus=0"}, word) || word.starts_with("--het-group"))
+        shell.variables.set("CUDA_VISIBLE_DEVICES", "");
       if (word.starts_with('-') || word == "profile") continue;
       if (const std::string name = assigned_name(word); !name.empty()) {
         shell.variables.set(name, word.substr(word.find('=') + 1));
@@ -185,11 +199,51 @@ class Surveyor {
           (previous.starts_with('-') && previous.find('=') == previous.npos) ||
           (word[0] >= '0' && word[0] <= '9');
       if (may_be_value && role_of(word) == Role::other &&
-          access(locate(word, shell.variables).c_str(), X_OK) != 0) {
+          !files::is_program(locate(word, shell.variables))) {
         continue;
       }
-      return run(from(words, i), shell);
+      if (!is_contained) return run(from(words, i), shell);
+      auto container = container_run({words.begin(), words.begin() + static_cast<ptrdiff_t>(i)},
+                                     shell.variables);
+      if (!container) return;
+      container->command = from(words, i);
+      return run_in_container(*container, shell);
     }
+  }
+
+  void run_in_project(const ProjectRun& project, Shell& shell) {
+    note_environment(project.prefix);
+    if (!is_python_environment(project.prefix) || project.command.empty()) return;
+    activate(project.prefix, shell.variables);
+    shell.certainty = std::max(shell.certainty, project.certainty);
+    // What is no program is one of pixi's tasks.
+    run(locate(project.command[0], shell.variables).empty() ? Strings{"python"} : project.command,
+        shell);
+  }
+
+  void run_in_container(const ContainerRun& container, const Shell& shell) {
+    if (!reads_code_ || files::is_in_container() || hides_gpus(shell.variables)) return;
+    if (!container.has_gpu)
+      return inventory_.add({{{.certainty = Certainty::likely,
+                               .builds = {{Build::Kind::gpu_hidden, container.image}}}}});
+    auto image = Image::open(container.image);
+    // So that a container that is given the GPU shows, whatever is in it.
+    inventory_.add(
+        {{{.certainty = Certainty::possible, .builds = {{Build::Kind::opaque, container.image}}}}});
+    if (!image) return;
+    const files::Inside inside(container.image, std::move(*image), container.binds);
+    Shell within{{}, std::max(shell.certainty, container.certainty), shell.depth};
+    for (const char* name : {"HOME", "PYTHONPATH", "PYTHONNOUSERSITE", "HSA_XNACK"}) {
+      if (const auto value = shell.variables.find(name)) within.variables.set(name, *value);
+    }
+    within.variables.set("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    Surveyor inner(within.variables);
+    inner.read_script(container_profile(), within);
+    for (const auto& name : container.variables.names())
+      within.variables.set(name, container.variables.get(name));
+    within.variables.set("PWD", container.directory);
+    inner.run(container.command.empty() ? Strings{"python3"} : container.command, within);
+    inventory_.add(std::move(inner.inventory_).software());
   }
 
   void run_shell(const Strings& words, Shell& shell) {
@@ -210,34 +264,32 @@ class Surveyor {
   }
 
   static Strings with_real_name(const std::string& path, Strings words) {
-    words[0] = real_path(path).value_or(path);
+    words[0] = files::real(path).value_or(path);
     return words;
   }
 
   void run_python(const Strings& words, const Shell& shell) {
-    Strings imported;
-    for (size_t i = 1; i < words.size(); ++i) {
-      if (words[i - 1] != "-c" && !words[i].ends_with(".py") && !words[i].starts_with('/'))
-        continue;
-      imported = imported_names(
-          words[i - 1] == "-c" ? words[i] : script_in(full_path(words[i], shell.variables)));
-      break;
-    }
+    has_followed_ = true;
     // A venv's python is a link out of it, so links are not resolved.
     const std::string path = locate(words[0], shell.variables);
     std::string prefix(parent_path(parent_path(path)));
     if (prefix.empty() || !is_python_environment(prefix)) {
       const bool is_named = words[0].find('/') != std::string::npos;
-      prefix = is_named ? "" : active_environment(shell.variables);
+      const std::string active = is_named ? "" : active_environment(shell.variables);
+      if (!active.empty() || path.empty()) prefix = active;
+      if (prefix == "/") prefix = "/usr";
     }
     note_environment(prefix);
-    if (reads_code_)
-      inventory_.add_python(prefix, imported, shell.variables, !shell.choice.empty());
+    if (reads_code_ && !hides_gpus(shell.variables))
+      inventory_.add_python(
+          prefix, words, shell.variables,
+          path.empty() ? std::max(shell.certainty, Certainty::likely) : shell.certainty);
   }
 
   void run_file(const Strings& words, Shell& shell) {
     if (!is_told(words[0])) {
-      if (shell.choice.empty()) shell.choice = shell.variables.get("0");
+      has_lost_track_ = true;
+      shell.certainty = Certainty::possible;
       for (const auto& path : alternatives_for(words[0], shell.variables.get("0"))) {
         Strings command = words;
         command[0] = path;
@@ -246,11 +298,15 @@ class Surveyor {
       return;
     }
     const std::string path = locate(words[0], shell.variables);
+    has_lost_track_ = has_lost_track_ || path.empty();
     if (path.empty() || has(replaced_, path)) return;
+
     const std::string script = script_in(path);
+    has_followed_ = has_followed_ || shell.depth > 1 || script.empty();
     if (script.empty()) {
       note_environment(path_above(path, 2));
-      if (reads_code_ && !rebuilds_) inventory_.add_program(path, shell.variables, shell.choice);
+      if (reads_code_ && !rebuilds_ && !hides_gpus(shell.variables))
+        inventory_.add_program(path, shell.variables, shell.certainty);
       return;
     }
     Strings command = interpreter_of(script);
@@ -281,7 +337,7 @@ class Surveyor {
         outer.pop_back();
       } else if (conditional || may_have_returned) {
         may_have_returned = may_have_returned || (is_sourced && words[0] == "return");
-        Shell branch{shell.variables, kSomeBranch, shell.depth};
+        Shell branch{shell.variables, Certainty::possible, shell.depth};
         obey(words, branch);
         if (branch.variables.assignments() == shell.variables.assignments()) continue;
         blur(branch.variables, shell.variables);
@@ -319,6 +375,7 @@ class Surveyor {
     } else if (name == "for" || name == "read" || name == "unset") {
       for (const auto& word : from(words, 1)) {
         variables.set(word, name == "unset" ? "" : kUntold);
+        if (name == "unset" && word.ends_with("_VISIBLE_DEVICES")) variables.unset(word);
         if (name == "for") break;
       }
     } else if (name == "shift") {
@@ -360,7 +417,7 @@ class Surveyor {
     // These define the "module" command, with more branches than can be followed.
     if (words[0].starts_with("/etc/profile") || words[0].find("/init/") != std::string::npos)
       return;
-    if (!is_regular_file(words[0])) return activate("", shell.variables);
+    if (!files::is_file(words[0])) return activate("", shell.variables);
     const std::string caller = shell.variables.get("BASH_SOURCE");
     shell.variables.set("BASH_SOURCE", words[0]);
     read_nested(script_in(words[0]), shell);
@@ -379,6 +436,8 @@ class Surveyor {
   Strings replaced_;  // files that the script writes before it runs them
   int commands_ = 0;
   bool rebuilds_ = false;
+  bool has_followed_ = false;  // to a program, beyond the job's own script
+  bool has_lost_track_ = false;
 };
 
 Strings start_in(const std::string& directory, Strings words, Environment& variables) {
@@ -386,7 +445,7 @@ Strings start_in(const std::string& directory, Strings words, Environment& varia
   if (!variables.find("SLURM_SUBMIT_DIR")) variables.set("SLURM_SUBMIT_DIR", directory);
   // srun looks in the directory too, after $PATH.
   if (!words.empty() && locate(words[0], variables).empty() &&
-      is_regular_file(join_path(directory, words[0]))) {
+      files::is_file(join_path(directory, words[0]))) {
     words[0] = join_path(directory, words[0]);
   }
   return words;
@@ -415,10 +474,13 @@ Habits habits_of(const Strings& command, Environment variables, const std::strin
   return Surveyor(variables).habits(words, variables);
 }
 
-Software survey_path(const std::string& path, Environment variables, const std::string& directory) {
+Software survey_path(const std::string& path, Environment variables, const std::string& directory,
+                     Strings arguments) {
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"})
+    variables.unset(name);
   const std::string full = tidy_path(join_path(directory, path));
-  const bool is_environment = is_directory(full);
-  const bool is_binary = !is_environment && is_regular_file(full) && script_in(full).empty();
+  const bool is_environment = files::is_folder(full);
+  const bool is_binary = !is_environment && files::is_file(full) && script_in(full).empty();
   // The question is about this path, whatever else is active.
   if (is_environment || is_binary) {
     for (const char* name :
@@ -426,7 +488,12 @@ Software survey_path(const std::string& path, Environment variables, const std::
       variables.unset(name);
     }
   }
-  if (!is_environment) return survey_command({info_of(full) ? full : path}, variables, directory);
+  if (files::is_folder(full + "/.singularity.d") || (!is_environment && Image::open(full))) {
+    arguments.insert(arguments.begin(), {"apptainer", "exec", "--nv", full});
+    return survey_command(arguments, variables, directory);
+  }
+  arguments.insert(arguments.begin(), info_of(full) ? full : path);
+  if (!is_environment) return survey_command(arguments, variables, directory);
   activate(full, variables);
   return survey_command({}, variables, directory);
 }

@@ -14,8 +14,10 @@ namespace stagehand {
 Software survey_command(const Strings& command, Environment variables,
                         const std::string& directory);
 Habits habits_of(const Strings& command, Environment variables, const std::string& directory);
-// Of a program, library, script, conda environment or venv.
-Software survey_path(const std::string& path, Environment variables, const std::string& directory);
+// Of a program, library, script, conda environment, venv or image. For an image, the arguments are
+// the command.
+Software survey_path(const std::string& path, Environment variables, const std::string& directory,
+                     Strings arguments = {});
 
 inline constexpr Milliseconds kSurveyLimit = 5s;
 

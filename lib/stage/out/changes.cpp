@@ -127,14 +127,15 @@ class Finder {
   // A pattern has matched only if it matched something that the job made or changed.
   void find_misses() {
     const std::vector<Spec>& asked = context_.plan.results;
-    bool matched = asked.empty();
+    bool matched = true;
     for (size_t place = 0; const auto& spec : order_.specs) {
-      if (matched_work_[++place]) {
-        matched = matched || std::ranges::count(asked, spec) > 0;
-      } else if (spec.has_flag("required")) {
-        add_once(delivery_.missing, spec.source);
-      }
+      if (matched_work_[++place]) continue;
+      matched = matched && (std::ranges::count(asked, spec) == 0 || !speaks_for(place));
+      if (spec.has_flag("required")) add_once(delivery_.missing, spec.source);
     }
+    // A node other than the first may well have only some of the results.
+    if (context_.is_peer() && !asked.empty())
+      matched = matched && std::ranges::count(matched_work_, true) > 0;
     std::erase_if(delivery_.missing, [&](const std::string& source) {
       const auto spec = std::ranges::find(order_.specs, source, &Spec::source);
       return !speaks_for(spec - order_.specs.begin() + 1);

@@ -1,0 +1,20 @@
+// "uv run", "pixi run" and "poetry run".
+#pragma once
+
+#include <optional>
+
+#include "gpu/software/software.hpp"
+#include "sys/environment.hpp"
+
+namespace stagehand {
+
+struct ProjectRun {
+  std::string prefix;
+  Strings command;
+  Certainty certainty;  // the tool may change the environment first
+};
+
+// Nothing for any other command.
+std::optional<ProjectRun> project_run(const Strings& words, const Environment& variables);
+
+}  // namespace stagehand
