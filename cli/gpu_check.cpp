@@ -151,11 +151,12 @@ void print_table(const std::vector<Build>& builds, const std::vector<Row>& rows)
 Result<Software> find_software(const Call& call) {
   const Environment variables = Environment::of_process();
   const std::string here = TRY(working_directory());
+  const Strings words = call.all("PATH");
   return within_limit(
       [&] {
-        return call.has("PATH")
-                   ? survey_path(call.get("PATH"), variables, here, call.all("ARGUMENT"))
-                   : survey_command({}, variables, here);
+        return call.has("PATH") ? survey_path(call.all("PATH")[0], variables, here,
+                                              {words.begin() + 1, words.end()})
+                                : survey_command({}, variables, here);
       },
       kPatience);
 }
@@ -169,7 +170,7 @@ Result<> check_path(const std::string& path) {
 
 Result<int> print_archs(const Call& call) {
   if (call.has("gpu") || call.has("json")) return wrong_call("--archs takes no other option");
-  if (call.has("PATH")) TRY(check_path(call.get("PATH")));
+  if (call.has("PATH")) TRY(check_path(call.all("PATH")[0]));
   print_line(list_archs(TRY(required_archs(TRY(find_software(call)))), ","));
   return kSuccess;
 }
@@ -177,7 +178,7 @@ Result<int> print_archs(const Call& call) {
 Result<int> gpu_check(const Call& call) {
   if (call.has("archs")) return print_archs(call);
   // Exit 1 would read as a mismatch.
-  if (const auto found = call.has("PATH") ? check_path(call.get("PATH")) : Result<>{}; !found) {
+  if (const auto found = call.has("PATH") ? check_path(call.all("PATH")[0]) : Result<>{}; !found) {
     return wrong_call(found.error().message);
   }
   const GpuSettings settings = TRY(call.config()).gpu;
@@ -208,10 +209,10 @@ Subcommand gpu_check_command() {
           "  stagehand gpu-check\n"
           "  stagehand gpu-check --gpu a100 ~/envs/torch\n"
           "  stagehand gpu-check --json job.sh",
-          {{Kind::optional_operand, "PATH",
+          {{Kind::operands, "PATH",
             "A program, library, venv, conda environment, image or job script (default: what is "
             "active)"},
-           {Kind::operands, "ARGUMENT", "A script's arguments, or the command for an image"},
+
            {Kind::value, "gpu", "Judge this architecture or model alone", "ARCH"},
            {Kind::flag, "archs", "Print only a value for --gpu-arch"},
            json_flag()},

@@ -30,7 +30,7 @@ test_expect_success 'software that suits the GPU, a job with no GPU, and --gpu-c
 '
 
 test_expect_success 'under fail the job exits 69, and its command does not run' '
-	run_job --gres=gpu:v100:1 --gpu-check=fail --wrap "ampere/bin/python" &&
+	run_job --gres=gpu:v100:1 --gpu-check=fail --wrap "ampere/bin/python -c \"import torch\"" &&
 	job_ended FAILED 69:0 &&
 	has_line "^stagehand: error: .*V100.*too old" "$OUT" &&
 	has_no_line ^ran "$OUT"

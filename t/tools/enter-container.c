@@ -16,7 +16,8 @@ static int map(const char* path, const char* format, unsigned id) {
 
 int slurm_spank_task_init(spank_t handle, int count, char** arguments) {
   char wanted[8];
-  if (count != 1 || spank_getenv(handle, "IN_CONTAINER", wanted, sizeof wanted) != ESPANK_SUCCESS) return 0;
+  if (count != 1 || spank_getenv(handle, "IN_CONTAINER", wanted, sizeof wanted) != ESPANK_SUCCESS)
+    return 0;
   const unsigned user = getuid();
   const unsigned group = getgid();
   if (prctl(PR_SET_DUMPABLE, 1) != 0 || unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0 ||

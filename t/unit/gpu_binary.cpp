@@ -120,7 +120,8 @@ TEST(amd_targets_are_read_in_each_spelling) {
 }
 
 TEST(a_target_that_runs_on_unnamed_gpus_is_not_understood) {
-  EXPECT_EQ(summary(with_hip(hip("gfx11-generic"))), "?");
+  EXPECT_EQ(summary(with_hip(hip("gfx99-generic"))), "?");
+  EXPECT_EQ(summary(with_hip(hip("gfx12-generic"))), "gfx1200,gfx1201");
   EXPECT_EQ(summary(with_hip(offload_bundle({"hip-spirv64-amd-amdhsa--amdgcnspirv"}))), "?");
 }
 

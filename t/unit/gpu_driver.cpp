@@ -87,7 +87,7 @@ TEST(the_driver_lists_usable_gpus_and_mig_instances) {
   EXPECT_EQ(driver.version, "550.54");
   EXPECT_EQ(driver.cuda, 12040);
   Strings gpus;
-  for (const auto& [model, uuid, number] : driver.gpus) {
+  for (const auto& [model, uuid, number, used, busy] : driver.gpus) {
     gpus.push_back(
         text("{} {} {} {} {}", model.name, model.arch()->name(), model.memory, uuid, number));
   }

@@ -168,6 +168,7 @@ TEST(openmm_needs_a_driver_as_new_as_its_nvrtc_unless_the_job_brings_one) {
   Home at;
   at.conda("md", "");
   at.inherit("md");
+  at.home.write(Home::site("md", "openmm/__init__.py"), "");
   at.home.write("md/lib/plugins/libOpenMMCUDA.so", "");
   at.home.write("md/lib/libnvrtc-builtins.so.12.4", "");
   const auto with_driver_for = [&](int cuda) {

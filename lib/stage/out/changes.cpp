@@ -135,7 +135,8 @@ class Finder {
     }
     // A node other than the first may well have only some of the results.
     if (context_.is_peer() && !asked.empty())
-      matched = matched && std::ranges::count(matched_work_, true) > 0;
+      matched =
+          matched && std::ranges::any_of(matched_work_, [](const auto& one) { return one.load(); });
     std::erase_if(delivery_.missing, [&](const std::string& source) {
       const auto spec = std::ranges::find(order_.specs, source, &Spec::source);
       return !speaks_for(spec - order_.specs.begin() + 1);
