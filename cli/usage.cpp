@@ -10,6 +10,7 @@
 #include "store/counters.hpp"
 #include "store/promise.hpp"
 #include "store/run.hpp"
+#include "store/settings.hpp"
 #include "store/stores.hpp"
 #include "sys/file_system.hpp"
 #include "sys/messages.hpp"
@@ -60,7 +61,7 @@ void add_run(const Run& run, NodeUsage& usage) {
                   run.created);
 }
 
-NodeUsage look_at_node(const Config& config) {
+NodeUsage look_at_node(const Config& config, bool measures_runs) {
   NodeUsage usage;
   const Strings nodes = names_of_this_node();
   for (const auto& root : config.scratch.roots) {
@@ -75,7 +76,7 @@ NodeUsage look_at_node(const Config& config) {
     for (const auto& store : stores_of(config, node)) {
       if (!usage.counters.emplace(store, read_counters(store)).second) continue;
       for (const auto& path : runs_in(store).value_or(Strings{})) {
-        if (const auto run = Run::load(path)) add_run(*run, usage);
+        if (const auto run = Run::load(path); run && measures_runs) add_run(*run, usage);
       }
       for (const auto& entry :
            cached_entries(store, geteuid() == 0 ? "" : std::to_string(geteuid()))) {
@@ -164,7 +165,13 @@ Result<int> report_usage(const Call& call) {
     return wrong_call("--json cannot be combined with --prometheus");
   const auto least = parse_size(has({"", "true"}, call.get("check")) ? "1G" : call.get("check"));
   if (!least) return wrong_call("--check: " + least.error().message);
-  const NodeUsage usage = look_at_node(TRY(call.config()));
+  // Jobs go on with the last good settings, so a health check must not fail for a slip in the file.
+  auto config = call.config();
+  if (!config && geteuid() == 0)
+    config =
+        good_settings(call.config_path()).map([](const GoodSettings& good) { return good.config; });
+  const bool only_checks = call.has("check") && !call.has("json") && !call.has("prometheus");
+  const NodeUsage usage = look_at_node(TRY(std::move(config)), !only_checks);
   const auto health = call.has("check") ? check_health(usage, *least) : Result<>{};
   Json users = Json::array();
   for (const auto& [user, holdings] : usage.users) {
@@ -177,7 +184,7 @@ Result<int> report_usage(const Call& call) {
   if (call.has("json"))
     print_json({{"root", usage.root}, {"free_bytes", usage.disk.free}, {"users", users}});
   if (call.has("prometheus")) print_metrics(usage);
-  if (!call.has("json") && !call.has("prometheus") && !call.has("check")) print_table(usage);
+  if (!call.has("json") && !call.has("prometheus") && !only_checks) print_table(usage);
   return health.map([] { return int{kSuccess}; });
 }
 

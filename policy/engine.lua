@@ -117,6 +117,19 @@ end
 ---@param decision Decision
 ---@return Finding[]
 local function findings_in(policy, job, name, decision)
+  local list = job.qos
+  -- Since Slurm 24.11, a job may name several, and can run under any.
+  if list and list:find(",", 1, true) then
+    local all = {}
+    for _, qos in ipairs(text.split(list)) do
+      job.qos = qos
+      for _, finding in ipairs(findings_in(policy, job, name, decision)) do
+        all[#all + 1] = finding
+      end
+    end
+    job.qos = list
+    return all
+  end
   local bound, findings, progress = policy.rules_for(job, name), {}, { next = 1 }
   while progress.next <= #bound do
     local ran, fault = pcall(consult, bound, job, policy.partitions[name], name, findings, progress)

@@ -51,7 +51,7 @@ local function enforce(policy, job, job_desc)
     protected("the change of " .. field, request.write, job_desc, job, field)
   end
   if not decision.code then
-    protected("the mark of a staged job", request.mark_staged, job_desc, job)
+    protected("the mark", request.mark, job_desc, job)
   end
   for _, event in ipairs(decision.events) do
     slurm.user_msg("stagehand: " .. text.printable(event.message))

@@ -1,5 +1,7 @@
 -- What Slurm may give a job on each of its nodes. It places the job only after the policy has seen it,
 -- so this works out the extremes, and how to narrow them.
+local hostlist = require("hostlist")
+
 local layout = {}
 
 local ceil, floor, max, min, huge = math.ceil, math.floor, math.max, math.min, math.huge
@@ -34,6 +36,13 @@ local function takes_whole_nodes(job, partition)
   return partition.shapes[1] ~= nil and (job.exclusive or partition.exclusive)
 end
 
+---@param job Request
+---@param partition Partition
+---@return number
+local function fewest_nodes(job, partition)
+  return max(job.min_nodes or 1, job.named_nodes, partition.defaults.min_nodes or 1)
+end
+
 ---Slurm may give a job the top of its range of nodes, and with no range, one for each task.
 ---@param job Request
 ---@param partition Partition
@@ -45,7 +54,7 @@ local function most_nodes(job, partition)
     most = min(most or huge, ceil(job.gpus_per_job / max(gpus_on_each_node(job), 1)))
   end
   most = job.max_nodes and min(job.max_nodes, most or huge) or most or 1
-  return max(min(most, partition.node_count > 0 and partition.node_count or huge), job.min_nodes or 1, job.named_nodes)
+  return max(min(most, partition.node_count > 0 and partition.node_count or huge), fewest_nodes(job, partition))
 end
 
 ---@param job Request
@@ -100,8 +109,15 @@ function layout.shapes(job, partition)
   end
   local able, gpus = {}, max(gpus_on_each_node(job), job.gpus_per_task or 0, layout.asks_for_gpu(job) and 1 or 0)
   local cpus = max((job.cpus_per_task or 1) * (job.tasks_per_node or 1), job.cpus_per_node or 1)
+  local wanted = job.gpu_type and "," .. job.gpu_type:lower() .. ","
+  local named = job.nodelist and most_nodes(job, partition) <= job.named_nodes and hostlist.set(job.nodelist)
   for _, shape in ipairs(all) do
-    if shape.gpus >= gpus and shape.cpus >= cpus and shape.memory >= (job.memory_per_node or 0) then
+    local is_chosen = not named
+    for name in pairs(named or {}) do
+      is_chosen = is_chosen or shape.names[name]
+    end
+    is_chosen = is_chosen and (not wanted or shape.types:find(wanted, 1, true))
+    if is_chosen and shape.gpus >= gpus and shape.cpus >= cpus and shape.memory >= (job.memory_per_node or 0) then
       able[#able + 1] = shape
     end
   end
@@ -122,7 +138,7 @@ function layout.shares(job, partition, memory_per_cpu)
     return shares
   end
   local tasks, gpus = count_tasks(job), not job.gpus_per_task and not job.gpus_per_node and job.gpus_per_job or nil
-  local others, most_others = (job.min_nodes or 1) - 1, most_nodes(job, partition) - 1
+  local others, most_others = fewest_nodes(job, partition) - 1, most_nodes(job, partition) - 1
   local room, gpu_room = 1, 1
   for _, shape in ipairs((tasks or gpus) and shapes or {}) do
     room, gpu_room = max(room, room_on(job, shape, memory_per_cpu)), max(gpu_room, shape.gpus)
@@ -155,11 +171,14 @@ end
 ---@return Fix?
 function layout.pinned(job, partition, memory_per_cpu)
   local tasks, shapes, room, gpu_room = count_tasks(job), layout.shapes(job, partition), 1, 1
-  for _, shape in ipairs(shapes) do
-    room, gpu_room = max(room, room_on(job, shape, memory_per_cpu)), max(gpu_room, shape.gpus)
+  -- A constraint may leave the job only the smallest kind of node.
+  local choose = (job:asked("features") or job.excluded) and min or max
+  for index, shape in ipairs(shapes) do
+    local holds, has = max(room_on(job, shape, memory_per_cpu), 1), max(shape.gpus, 1)
+    room, gpu_room = index == 1 and holds or choose(room, holds), index == 1 and has or choose(gpu_room, has)
   end
   local gpus = job.gpus_per_job or 0
-  local nodes = max(job.min_nodes or 1, job.named_nodes, ceil((tasks or 1) / room), ceil(gpus / gpu_room))
+  local nodes = max(fewest_nodes(job, partition), ceil((tasks or 1) / room), ceil(gpus / gpu_room))
   local also, told = { min_nodes = nodes }, ("kept to %.0f node%s"):format(nodes, nodes == 1 and "" or "s")
   local options = ("--nodes=%.0f"):format(nodes)
   if nodes > 1 and job.tasks and not job.tasks_per_node and not job.tasks_per_gpu and not job.gpus_per_task then
@@ -195,11 +214,16 @@ end
 ---@param partition Partition
 ---@return number
 function layout.all_gpus(job, partition)
-  local each = takes_whole_nodes(job, partition) and partition.most_gpus or gpus_on_each_node(job)
+  local each = gpus_on_each_node(job)
+  for _, shape in ipairs(takes_whole_nodes(job, partition) and layout.shapes(job, partition) or {}) do
+    each = max(each, shape.gpus)
+  end
   local nodes = most_nodes(job, partition)
   local tasks = count_tasks(job) or (job.tasks_per_node or 1) * nodes
   local shared_out = job.tasks_per_gpu and ceil(tasks / job.tasks_per_gpu) or 0
   return max(job.gpus_per_job or 0, each * nodes, (job.gpus_per_task or 0) * tasks, shared_out)
 end
+
+layout.most_nodes = most_nodes
 
 return layout

@@ -23,6 +23,8 @@ local partitions = {}
 ---@field memory_per_cpu number?
 ---@field memory_per_gpu number?
 ---@field cpus_per_gpu number?
+---@field min_nodes number? MinNodes
+---@field max_cpus number? MaxCPUsPerNode
 
 ---Nodes that differ only in name. Sizes are in megabytes.
 ---@class NodeGroup
@@ -55,6 +57,8 @@ local partitions = {}
 ---@field threads number of a core
 ---@field grain number Slurm gives CPUs in multiples of this
 ---@field count number
+---@field types string of its GPUs, each between commas
+---@field names table<string, true>
 
 ---@class Partition
 ---@field all table<string, Partition> the cluster's
@@ -66,34 +70,33 @@ local partitions = {}
 ---@field defaults SlurmDefaults
 ---@field nodes NodeGroup[]
 ---@field shapes Shape[] the one with the most CPUs first
+---@field shape_by_key table<string, Shape>
 ---@field node_count number
 ---@field most_gpus number on a node
 
 ---@param partition Partition
 ---@param group NodeGroup
 local function add_nodes(partition, group)
-  local new =
-    { cpus = group.cpus, memory = group.memory, gpus = 0, threads = group.threads or 1, grain = group.grain or 1 }
+  local new = { memory = group.memory, gpus = 0, threads = group.threads or 1, grain = group.grain or 1, types = "," }
+  new.cpus, new.count, new.names = math.min(group.cpus, partition.defaults.max_cpus or math.huge), 0, {}
   for _, gres in ipairs(group.gres) do
-    new.gpus = new.gpus + (gres.name == "gpu" and gres.count or 0)
+    if gres.name == "gpu" then
+      new.gpus, new.types = new.gpus + gres.count, new.types .. gres.type:lower() .. ","
+    end
   end
   partition.most_gpus = math.max(partition.most_gpus, new.gpus)
   partition.node_count = partition.node_count + #group.names
   table.insert(partition.nodes, group)
-  for _, shape in ipairs(partition.shapes) do
-    if
-      shape.cpus == new.cpus
-      and shape.memory == new.memory
-      and shape.gpus == new.gpus
-      and shape.threads == new.threads
-    then
-      shape.count, shape.grain = shape.count + #group.names, math.max(shape.grain, new.grain)
-      return
-    end
+  local key = table.concat({ new.cpus, new.memory, new.gpus, new.threads, new.grain, new.types }, " ")
+  local shape = partition.shape_by_key[key] or new
+  if shape == new then
+    local first = partition.shapes[1]
+    table.insert(partition.shapes, first and first.cpus >= new.cpus and #partition.shapes + 1 or 1, new)
   end
-  new.count = #group.names
-  local first = partition.shapes[1]
-  table.insert(partition.shapes, first and first.cpus >= new.cpus and #partition.shapes + 1 or 1, new)
+  partition.shape_by_key[key], shape.count = shape, shape.count + #group.names
+  for _, name in ipairs(group.names) do
+    shape.names[name] = true
+  end
 end
 
 ---Any name gives a partition: one that is not known has no nodes.
@@ -111,6 +114,7 @@ function partitions.index(site)
       defaults = facts.defaults or {},
       nodes = {},
       shapes = {},
+      shape_by_key = {},
       node_count = 0,
       most_gpus = 0,
     }

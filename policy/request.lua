@@ -68,7 +68,7 @@ Request.__index = Request
 
 -- Slurm's "not set", by the width of the field.
 local UNSET_16, UNSET_32 = 0xfffe, 0xfffffffe
-local STAGING_MARK, WAIVER = "stagehand:staging", "stagehand:waived"
+local STAGING_MARK, WHOLE_NODES_MARK, WAIVER = "stagehand:staging", "stagehand:exclusive", "stagehand:waived"
 
 ---@param value number?
 ---@param unset number?
@@ -287,6 +287,10 @@ local function of_record(merged, job_rec, part_list)
   local task_cpus = positive(job_rec.pn_min_cpus, UNSET_16) or 1
   merged.num_tasks = merged.num_tasks or math.ceil((merged.min_cpus or job_rec.min_cpus) / task_cpus)
   merged.cpus_per_task = merged.cpus_per_task or (task_cpus > 1 and task_cpus or nil)
+  if merged.tres_per_task then -- it may have a task for each CPU
+    merged.num_tasks, merged.cpus_per_task = merged.num_tasks * (merged.cpus_per_task or 1), nil
+  end
+  merged.shared = merged.shared or ((job_rec.admin_comment or ""):find(WHOLE_NODES_MARK, 1, true) and 0)
   -- Each of these two replaces the other.
   local sets_memory = merged.min_mem_per_node or merged.min_mem_per_cpu
   setmetatable(merged, {
@@ -386,15 +390,24 @@ function request.write(job_desc, job, field)
   end
 end
 
----No command shows a job's plan, so the audit and "stagehand status" know one that stages by this mark.
+---@param job_desc table
+---@param mark string
+local function add_mark(job_desc, mark)
+  local comment = filled(job_desc.admin_comment)
+  if not (comment and comment:find(mark, 1, true)) then
+    job_desc.admin_comment = (comment and comment .. " " or "") .. mark
+  end
+end
+
+---No command shows a job's plan, and its record does not show --exclusive, so its comment does.
 ---@param job_desc table
 ---@param job Request
-function request.mark_staged(job_desc, job)
+function request.mark(job_desc, job)
   if job.plan["stage-scratch"] and not job.is_update then
-    local comment = filled(job_desc.admin_comment)
-    if not (comment and comment:find(STAGING_MARK, 1, true)) then
-      job_desc.admin_comment = (comment and comment .. " " or "") .. STAGING_MARK
-    end
+    add_mark(job_desc, STAGING_MARK)
+  end
+  if job.exclusive and not job.is_update then
+    add_mark(job_desc, WHOLE_NODES_MARK)
   end
 end
 

@@ -48,6 +48,22 @@ test_expect_success 'what is large is reached through the origin, and comes home
 	same "$(cksum kept?)" "$(<sums)" && files_are . kept{0..2} sums kinds && same "$(find . -type l -o -name ".stagehand*")" ""
 '
 
+test_expect_success 'a large file is not lost if the script moves its link away' '
+	add_config "transfer: {gather: 100K}" && new_workdir && as_user mkdir out "$PWD.far" &&
+	run_script -N3 --stage-chdir=yes <<-\EOF &&
+		srun sh -c "seq 99999 >big\$SLURM_PROCID"; mv big1 $STAGE_ORIGIN/out; mv big2 $STAGE_ORIGIN.far
+	EOF
+	job_ended COMPLETED 0:0 && test ! -L out/big1 && seq 99999 | cmp - out/big1 && seq 99999 | cmp - "$PWD.far/big2" &&
+	has_line "1 large file .* kept in" "$OUT"
+'
+
+test_expect_success 'what the script removes at once is gone from the node that made it' '
+	new_workdir && run_script -w n1,n2 --stage-chdir=yes <<-\EOF &&
+		for i in 1 2; do srun -N1 -n1 -w n2 sh -c "mkdir d && echo $i >>d/log && echo $i >>out"; mv out out$i; mv d d$i; done
+	EOF
+	job_ended COMPLETED 0:0 && files_are . out{1,2} d{1,2}/log && file_is out2 2 && file_is d2/log 2
+'
+
 test_expect_success 'a step that is running is not disturbed by the start and end of others' '
 	new_workdir && make_files log &&
 	run_script -N3 --stage-in=log <<-\EOF &&

@@ -132,6 +132,8 @@ std::string lua_defaults(const ClusterPartition& partition, const SlurmSettings&
   };
   add("memory_per_cpu", number(has_own ? own("DefMemPerCPU") : controller.get("DefMemPerCPU")));
   add("memory_per_node", number(has_own ? own("DefMemPerNode") : controller.get("DefMemPerNode")));
+  add("min_nodes", number(own("MinNodes")));
+  add("max_cpus", number(own("MaxCPUsPerNode")));
   const Strings by_gpu = split(own("JobDefaults") + "," + controller.get("JobDefaults"), ",");
   add("memory_per_gpu", number(value_in(by_gpu, "DefMemPerGPU").value_or("")));
   add("cpus_per_gpu", number(value_in(by_gpu, "DefCpuPerGPU").value_or("")));

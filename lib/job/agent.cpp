@@ -5,6 +5,7 @@
 #include "job/crew_talk.hpp"
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
+#include "job/receipt.hpp"
 #include "job/task_start.hpp"
 #include "job/view_start.hpp"
 #include "stage/in/stage_in.hpp"
@@ -142,6 +143,7 @@ class Agent {
     Setting setting{.room = std::move(room_), .directory = first.origin, .first = &first};
     setting.fill = std::bind_front(&Agent::fill, this);
     const TaskStart start = start_task(request, config_, std::move(setting));
+    if (start.workspace) promise_ = keep_promise(*start.workspace);
     answer_.is_unfit = !start.reply.unfit.empty();
     answer_.may_pass = start.reply.may_pass.value_or(false);
     return start.workspace ? Result<>{} : fail("it could not be staged");
@@ -272,6 +274,7 @@ class Agent {
   std::string spool_;
   std::optional<CrewOrder> unheeded_;
   CrewAnswer answer_;
+  std::jthread promise_;
 };
 
 }  // namespace

@@ -205,12 +205,16 @@ Result<> Fleet::gather() {
     if (more) taken.words.push_back(answer.node);
     for (auto& name : more.value_or(Strings{})) add_once(conflicts, std::move(name));
   }
-  const auto confirmed = taken.words.empty() ? Result<>{} : crew_->tell(taken);
+  // A node that has sent a parcel holds its lock until it hears.
+  const auto confirmed =
+      taken.words.empty() && problems.count == 0 ? Result<>{} : crew_->tell(taken);
   pass_on_what_was_said();
-  TRY(problems.result());
-  TRY(Result<>(confirmed));
   has_conflicts_ = has_conflicts_ || !conflicts.empty();
-  return conflicts.empty() ? Result<>{} : fail("{}", shared_file_message(conflicts));
+  if (!conflicts.empty())
+    return fail("{}{}", shared_file_message(conflicts),
+                problems.count == 0 ? "" : "; also, " + problems.result().error().message);
+  TRY(problems.result());
+  return confirmed;
 }
 
 Result<> Fleet::conclude(bool may_call_again) {

@@ -4,6 +4,7 @@
 #include "job/own_scratch.hpp"
 #include "job/rescue.hpp"
 #include "stage/manifest.hpp"
+#include "stage/nodes/exchange.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
@@ -16,12 +17,6 @@ void enter(const Workspace& workspace, Standing standing, Fate fate) {
   standing.phase = fate == Fate::discard ? Phase::returned : Phase::held;
   standing.handed_over = fate == Fate::discard;
   best_effort(write_standing(workspace.directory(), standing));
-}
-
-void remove_exchange(const Context& context) {
-  const auto origin =
-      context.nodes && !context.is_peer() ? Dir::open(context.origin) : fail("none");
-  if (origin) best_effort(remove_tree(*origin, std::string(base_name(context.exchange()))));
 }
 
 Conclusion without_record(const Job& job, const Error& damage) {
@@ -79,7 +74,7 @@ Conclusion return_results(const Job& job, const Standing& standing) {
   const Fate fate = decide(
       standing.phase, refused ? rescue(job, was_held ? Proof::destination : proof, why) : delivery);
   enter(job.workspace, standing, fate);
-  if (fate == Fate::discard && !standing.handed_over) remove_exchange(context);
+  if (fate == Fate::discard && !standing.handed_over) close_exchange(job.workspace);
   if (fate == Fate::hold && !was_held) {
     announce_hold(
         job, refused ? why + "; the job's files are" : "so that nothing is lost, the new files are",
@@ -155,7 +150,7 @@ Fate conclude_by_rescue(const Job& job) {
 
 Result<> release(const Workspace& workspace) {
   TRY(write_standing(workspace.directory(), {Phase::released}));
-  remove_exchange(workspace.context);
+  close_exchange(workspace);
   if (!TRY(workspace.has_scratch())) return {};
   const bool is_own_name = workspace.context.layout.keeper == Keeper::user &&
                            workspace.whole_scratch() != workspace.held_path();

@@ -45,7 +45,7 @@ std::string receipt_for(const Usage& usage) {
   if (usage.ran_out)
     return line + text("; it was killed for lack of memory, so next time ask for --mem={} or more",
                        to_ask_for(std::max(usage.memory, usage.asked) * 8 / 5 - kMebibyte).second);
-  const auto [enough, typed] = to_ask_for(usage.memory);
+  const auto [enough, typed] = to_ask_for(std::max(usage.memory, usage.bound));
   if (!usage.is_typical || usage.asked < 2 * enough || usage.asked < enough + kGibibyte)
     return line;
   return line +
@@ -102,6 +102,7 @@ void UsageMeter::measure_memory() {
     missed_a_task_ = missed_a_task_ || (has_ended && task.second < 2);
     return has_ended;
   });
+  usage_.memory = std::max(usage_.memory, job_memory().without_cache);
   std::vector<pid_t> roots{getpid()};
   for (auto& [task, sightings] : tasks_) roots.push_back(task), ++sightings;
   std::vector<pid_t> all = descendants_of(roots);
@@ -145,9 +146,26 @@ Usage UsageMeter::finish(int status) {
           .in_memory)
     usage_.memory += usage_.scratch;
   if (!busy_.empty()) usage_.gpu_busy = std::reduce(busy_.begin(), busy_.end()) / std::ssize(busy_);
-  usage_.ran_out = job_ran_out_of_memory();
-  usage_.is_typical = status == 0 && !missed_a_task_ && !job_.context().nodes;
+  const JobMemory charged = job_memory();
+  usage_.ran_out = charged.ran_out;
+  // The tasks of other steps were only sampled.
+  if (tasks_read_ > 0) usage_.bound = charged.peak;
+  usage_.is_typical = status == 0 && !missed_a_task_ && (tasks_read_ == 0 || charged.peak > 0) &&
+                      !job_.context().nodes;
   return usage_;
+}
+
+std::jthread keep_promise(const Workspace& workspace) {
+  const uint64_t size = workspace.context.plan.scratch_size;
+  if (size == 0) return {};
+  return std::jthread([size, run = workspace.run(),
+                       scratch = workspace.context.layout.scratch](const std::stop_token& stop) {
+    for (Clock::duration between = 5s; pause_for(stop, std::chrono::ceil<Milliseconds>(between));) {
+      const auto start = Clock::now();
+      best_effort(write_promise(run, {size, disk_usage(scratch)}));
+      between = std::max<Clock::duration>(5s, 100 * (Clock::now() - start));
+    }
+  });
 }
 
 }  // namespace stagehand

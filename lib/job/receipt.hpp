@@ -20,6 +20,7 @@ struct Usage {
   uint64_t asked = 0;                 // for memory; 0 if that is not known
   bool is_typical = false;            // the job has done its work, and all of that was seen
   bool ran_out = false;
+  uint64_t bound = 0;  // on memory, where a peak may have been missed
 };
 
 std::string receipt_for(const Usage& usage);
@@ -52,5 +53,8 @@ class UsageMeter {
   bool missed_a_task_ = false;
   std::jthread thread_;
 };
+
+// For a scratch that no meter measures: keeps its promise up to date, until the thread is stopped.
+std::jthread keep_promise(const Workspace& workspace);
 
 }  // namespace stagehand

@@ -33,8 +33,10 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
     follower.emplace(job);
   std::optional<UsageMeter> meter;
   if (duties.metered != nullptr) meter.emplace(job, supervisor, *duties.metered);
+  std::jthread promise = meter || !duties.releases ? std::jthread() : keep_promise(job.workspace);
   duties.start();
   Outcome outcome{supervisor.wait_for_task()};
+  promise = {};
   usher.reset();
   follower.reset();
   const auto settle = [&] {

@@ -47,8 +47,18 @@ class Parser {
     if (take("\n")) return end_line();
     if (wants_pattern_) return skip_pattern();
     if (take(";;&") || take(";;") || take(";&")) return end_branch();
-    if (take("&&")) return chain(is_test() ? Runs::maybe : Runs::always);
-    if (take("||")) return chain(Runs::maybe);
+    if (take("&&")) {
+      const bool prepares =
+          !words_.empty() &&
+          has({"cd", ".", "source", "module", "ml", "conda", "export", "mkdir"}, words_[0]);
+      chain(is_test() ? Runs::maybe : Runs::always);
+      in_doubt_ = in_doubt_ || !prepares;
+      return;
+    }
+    if (take("||")) {
+      in_doubt_ = in_doubt_ || !trim(rest_).starts_with("exit");
+      return chain(Runs::maybe);
+    }
     if (is_among(rest_[0], "<>") || rest_.starts_with("&>")) return skip_redirection();
     if (take("|&") || take("|")) return end_command();
     if (take(";") || take("&")) return end_list();
@@ -123,6 +133,11 @@ class Parser {
   }
 
   bool obey_keyword(const std::string& word) {
+    if (word == "if" || word == "elif") in_doubt_ = true;
+    if (word == "while" || word == "until" || word == "for")
+      loops_.push_back(word != "for" || holds_any(rest_.substr(0, rest_.find_first_of(";\n")),
+                                                  {"$", "`", "*", "?", "(("}));
+    if (word == "done" && !loops_.empty()) loops_.pop_back();
     if (word == "then" || word == "do" || word == "{") {
       open_block(word == "then" ? Runs::maybe : Runs::always);
     } else if (has({"elif", "fi", "done", "esac", "}"}, word)) {
@@ -178,13 +193,15 @@ class Parser {
   void end_command() {
     if (words_.empty() && redirections_.empty()) return;
     continues_ = continues_ && words_.empty();
-    commands_.push_back(
-        {std::exchange(words_, {}), is_conditional(), std::exchange(redirections_, {})});
+    commands_.push_back({std::exchange(words_, {}), is_conditional(),
+                         std::exchange(redirections_, {}),
+                         in_doubt_ || std::ranges::count(loops_, true) > 0});
   }
 
   void end_list() {
     end_command();
     guarded_ = guarded_ && continues_;
+    in_doubt_ = in_doubt_ && continues_;
   }
 
   void end_branch() {
@@ -210,6 +227,8 @@ class Parser {
   std::vector<bool> blocks_;  // whether each open block is conditional
   bool guarded_ = false;      // after "||", or after a test and "&&"
   bool continues_ = false;    // a line that ends in "&&" or "||" goes on
+  std::vector<bool> loops_;   // whether each open loop may have no round
+  bool in_doubt_ = false;
   bool body_follows_ = false;
   bool wants_pattern_ = false;
 };

@@ -15,6 +15,8 @@ struct ShellCommand {
   Strings words;
   bool conditional = false;  // in a branch or a function, so it may never run
   std::vector<Redirection> redirections{};
+  bool is_doubtful =
+      false;  // a loop or an earlier command may skip it, or the script is ready for it to fail
 };
 
 std::vector<ShellCommand> shell_commands(std::string_view script);

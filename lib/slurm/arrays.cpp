@@ -95,7 +95,9 @@ Result<> waive_job(const std::string& id) {
   const auto rows = TRY(ask_queue({"JobID", "admin_comment"}, {"--jobs=" + id}));
   if (rows.empty()) return fail("job {} is not in the queue", id);
   if (holds(rows[0].at("admin_comment"), kWaiver)) return {};
-  TRY(ask_slurm({"scontrol", "update", "JobId=" + id, text("AdminComment+={}", kWaiver)}));
+  TRY(ask_slurm(
+      {"scontrol", "update", "JobId=" + id,
+       "AdminComment=" + std::string(trim(text("{} {}", rows[0].at("admin_comment"), kWaiver)))}));
   return {};
 }
 

@@ -1,11 +1,11 @@
 #include "slurm/requeue.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 #include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
-#include <algorithm>
 
 namespace stagehand {
 
@@ -13,6 +13,9 @@ namespace {
 
 constexpr int kMostTries = 5;
 constexpr int kMostWaits = 10;
+// Where the site refuses a user's updates, tries cannot be counted. Jobs also restart for other
+// reasons.
+constexpr int kMostRestarts = 100;
 
 // A job has no field of ours, so each try names its nodes twice in what the job excludes, which
 // Slurm keeps as it was typed.
@@ -72,6 +75,7 @@ bool could_run(const QueueRow& job, const std::string& excluded, const Environme
 
 bool requeue_away(const NodeFault& fault, const Environment& job) {
   if (fault.nodes.empty() || job.find("SLURM_HET_SIZE")) return false;
+  if (to_integer(job.get("SLURM_RESTART_COUNT")).value_or(0) >= kMostRestarts) return false;
   (void)signal(SIGCHLD, SIG_DFL);
   // The number of an array's last task would name them all.
   const std::string id =
@@ -79,13 +83,14 @@ bool requeue_away(const NodeFault& fault, const Environment& job) {
           ? text("{}_{}", job.get("SLURM_ARRAY_JOB_ID"), job.get("SLURM_ARRAY_TASK_ID"))
           : job.get("SLURM_JOB_ID");
   const auto rows = ask_queue(
-      {"Requeue", "Partition", "Account", "QOS", "Reservation", "NumNodes", "MinCpus",
-       "MinTmpDisk", "ReqNodes", "tres-per-node", "tres-per-job", "tres-per-task", "Feature"},
+      {"Requeue", "Partition", "Account", "QOS", "Reservation", "NumNodes", "MinCpus", "MinTmpDisk",
+       "ReqNodes", "tres-per-node", "tres-per-job", "tres-per-task", "Feature"},
       {"--jobs=" + id}, job);
   if (!rows || rows->size() != 1 || rows->front().at("Requeue") != "1") return false;
   // squeue would sort the list, in those releases in which it shows it.
   const auto shown = ask_slurm({"scontrol", "show", "job", id}, job).value_or(Strings{});
-  const auto line = std::ranges::find_if(shown, [](const std::string& one) { return trim(one).starts_with("ReqNodeList="); });
+  const auto line = std::ranges::find_if(
+      shown, [](const std::string& one) { return trim(one).starts_with("ReqNodeList="); });
   if (line == shown.end()) return false;
   std::string excluded = value_in(split(*line, " "), "ExcNodeList").value_or("");
   if (excluded == "(null)") excluded.clear();

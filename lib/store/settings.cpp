@@ -17,7 +17,8 @@ Result<GoodSettings> good_settings(const std::string& path) {
     if (!older) return Failure(config.error());
     return GoodSettings{*kept, std::move(*older), config.error().message};
   }
-  if (kept != contents.value()) {
+  // A file that is being replaced may be missing for a moment.
+  if (kept != contents.value() && !contents->empty()) {
     best_effort(open_private(directory, kStoreMode).and_then([&](const Dir& state) {
       return replace_file(state, name, *contents, 0600, Durability::cached);
     }));

@@ -82,19 +82,28 @@ uint64_t peak_memory_of(pid_t process) {
          std::max<int64_t>(0, number_after(status, "VmHWM:") - number_after(status, "RssFile:"));
 }
 
-bool job_ran_out_of_memory() {
+JobMemory job_memory() {
+  JobMemory memory;
   for (const auto& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
     const bool is_unified = line.starts_with("0::");
     if (!is_unified && !holds(line, ":memory:")) continue;
+    // The last is the whole job's.
     for (std::string_view group = std::string_view(line).substr(line.find('/'));
          holds(group, "/job_"); group = parent_path(group)) {
-      const std::string path = is_unified
-                                   ? text("/sys/fs/cgroup{}/memory.events", group)
-                                   : text("/sys/fs/cgroup/memory{}/memory.oom_control", group);
-      if (number_after(read_file(path).value_or(""), "oom_kill ") > 0) return true;
+      const auto file = [&](const char* unified, const char* old) {
+        return "\n" + read_file(is_unified ? text("/sys/fs/cgroup{}/memory.{}", group, unified)
+                                           : text("/sys/fs/cgroup/memory{}/memory.{}", group, old))
+                          .value_or("");
+      };
+      const std::string figures = file("stat", "stat");
+      memory.without_cache = number_after(figures, is_unified ? "anon " : "total_rss ") +
+                             number_after(figures, is_unified ? "shmem " : "total_shmem ");
+      memory.peak = to_integer(trim(file("peak", "max_usage_in_bytes"))).value_or(0);
+      memory.ran_out =
+          memory.ran_out || number_after(file("events", "oom_control"), "oom_kill ") > 0;
     }
   }
-  return false;
+  return memory;
 }
 
 }  // namespace stagehand

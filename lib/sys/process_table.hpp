@@ -13,9 +13,14 @@ std::vector<pid_t> descendants_of(pid_t ancestor);
 std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors);
 // The most memory that it has had, less the files that it maps now.
 uint64_t peak_memory_of(pid_t process);
-// Whether the kernel has killed a process in the caller's cgroup, or in one above it up to the
-// job's.
-bool job_ran_out_of_memory();
+
+// By the cgroup of the caller's job. Without one, all is zero.
+struct JobMemory {
+  uint64_t without_cache = 0;  // now; files in memory count
+  uint64_t peak = 0;           // with the page cache
+  bool ran_out = false;        // the kernel has killed a process
+};
+JobMemory job_memory();
 // The paths of the files that it has open for writing.
 Strings files_written_by(pid_t process);
 std::string name_of_process(pid_t process);

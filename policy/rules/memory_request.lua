@@ -30,7 +30,7 @@ end
 ---@return number
 local function most_that_starts(job, partition, name, shares, unit)
   local per_node, per_cpu = job:slurm_memory_limits(name)
-  local nodes = math.max(job.max_nodes or job.tasks or 1, job.min_nodes or 1)
+  local nodes = layout.most_nodes(job, partition)
   per_node = math.min(per_node, accounting.limit(job, partition, "memory_per_node"))
   per_node = math.min(per_node, accounting.limit(job, partition, "memory") / nodes)
   local most = memory.allowance({ max_per_node = per_node, max_per_cpu = per_cpu }, shares, unit)

@@ -175,6 +175,11 @@ describe("scontrol update", function()
     assert.equal(0, update({ min_mem_per_node = 99 * G }, { priority = 0, name = "x" }).code)
   end)
 
+  it("counts the whole node for a job that was marked as taking it", function()
+    local whole = { min_mem_per_cpu = 2 * G, admin_comment = "stagehand:exclusive" }
+    assert.equal(REJECTED, update(whole, { min_mem_per_cpu = 8 * G }).code)
+  end)
+
   it("is not limited for root", function()
     assert.equal(0, update(SMALL, { min_mem_per_node = 99 * G }, 0).code)
   end)

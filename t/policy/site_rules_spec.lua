@@ -34,6 +34,11 @@ describe("the time rules", function()
     assert.equal(60, result.job.time_limit)
   end)
 
+  it("hold for each QOS of a list", function()
+    local controller = support.controller({}, { by_qos = { short = { ["time.max"] = 10 } } })
+    assert.equal(2051, controller.submit({ qos = "normal,short", time_limit = 50 }).code)
+  end)
+
   it("do nothing when they are off", function()
     local result = submit({ ["time.max"] = 10, ["time.action"] = "off" }, { time_limit = 60 })
     assert.same({ 0, "" }, { result.code, result.said })

@@ -239,12 +239,15 @@ TEST(only_what_is_certainly_imported_stops_a_job) {
        {"python direct.py", "python by_helper.py", "python -m helper.model", "tool",
         "python -c 'import kernels'", "torchrun --nproc-per-node 2 direct.py"})
     EXPECT_EQ(outcome(script), script + (script.starts_with("torchrun") ? ": warns" : ": stops"));
-  for (const std::string script : {"python late.py", "python hiding.py", "python -c 'import lazy'",
-                                   "python", "if x; then python direct.py; fi"})
+  for (const std::string script :
+       {"python late.py", "python hiding.py", "python -c 'import lazy'", "python",
+        "if x; then python direct.py; fi", "old || true", "if old; then :; fi", "new && old",
+        "while read f; do old; done", "if x; then exit 0; fi; old"})
     EXPECT_EQ(outcome(script), script + ": warns");
   for (const std::string script :
        {"python tried.py", "python quoted.py", "nvidia-smi",
-        "CUDA_VISIBLE_DEVICES=-1 python direct.py", "srun --het-group=1 old"})
+        "CUDA_VISIBLE_DEVICES=-1 python direct.py", "srun --het-group=1 old", "srun -G 0 old",
+        "if x; then exec new; fi; old", "exec new; old"})
     EXPECT_EQ(outcome(script), script + ": silent");
 }
 

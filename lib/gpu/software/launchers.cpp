@@ -20,7 +20,8 @@ constexpr std::pair<Role, std::string_view> kRoles[] = {
     {Role::python, "python ipython torchrun deepspeed accelerate jupyter pytest"},
     {Role::conda, "conda mamba micromamba"},
     {Role::module, "module ml"},
-    {Role::builder, "make gmake cmake ninja nvcc hipcc nvc++ nvfortran g++ clang++ mpicxx cargo"},
+    {Role::builder,
+     "make gmake cmake ninja nvcc hipcc nvc++ nvfortran gcc cc gfortran g++ clang++ mpicxx cargo"},
     {Role::foreign,
      "apptainer singularity docker podman enroot ch-run shifter sarus uv poetry pipenv pixi pdm "
      "hatch tox nextflow snakemake"},

@@ -48,14 +48,15 @@ std::string bare_code(std::string_view source) {
   return code;
 }
 
-// What is indented may not be reached, and a "try" is ready to do without it. After an exit that
-// depends on something, nothing is certain.
+// What is indented may not be reached, and a "try" is ready to do without it.
 std::vector<Import> imports_in(std::string_view source) {
   std::vector<Import> found;
   bool is_tried = false;
   Certainty at_top = Certainty::certain;
   for (const auto& line : split(bare_code(plain_script(source)), "\n")) {
     if (trim(line).ends_with(':')) is_tried = holds_any(line, {"try", "except", "TYPE_CHECKING"});
+    // The program may take its packages from elsewhere, or end before it gets further.
+    if (holds_any(line, {"sys.path", "os.exec", "exit("})) at_top = Certainty::likely;
     const bool is_top = line[0] != ' ' && line[0] != '\t';
     for (const auto& statement : split(line.substr(0, line.find(':')), ";")) {
       const Strings words = split(statement, " \t,()");
@@ -70,8 +71,6 @@ std::vector<Import> imports_in(std::string_view source) {
                          is_top ? at_top : Certainty::likely});
       }
     }
-    // The program may hide the GPU, or take its packages from elsewhere.
-    if (holds_any(line, {"sys.path", "os.exec"})) at_top = Certainty::likely;
   }
   return found;
 }
@@ -215,6 +214,7 @@ Imports imports_of(const Strings& words, const Strings& sites, const Environment
   size_t i = 1;
   // A launcher's options have values, so there only a name that ends in .py is the script.
   for (; i < words.size(); ++i) {
+    if (words[i] == "-") return {};
     if (words[i - 1] == "-m" && module.empty()) module = words[i];
     if (words[i - 1] == "-c" ||
         (words[i].ends_with(".py") && (module.empty() || module.starts_with("torch.distributed"))))

@@ -167,9 +167,15 @@ std::vector<Use> package_uses(const std::string& prefix, const Environment& vari
       continue;
     }
     // A package may have a library for each kind of GPU.
-    for (auto& build : finder.extensions(name, package.place))
-      uses.push_back(
-          {Evidence::program, package.certainty, group_named(package.place), {std::move(build)}});
+    for (auto& build : finder.extensions(name, package.place)) {
+      // One in a subpackage may never be loaded.
+      const std::string_view directory = base_name(parent_path(build.source));
+      const bool is_main = package.place.ends_with(".so") || has({name, "lib", "capi"}, directory);
+      uses.push_back({Evidence::program,
+                      is_main ? package.certainty : std::max(package.certainty, Certainty::likely),
+                      group_named(package.place),
+                      {std::move(build)}});
+    }
   }
   if (imports.is_known || !uses.empty()) return uses;
   for (const auto& name :

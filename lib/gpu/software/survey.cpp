@@ -49,6 +49,8 @@ std::string script_in(const std::string& path) {
   return files::head(path, 4) == "\177ELF" ? "" : files::head(path);
 }
 
+bool replaces_shell(const Strings& words) { return words[0] == "exec" && words.size() > 1; }
+
 bool hides_gpus(const Environment& variables) {
   return std::ranges::any_of(Strings{"CUDA", "ROCR", "HIP"}, [&](const std::string& vendor) {
     return has({"", "-1", "none", "NoDevFiles"},
@@ -135,6 +137,8 @@ class Surveyor {
       habits_.installs = true;
       return inventory_.doubt_packages();
     }
+    if (!is_told(shell.variables.get("CUDA_VISIBLE_DEVICES")))
+      shell.certainty = std::max(shell.certainty, Certainty::likely);
     const Role role = role_of(words[0]);
     // A user's own ./test or ./time is not the system's.
     const bool is_own =
@@ -187,7 +191,17 @@ class Surveyor {
         shell.variables.set("PWD", kUntold);
       }
       // Such a step has other GPUs or none, and is checked when it starts.
-      if (has({"--gres=none", "--gres=gpu:0", "--gpus=0"}, word) || word.starts_with("--het-group"))
+      const bool chooses_gpus = word.starts_with("--gres") || word.starts_with("--gpus") ||
+                                word.starts_with("-G") ||
+                                (word.starts_with("--export") && holds(word, "_VISIBLE_DEVICES"));
+      const std::string& value =
+          holds(word, "=") || (word.starts_with("-G") && word != "-G") || i + 1 == words.size()
+              ? word
+              : words[i + 1];
+      const bool is_none = value.ends_with("none") || has({"0", "-G0"}, value) ||
+                           value.ends_with("=0") || value.ends_with(":0") ||
+                           holds(value, "_VISIBLE");
+      if ((chooses_gpus && is_none) || word.starts_with("--het-group"))
         shell.variables.set("CUDA_VISIBLE_DEVICES", "");
       if (word.starts_with('-') || word == "profile") continue;
       if (const std::string name = assigned_name(word); !name.empty()) {
@@ -250,6 +264,7 @@ class Surveyor {
     bool is_inline = false;
     for (size_t i = 1; i < words.size(); ++i) {
       if (words[i].starts_with('-')) {
+        if (has({"-n", "-s"}, words[i])) return;
         is_inline = is_inline || (!words[i].starts_with("--") && words[i].ends_with('c'));
         if (words[i].ends_with('o')) ++i;
       } else if (is_inline) {
@@ -306,7 +321,10 @@ class Surveyor {
     if (script.empty()) {
       note_environment(path_above(path, 2));
       if (reads_code_ && !rebuilds_ && !hides_gpus(shell.variables))
-        inventory_.add_program(path, shell.variables, shell.certainty);
+        // What could not be followed may have built it anew.
+        inventory_.add_program(
+            path, shell.variables,
+            std::max(shell.certainty, has_lost_track_ ? Certainty::likely : Certainty::certain));
       return;
     }
     Strings command = interpreter_of(script);
@@ -326,7 +344,7 @@ class Surveyor {
     const bool is_sourced = shell.variables.get("BASH_SOURCE") != shell.variables.get("0");
     std::vector<Environment> outer;
     bool may_have_returned = false;  // as a .bashrc does in a shell that is not interactive
-    for (const auto& [words, conditional, redirections] : shell_commands(script)) {
+    for (const auto& [words, conditional, redirections, is_doubtful] : shell_commands(script)) {
       if (++commands_ > kMostCommands) return;
       if (words[0] == "(") {
         if (outer.size() == kDeepestSubshell) commands_ = kMostCommands;
@@ -339,12 +357,19 @@ class Surveyor {
         may_have_returned = may_have_returned || (is_sourced && words[0] == "return");
         Shell branch{shell.variables, Certainty::possible, shell.depth};
         obey(words, branch);
+        // What follows may not be reached. An exit after "||" only gives up.
+        if (replaces_shell(words)) shell.certainty = Certainty::possible;
+        if (words[0] == "exit" && (words.size() == 1 || words[1] == "0"))
+          shell.certainty = std::max(shell.certainty, Certainty::likely);
         if (branch.variables.assignments() == shell.variables.assignments()) continue;
         blur(branch.variables, shell.variables);
         shell.variables = std::move(branch.variables);
       } else {
+        const Certainty around = shell.certainty;
+        if (is_doubtful) shell.certainty = std::max(around, Certainty::likely);
         obey(words, shell);
-        if (outer.empty() && has({"exit", "return"}, words[0])) return;
+        if (is_doubtful) shell.certainty = around;
+        if (outer.empty() && (has({"exit", "return"}, words[0]) || replaces_shell(words))) return;
       }
     }
   }
@@ -392,7 +417,7 @@ class Surveyor {
       apply_module_command(words, variables);
     } else if (role_of(name) == Role::conda && words.size() > 1 && words[1].ends_with("activate")) {
       apply_conda_command(words, variables);
-    } else if (has({"cp", "mv", "ln", "install"}, name)) {
+    } else if (has({"cp", "mv", "ln", "install", "rsync", "scp"}, name)) {
       const std::string target = full_path(words.back(), variables);
       replaced_.push_back(target);
       for (const auto& word : from(words, 1))

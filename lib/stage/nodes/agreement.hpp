@@ -35,6 +35,15 @@ class Agreement {
   void set(const std::string& name, const Agreed& agreed);
   Result<> flush();
 
+  // How far a node's growing file has been taken in. The node sends it again if a later item fails.
+  uint64_t& appended(const std::string& node, const ParcelItem& item) {
+    const int64_t start = item.base_size.value_or(0);
+    return appended_
+        .try_emplace(text("{} {} {} {}", node, start, item.base_modified.value_or(0), item.name),
+                     start)
+        .first->second;
+  }
+
  private:
   explicit Agreement(const Workspace& workspace)
       : workspace_(&workspace), scratch_(workspace.scratch()) {}
@@ -45,6 +54,7 @@ class Agreement {
   std::vector<Glob> own_results_;
   std::vector<Glob> own_checkpoints_;
   std::map<std::string, Agreed> agreed_;
+  std::map<std::string, uint64_t> appended_;
   std::string pending_;
 };
 

@@ -10,6 +10,7 @@
 #include "stage/baselines.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/manifest.hpp"
+#include "stage/nodes/exchange.hpp"
 
 namespace stagehand {
 
@@ -74,17 +75,27 @@ class Receiver {
     const std::string& name = item.name;
     const auto before = here();
     if (item.mode == 0) {
-      if (is_base(item) && !is_being_written(path_)) remove(name);
+      if (!is_base(item) || is_being_written(path_)) return {};
+      if (const std::string target = read_link(path_).value_or(""); is_exchanged(target))
+        note_superseded(workspace_, target);
+      remove(name);
       return {};
     }
     note_saved(item);
+    // So that the node hears of it, if the script removes it before the next step.
+    if (!agreement_.find(name) && !agreement_.is_own(name))
+      agreement_.set(name, {{.mode = static_cast<uint16_t>(item.mode & S_IFMT)}});
     if (item.info().is_directory()) return directories_.make(item);
     const bool is_free =
         !agreement_.is_own(name) && (!before || (!before->is_directory() && is_base(item)));
     if (item.grew && before && before->is_regular() && !item.is_kept &&
         (is_free || (*item.grew && has_only_gained_lines(name, *before))))
-      return append(item, is_free);
-    if (is_free && !is_being_written(path_) && put(name)) return note_kept(item, name);
+      return append(item, node, is_free);
+    const std::string earlier = read_link(path_).value_or("");
+    if (is_free && !is_being_written(path_) && put(name)) {
+      if (is_exchanged(earlier)) note_superseded(workspace_, earlier);
+      return note_kept(item, name);
+    }
     if (before && (holds(name, "__pycache__/") || is_equal(name))) return {};
     const std::string beside = text("{}.{}.{}", name, context_.job, node);
     path_ = join_path(scratch_, beside);
@@ -144,14 +155,16 @@ class Receiver {
   }
 
   // In place, so that it stays a file that the job has only appended to.
-  Result<> append(const ParcelItem& item, bool is_alone) {
+  Result<> append(const ParcelItem& item, const std::string& node, bool is_alone) {
     const Fd from = TRY(open_file(arrived_, O_RDONLY));
     const Fd to = TRY(open_file(path_, O_WRONLY | O_APPEND));
     std::string block(4U << 20U, '\0');
-    for (uint64_t at = item.base_size.value_or(0); at < contents_.size; at += block.size()) {
-      TRY(write_all(
-          to.get(),
-          std::string_view(block).substr(0, TRY(read_at(from.get(), block, at, arrived_))), path_));
+    uint64_t& at = agreement_.appended(node, item);
+    while (at < contents_.size) {
+      const size_t count = TRY(read_at(from.get(), block, at, arrived_));
+      if (count == 0) break;
+      TRY(write_all(to.get(), std::string_view(block).substr(0, count), path_));
+      at += count;
     }
     if (is_alone) TRY(keep_attributes(to.get(), path_, item.info(), 0));
     return {};
