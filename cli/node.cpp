@@ -11,6 +11,7 @@
 #include "job/messages.hpp"
 #include "job/task.hpp"
 #include "job/usher.hpp"
+#include "store/hub_talk.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 
@@ -55,6 +56,11 @@ const std::map<std::string_view, Chore>& chores() {
       {"refresh",
        {"the job may not see all that was written for it",
         [](const Job& job, const Environment&) { return refresh_copy(job); }}},
+      {"gather",
+       {"what the ranks wrote cannot be brought to the script",
+        [](const Job& job, const Environment&) {
+          return tell_hub(job.workspace.directory().path_of(kHubName), HubErrand::after_step);
+        }}},
       {"directory",
        {"the step's directory could not be made",
         [](const Job& job, const Environment& environment) {

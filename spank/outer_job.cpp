@@ -36,11 +36,6 @@ std::string& hub_of_step() {
   return *address;
 }
 
-Result<> tell_hub(const std::string& address, HubErrand errand) {
-  const auto hub = connect_to(address);
-  return hub ? ask_hub(*hub, {errand}) : Result<>{};
-}
-
 void run_in_job(const Settings& settings, const char* action, const Environment& job) {
   best_effort(run_attached({settings.program, "node", action}, job));
 }
@@ -100,6 +95,13 @@ Result<> prepare_step(const Settings& settings) {
   if (const auto workspace = job.find(variable::kWorkspace); workspace && hub_of_step().empty()) {
     hub_of_step() = join_path(*workspace, kHubName);
     TRY(tell_hub(hub_of_step(), HubErrand::before_step));
+    if (holds_any(read_file(text("/proc/{}/comm", getppid())).value_or(""),
+                  {"mpirun", "orterun", "prterun"})) {
+      if (job.find(variable::kProgram) && !job.find(variable::kWaits))
+        warn(
+            "mpirun may end before the other nodes' files have reached the script; call it from "
+            "bash by its bare name, or use srun");
+    }
   }
   if (!job.find(variable::kUsher)) return {};
   const Invocation invocation = guess_invocation();

@@ -89,6 +89,7 @@ class Starter {
     TRY(bring_command(workspace));
     add_variables(told_, job_variables(workspace));
     add_variables(told_, container_variables(workspace, environment_));
+    if (request_.is_script) add_variables(told_, launcher_variables(workspace.context));
     if (!request_.owns || request_.local_task != 0)
       note_task(workspace,
                 request_.supervised != 0 ? static_cast<pid_t>(request_.supervised) : getppid());

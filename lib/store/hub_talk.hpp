@@ -57,4 +57,10 @@ inline Result<> ask_hub(const Fd& hub, const HubRequest& request, NodeFault* fau
   return reply.failure.empty() ? Result<>{} : fail("{}", reply.failure);
 }
 
+// A job with one node has no hub.
+inline Result<> tell_hub(const std::string& address, HubErrand errand) {
+  const auto hub = connect_to(address);
+  return hub ? ask_hub(*hub, {errand}) : Result<>{};
+}
+
 }  // namespace stagehand

@@ -37,14 +37,15 @@ function rule.check(job, settings)
     remedy = "use --constraint=" .. feature,
     code = INVALID_FEATURE,
   }
-  local typed = (constraint or "") .. " " .. (preferred or "")
+  local typed = constraint or ""
   if typed:find("*", 1, true) or (typed:find("[", 1, true) and typed:find("[(&]")) then
     finding.action, finding.remedy =
       "reject", "leave out the counts and brackets in --constraint, since Slurm cannot combine them with that"
-  elseif with(constraint, feature) == constraint and (not preferred or with(preferred, feature) == preferred) then
+  elseif with(constraint, feature) == constraint and (preferred or constraint) == constraint then
     return nil
   end
-  local also = { prefer = preferred and with(preferred, feature) }
+  -- Slurm refuses a preference that no node meets, and runs a job by its preference alone if it can.
+  local also = { prefer = preferred and with(constraint, feature) }
   finding.fix =
     { field = "features", value = with(constraint, feature), also = also, told = "kept to nodes with " .. feature }
   return finding

@@ -10,7 +10,7 @@ namespace {
 // With "?" before each command that may never run.
 std::string outline(std::string_view script) {
   Strings all;
-  for (const auto& [words, conditional, redirections] : shell_commands(script)) {
+  for (const auto& [words, conditional, redirections, is_doubtful] : shell_commands(script)) {
     all.push_back((conditional ? "?" : "") + join(words, " "));
   }
   return join(all, "; ");
