@@ -28,7 +28,7 @@ descendants() {
 	for child in $(pgrep -P "$1"); do echo "$child" && descendants "$child"; done
 }
 
-progress() { cat "$1" 2>/dev/null | cksum; }
+progress() { cksum 2>/dev/null <"$1"; }
 has_moved_on() { [[ $(progress "$1") != "$2" ]] || job_is_over; }
 
 # chain GROWING_FILE STOP...: runs $LEG, and stops it in each way, at a random time after a save.

@@ -3,7 +3,7 @@ test_description='--stage with steps, saves, a second writer and faults'
 . "$(dirname "$0")/sharness.d/setup.bash"
 cluster_start
 
-new_project() { new_workdir && make_files run/in && cd run; }
+new_project() { new_workdir && make_files run/in && cd run || return; }
 was_staged() { has_line "^stagehand: staged .* of $PWD in place" "${1:-$OUT}"; }
 pause='echo ready; until [ -e ../go ]; do sleep 0.1; done'
 go_on() { make_files ../go && wait_job && cat "$OUT" >&2; }
