@@ -3,15 +3,16 @@ test_description='What a job is told'
 . "$(dirname "$0")/sharness.d/setup.bash"
 cluster_start
 
-test_expect_success 'a normal job gets two lines, around its own output' '
+test_expect_success 'a normal job gets two lines around its own output, and a receipt' '
 	new_workdir &&
 	make_files a b &&
 	run_job -w n1 --stage-in=a,b --wrap "echo working; cp a result" &&
-	sed -E "s/\([0-9.]+ ?[A-Za-z]+\)/(SIZE)/; s/ in [0-9.]+ s$/ in TIME/" "$OUT" >lines &&
+	sed -E "s/\([0-9.]+ ?[A-Za-z]+\)/(SIZE)/; s/ in [0-9.]+ s$/ in TIME/; s/[0-9.]+ .iB of/SIZE of/g" "$OUT" >lines &&
 	file_is lines \
 		"stagehand: staged 2 files (SIZE) into $CLUSTER/scr/n1/$JOB in TIME" \
 		working \
-		"stagehand: returned 1 file (SIZE) to $PWD in TIME"
+		"stagehand: returned 1 file (SIZE) to $PWD in TIME" \
+		"stagehand: the job used SIZE of memory and SIZE of scratch"
 '
 
 test_expect_success 'messages go to standard error alone' '

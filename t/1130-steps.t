@@ -15,7 +15,7 @@ test_expect_success 'steps share the scratch of their job, and results wait for 
 	EOF
 	job_ended COMPLETED 0:0 &&
 	file_is second a script b &&
-	same "$(grep -c ^stagehand: "$OUT")" 2
+	same "$(grep -c ^stagehand: "$OUT")" 3
 '
 
 test_expect_success 'a step keeps the directory that the script or -D gives it' '

@@ -74,17 +74,17 @@ test_expect_success 'two inputs with one destination fail the job with 66' '
 	fails_to_start data --stage-in="$PWD/one/data,$PWD/two/data"
 '
 
-test_expect_success 'a misspelt key fails a staged job with its file, line and the nearest key' '
+test_expect_success 'on a node that never had good settings, a misspelt key fails a staged job with its file, line and the nearest key' '
 	new_workdir &&
 	printf "scratch:\n  always: false\n  rots: [/scr]\n" >config &&
 	use_config <config &&
-	fails_to_start "stagehand\.yaml:3.*roots" --stage-scratch
+	rm -f /var/lib/stagehand/settings.* && fails_to_start "stagehand\.yaml:3.*roots" --stage-scratch --no-requeue
 '
 
-test_expect_success 'a file that is not YAML fails staged jobs and no others' '
+test_expect_success 'there, a file that is not YAML fails staged jobs and no others' '
 	new_workdir &&
 	use_config <<<"scratch: {roots: [" &&
-	fails_to_start "stagehand\.yaml:[12]" --stage-scratch &&
+	rm -f /var/lib/stagehand/settings.* && fails_to_start "stagehand\.yaml:[12]" --stage-scratch --no-requeue &&
 	run_job --gres=gpu:1 --wrap "touch ran" &&
 	job_ended COMPLETED 0:0 &&
 	test -e ran

@@ -28,7 +28,7 @@ descendants() {
 	for child in $(pgrep -P "$1"); do echo "$child" && descendants "$child"; done
 }
 
-progress() { cksum 2>/dev/null <"$1"; }
+progress() { cksum "$1" 2>/dev/null || true; }
 has_moved_on() { [[ $(progress "$1") != "$2" ]] || job_is_over; }
 
 # chain GROWING_FILE STOP...: runs $LEG, and stops it in each way, at a random time after a save.

@@ -89,7 +89,7 @@ test_expect_success 'but a result that the user has had, and moved, is not sent 
 
 test_expect_success "gc asks a run's own cluster, and about that job alone" '
 	new_workdir && write_script ~alice/spy/squeue <<<"echo \$SLURM_CONF \$* >>$PWD/asked; exec /usr/bin/squeue \"\$@\"" &&
-	submit_script -N2 --stage-chdir=yes <<<"srun -N1 -w n2 touch result; scancel \$SLURM_JOB_ID.0; $pause" && wait_for_line ^ready &&
+	submit_script -N2 --stage-chdir=yes <<<"srun -N1 -w n2 touch result; scancel -s KILL \$SLURM_JOB_ID.0; $pause" && wait_for_line ^ready &&
 	wait_until eval "[[ -z \$(squeue -hs -j $JOB.0 -o %i) ]]" &&
 	same "$(PATH=$SANDBOX/home/alice/spy:$PATH STAGEHAND_CONFIG=$CLUSTER/stagehand.yaml SLURM_CONF=/dev/null outcome n2)" running &&
 	same "$(wc -l <asked)" 1 && has_line "^$SLURM_CONF .*--jobs=$JOB " asked &&
@@ -99,7 +99,7 @@ test_expect_success "gc asks a run's own cluster, and about that job alone" '
 test_expect_success 'an epilog that finds the settings broken says so, and keeps to those that the job had' '
 	add_config "  rescue_dir: $SANDBOX/home/%u/rescued" &&
 	start --stage-out=result:out/ && as_user mkdir -m 555 out && echo "scrach: {" >>"$CLUSTER/stagehand.yaml" &&
-	kill_outright && is_logged "stagehand.yaml.*that it started with" && file_is ~alice/rescued/result precious
+	kill_outright && wait_for_line "stagehand.yaml.*its last good settings" "$SYSLOG" && file_is ~alice/rescued/result precious
 '
 
 test_expect_success 'so does one that finds them gone' '

@@ -10,7 +10,7 @@ go_on() { make_files ../go && wait_job && cat "$OUT" >&2; }
 # runs_unstaged REASON SBATCH_ARGUMENT...
 runs_unstaged() {
 	run_script -o "$SANDBOX/home/alice/said" "${@:2}" <<<"${SCRIPT-}; grep -c /copy /proc/self/mountinfo; true" && job_ended COMPLETED 0:0 &&
-		has_line "^stagehand: the job runs unstaged: .*$1" ~alice/said && same "$(grep -c ^stagehand: ~alice/said)" 1 && has_line ^0 ~alice/said
+		has_line "^stagehand: the job runs unstaged: .*$1" ~alice/said && same "$(grep -v "the job used" ~alice/said | grep -c ^stagehand:)" 1 && has_line ^0 ~alice/said
 }
 SCRIPT=true
 

@@ -18,7 +18,7 @@ test_expect_success 'it is registered' '
 test_expect_success 'commands, also those of policy, and also after --config' '
 	same "$(offers gpu)" "gpu-check gpus" &&
 	same "$(offers --config plan pl)" plan &&
-	same "$(offers policy "")" "audit install"
+	same "$(offers policy "")" "audit install replay report waive"
 '
 
 test_expect_success 'the options of the command at hand' '

@@ -94,7 +94,7 @@ test_expect_success 'features still choose the node, with staging too' '
 test_expect_success 'an old PyTorch is warned of on the A100, and --gpu-arch=auto keeps it off' '
 	new_workdir &&
 	make_venv "$ALICE/venvs/torch" && add_torch "$ALICE/venvs/torch" sm_37,sm_50,sm_60,sm_70 &&
-	write_script job.sh <<<"source ~/venvs/torch/bin/activate; python -c pass" &&
+	write_script job.sh <<<"source ~/venvs/torch/bin/activate; python -c \"import torch\"" &&
 	run_job --gres=gpu:1 -w g3 job.sh &&
 	has_line "warning: .*A100.*too new" "$OUT" &&
 	submit_held --gres=gpu:1 --gpu-arch=auto job.sh &&
@@ -107,7 +107,7 @@ test_expect_success 'example: pytorch-preemptible.sh resumes on another node aft
 	new_workdir && copy_example pytorch-preemptible.sh &&
 	write_file train.py <<-\EOF &&
 		# A stand-in for training, which waits to be preempted after its first epoch.
-		import os, pathlib, signal, sys
+		import os, pathlib, signal, sys, torch
 		data, checkpoint = map(pathlib.Path, sys.argv[2::2])
 		epoch = int(checkpoint.read_text()) + 1 if checkpoint.exists() else 1
 		print("epoch", epoch, len(list(data.glob("*/*.jpg"))), os.environ["SLURMD_NODENAME"], flush=True)

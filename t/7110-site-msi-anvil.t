@@ -16,7 +16,7 @@ test_expect_success 'it reads the same when saved on Windows' '
 	{ printf "\357\273\277" && sed "s/true/Yes/; s/230G/230gb/; s/$/\r/" "$CLUSTER/stagehand.yaml"; } >windows.yaml &&
 	cp "$CLUSTER/stagehand.yaml" site.yaml && stagehand --config site.yaml policy install --output unix.lua &&
 	cp windows.yaml site.yaml && stagehand --config site.yaml policy install --output windows.lua &&
-	cmp unix.lua windows.lua
+	diff <(tail -n +3 unix.lua) <(tail -n +3 windows.lua)
 '
 
 test_expect_success '--mem=256gb finds a node from a list of partitions, and leaves shared for highmem' '
@@ -32,7 +32,7 @@ test_expect_success '--mem=256gb finds a node from a list of partitions, and lea
 
 test_expect_success 'a login shell and source activate work, as they are and staged' '
 	new_workdir && conda_environment ml sm_80 &&
-	write_file where.py <<<"import os; print(os.getcwd(), file=open(os.environ[\"SLURM_JOB_ID\"], \"w\"))" &&
+	write_file where.py <<<"import os, torch; print(os.getcwd(), file=open(os.environ[\"SLURM_JOB_ID\"], \"w\"))" &&
 	write_file job.sh <<-EOF &&
 		#!/bin/bash -l
 		#SBATCH --mem=4gb

@@ -23,7 +23,7 @@ test_expect_success 'each partition keeps its account, time and number of GPUs' 
 
 test_expect_success 'a script that activates conda runs on cn-m-1, as it is and staged' '
 	new_workdir && conda_environment audio sm_70,sm_75 &&
-	write_file train.py <<<"import os; print(os.getcwd(), file=open(os.environ[\"RESULT\"], \"w\"))" &&
+	write_file train.py <<<"import os, torch; print(os.getcwd(), file=open(os.environ[\"RESULT\"], \"w\"))" &&
 	write_script job.sh <<-\EOF &&
 		#SBATCH -A soundbendor -p soundbendor -w cn-m-1
 		#SBATCH --gres=gpu:1 --mem=8G -t 3-00:00:00 --export=ALL

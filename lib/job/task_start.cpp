@@ -289,6 +289,10 @@ class Starter {
   // Slurm empties a job's private /tmp before the epilog could return anything from it.
   [[nodiscard]] Result<std::string> own_root(const Workspace& workspace) const {
     std::string root = temporary_root(given_tmpdir());
+    // A site that gives each job a /tmp of its own has chosen where that is.
+    if (root == "/var/tmp" && root != given_tmpdir() &&
+        PrivateDirectories(slurm_conf_path(environment_), request_.node).hold("/tmp"))
+      root = "/tmp";
     if (!setting_.has_epilog || final_order(workspace.context).empty()) return root;
     const PrivateDirectories emptied(slurm_conf_path(environment_), request_.node);
     if (!emptied.hold(root)) return root;

@@ -84,6 +84,9 @@ class Follower {
   void read(const std::string& source, const std::string& directory, Certainty certainty) {
     hides_gpu_ = hides_gpu_ || (!is_installed(directory) &&
                                 holds_any(source, {"_VISIBLE_DEVICES", "JAX_PLATFORM"}));
+    is_dynamic_ =
+        is_dynamic_ || (!is_installed(directory) &&
+                        holds_any(source, {"import_module", "__import__", "runpy", "hydra"}));
     for (auto& one : imports_in(source))
       due_.push_back({{std::move(one.name), std::max(certainty, one.certainty)}, directory});
   }
@@ -94,6 +97,7 @@ class Follower {
     for (auto& [name, package] : found_.packages) {
       if (hides_gpu_) package.certainty = std::max(package.certainty, Certainty::likely);
     }
+    found_.is_known = !is_dynamic_;
     return std::move(found_);
   }
 
@@ -196,6 +200,7 @@ class Follower {
   std::map<std::string, size_t> read_of_;
   Imports found_;
   bool hides_gpu_ = false;
+  bool is_dynamic_ = false;
 };
 
 }  // namespace
@@ -236,8 +241,9 @@ Imports imports_of(const Strings& words, const Strings& sites, const Environment
   if (has({"torchrun", "deepspeed", "accelerate"}, base_name(words[0]))) follower.want("torch");
   Imports imports = std::move(follower).follow();
   imports.is_known =
-      is_inline || (!script.empty() && !script.ends_with(".ipynb")) ||
-      (!module.empty() && !holds_any(module, {"pytest", "jupyter", "IPython", "ipykernel"}));
+      imports.is_known &&
+      (is_inline || (!script.empty() && !script.ends_with(".ipynb")) ||
+       (!module.empty() && !holds_any(module, {"pytest", "jupyter", "IPython", "ipykernel"})));
   return imports;
 }
 

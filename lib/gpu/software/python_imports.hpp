@@ -15,7 +15,7 @@ struct Imported {
 
 struct Imports {
   std::map<std::string, Imported> packages;  // by their top names; those that are installed
-  bool is_known = false;                     // the program's own source was found
+  bool is_known = false;  // the program's own source was found, and names what it imports
 };
 
 // For the words of a command whose role is python. `sites` is its sys.path.
