@@ -28,6 +28,10 @@ enum Column : uint8_t {
   kColumns
 };
 
+constexpr const char* kFormat =
+    "--format=JobID,User,UID,Account,QOS,Partition,ReqTRES,TimelimitRaw,Start,End,AdminComment,"
+    "SubmitLine";
+
 struct PastArray {
   Strings row;
   int64_t tasks = 0;
@@ -60,14 +64,12 @@ PastJob as_job(const Strings& row, std::string_view array) {
 Result<std::map<PastJob, int64_t>> past_jobs(Seconds since) {
   Environment environment = Environment::of_process();
   environment.set("SLURM_TIME_FORMAT", "%s");
-  const std::string lines =
-      TRY(output_of({.arguments = {slurm_program("sacct"), "--allusers", "--allocations",
-                                   "--noheader", "--parsable2", "--noconvert",
-                                   text("--starttime=now-{}", since.count()), "--endtime=now",
-                                   "--format=JobID,User,UID,Account,QOS,Partition,ReqTRES,"
-                                   "TimelimitRaw,Start,End,AdminComment,SubmitLine"},
-                     .environment = environment,
-                     .limit = 30min}));
+  const std::string lines = TRY(
+      output_of({.arguments = {slurm_program("sacct"), "--allusers", "--allocations", "--noheader",
+                               "--parsable2", "--noconvert",
+                               text("--starttime=now-{}", since.count()), "--endtime=now", kFormat},
+                 .environment = environment,
+                 .limit = 30min}));
   std::map<PastJob, int64_t> jobs;
   std::map<std::string, PastArray> arrays;
   for (const auto& line : split(lines, "\n")) {

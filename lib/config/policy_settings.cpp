@@ -66,7 +66,7 @@ Result<Value> partition_name(const YamlNode& node) {
 
 Result<Value> slurm_name(const YamlNode& node) {
   if (node.says_none()) return false;
-  const std::string name = TRY(node.scalar());
+  std::string name = TRY(node.scalar());
   if (name.empty() || name.find_first_of(" \t\r\n,:=&|()[]*") != std::string::npos)
     return node.error(excerpt(name) + " is not one name");
   return name;

@@ -26,7 +26,7 @@ class Crew {
   // that cannot be staged for reasons of their own.
   static Result<Crew> start(const std::vector<Party>& parties, const Environment& environment,
                             const std::string& work, CrewOrder greeting, NodeFault& fault);
-  Crew(Crew&&) = default;
+  Crew(Crew&&) noexcept = default;
   Crew& operator=(Crew&&) = default;
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;

@@ -206,8 +206,7 @@ Result<> Fleet::gather() {
     for (auto& name : more.value_or(Strings{})) add_once(conflicts, std::move(name));
   }
   // A node that has sent a parcel holds its lock until it hears.
-  const auto confirmed =
-      taken.words.empty() && problems.count == 0 ? Result<>{} : crew_->tell(taken);
+  auto confirmed = taken.words.empty() && problems.count == 0 ? Result<>{} : crew_->tell(taken);
   pass_on_what_was_said();
   has_conflicts_ = has_conflicts_ || !conflicts.empty();
   if (!conflicts.empty())

@@ -116,7 +116,7 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
     job.own_directories.push_back(temporary_root(environment.get("TMPDIR")));
   const Result<> mounting = request.cannot_mount ? fail("{}", *request.cannot_mount) : Result<>{};
 
-  const Strings prefixes = TRY(environments_of(context, environment, habits));
+  Strings prefixes = TRY(environments_of(context, environment, habits));
   if (context.plan.environments && prefixes.empty())
     tell(
         "no Python environment is staged, since none was found in the job's command; name it with "

@@ -59,7 +59,7 @@ std::optional<ProjectRun> project_run(const Strings& words, const Environment& v
                                                                        : "";
   }
   if (!runs) return std::nullopt;
-  const auto value_of = [&](const Strings& names, std::string otherwise) {
+  const auto value_of = [&](const Strings& names, const std::string& otherwise) {
     const auto given = std::ranges::find_if(
         names, [&](const std::string& name) { return options.contains(name); });
     return given == names.end() ? otherwise : options[*given];

@@ -94,7 +94,7 @@ class Installer {
     if (!was_seen && (holds(name, kBytecode) || same_contents(arrival.holder, arrival.temporary,
                                                               arrival.directory, arrival.name)))
       return "";
-    const std::string landing = was_seen ? arrival.name : arrival.name + job_.context().suffix();
+    std::string landing = was_seen ? arrival.name : arrival.name + job_.context().suffix();
     TRY(arrival.holder.rename(arrival.temporary, arrival.directory, landing));
     return landing;
   }
