@@ -66,7 +66,8 @@ bool LinkFate::has_work(const std::string& directory) const {
       found_work = true;
     return Choice::leave;
   };
-  return list_routes({{directory, "/"}}, look, 1, Access::force).problems.count > 0 || found_work;
+  const std::vector<Route> routes(1, Route{directory, "/"});
+  return list_routes(routes, look, 1, Access::force).problems.count > 0 || found_work;
 }
 
 // Whether it returns, or is an input that the origin still has.
