@@ -141,7 +141,9 @@ test_expect_success 'a heterogeneous job has one directory too' '
 # has not, so a rank asks the launcher's helper on its node.
 own_node='export $(grep -zE "^(STAGE_DIR|SLURMD_NODENAME)=" /proc/$PPID/environ | xargs -0)'
 for launcher in "mpiexec.mpich -launcher slurm -ppn 1" "mpirun.openmpi --mca plm slurm --mca if_base_retain_loopback 1 --mca oob_tcp_if_include lo --map-by node --bind-to none"; do
-	test_expect_success "${launcher%% *} finds what the script made, and the script what its ranks wrote" '
+	# Open MPI 5 cannot start its daemons on loopback alone, staged or not.
+	works=NEVER && new_workdir && run_script -N3 <<<"$launcher -n 3 true" 2>/dev/null && [[ $(job_field JobState) == COMPLETED ]] && works=
+	test_expect_success $works "${launcher%% *} finds what the script made, and the script what its ranks wrote" '
 		new_workdir && make_files in && write_script ~alice/rank <<<"$own_node; cd \$STAGE_DIR; cat in params >\$SLURMD_NODENAME; pwd >>\$SLURMD_NODENAME" &&
 		run_script -N3 --stage-in=in <<<"echo p >params; $launcher -n 3 ~/rank; cat n? >all" && job_ended COMPLETED 0:0 &&
 		same "$(xargs <all)" "$(echo "in p $CLUSTER/scr/n"{1..3}"/$JOB")"
