@@ -25,9 +25,9 @@ fi
 test_expect_success RUN_IN_JOB 'under RunInJob, which doctor reports, gc does the work of the epilog' '
 	new_workdir &&
 	test_expect_code 1 stagehand doctor --skip policy >found && has_line "PrologFlags=RunInJob" found &&
-	submit -w n1 --stage-chdir=yes --wrap "pwd >where; echo ready; sleep infinity" &&
+	submit -w n1 --stage-chdir=yes --wrap "pwd >where; echo ready \$PPID; sleep infinity" &&
 	wait_for_line ^ready &&
-	scancel --signal=KILL --full "$JOB" && wait_job &&
+	kill -KILL "$(sed -n "s/^ready //p" "$OUT")" && wait_job &&
 	test ! -e where && gc_on n1 &&
 	came_from_scratch where &&
 	scratch_is_removed && no_node_is_drained
