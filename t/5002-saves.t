@@ -175,6 +175,12 @@ test_expect_success 'the wait for a predecessor is announced and bounded, and ot
 	! job_is_over "$first" && wait_job "$first"
 '
 
+test_expect_success 'a checkpoint that has become smaller is saved, though it never rests' '
+	new_workdir && write_file state <<<"a long old state" &&
+	submit_script --stage-chdir=yes --stage-checkpoint=state --stage-every=1s <<<"while sleep 0.3; do echo new >t; mv t state; done" &&
+	wait_for_line ^new state && scancel "$JOB" && wait_job
+'
+
 test_expect_success 'no scratch is left and no node is drained' '
 	scratch_is_removed && no_node_is_drained
 '

@@ -66,7 +66,8 @@ bool CheckpointChoice::is_ready(const Found& file, std::string_view name) const 
   if (!is_recent(file.info)) return true;
   const int64_t interval = context_.plan.checkpoint_interval().count() * kNanosecondsASecond;
   const auto last = info_of(file.destination);
-  return last ? file.info.size >= last->size
+  // A smaller one may be in the making, but a program may also never pause.
+  return last ? file.info.size >= last->size || (seen_whole && order_.occasion == Occasion::overdue)
               : seen_whole || wall_clock() - context_.started > 2 * interval;
 }
 
