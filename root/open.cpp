@@ -103,7 +103,7 @@ Result<bool> adopt(const Dir& root, const std::string& name, Run& run) {
     if (!is_mount && !root.remove_empty(name)) TRY(root.rename(name, root, found_name(name)));
     return false;
   }
-  fchmodat(directory->fd(), ".", 0700, 0);
+  if (fchmodat(directory->fd(), ".", 0700, 0) != 0) return cannot("close", root.path_of(name));
   if (is_mount) run.given = root.path_of(name);
   if (!is_mount) run.scratch = root.path_of(name);
   run.scratch_inode = info.inode;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "copy/listing.hpp"
 #include "stage/manifest.hpp"
@@ -62,7 +63,8 @@ Result<> put_down(const Workspace& workspace, const Dir& halfway, const std::str
     way = join_path(way, part);
     if (holder.make_child(part, 0700)) {
       const mode_t inherited = TRY(holder.info(part)).mode & S_ISGID;
-      fchmodat(holder.fd(), part.c_str(), TRY(info_of(way)).permissions() | S_IRWXU | inherited, 0);
+      std::ignore = fchmodat(holder.fd(), part.c_str(),
+                             TRY(info_of(way)).permissions() | S_IRWXU | inherited, 0);
     }
     holder = TRY(holder.child(part));
   }

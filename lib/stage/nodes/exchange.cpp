@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "stage/nodes/parcel.hpp"
