@@ -108,6 +108,11 @@ Invocation guess_invocation() {
   return invocation;
 }
 
+bool starts_mpi_daemons() {
+  return std::ranges::any_of(
+      command_line(), [](const char* word) { return has({"orted", "prted"}, base_name(word)); });
+}
+
 bool types_megabytes() {
   const Strings words(command_line().begin(), command_line().end());
   return std::ranges::any_of(

@@ -28,6 +28,9 @@ void peek_at_script();
 
 Invocation guess_invocation();
 
+// Whether this srun is the one by which Open MPI starts its daemons.
+bool starts_mpi_daemons();
+
 // Whether the command line asks for memory with an M, which slurmctld is not told.
 bool types_megabytes();
 

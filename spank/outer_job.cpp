@@ -36,6 +36,15 @@ std::string& hub_of_step() {
   return *address;
 }
 
+// The connection stays open until this process ends.
+void hold_launcher(const std::string& workspace) {
+  static const auto* const hold = new Result<Fd>(connect_to(join_path(workspace, kHoldName)));
+  if (*hold && trim(exchange_lines((*hold)->get(), text("{}\n", getppid()))).empty())
+    warn(
+        "this node lets no process trace another, so mpirun may end before the other nodes' files "
+        "have reached the script; call mpirun from bash by its bare name, or use srun");
+}
+
 void run_in_job(const Settings& settings, const char* action, const Environment& job) {
   best_effort(run_attached({settings.program, "node", action}, job));
 }
@@ -95,13 +104,8 @@ Result<> prepare_step(const Settings& settings) {
   if (const auto workspace = job.find(variable::kWorkspace); workspace && hub_of_step().empty()) {
     hub_of_step() = join_path(*workspace, kHubName);
     TRY(tell_hub(hub_of_step(), HubErrand::before_step));
-    if (holds_any(read_file(text("/proc/{}/comm", getppid())).value_or(""),
-                  {"mpirun", "orterun", "prterun"})) {
-      if (job.find(variable::kProgram) && !job.find(variable::kWaits))
-        warn(
-            "mpirun may end before the other nodes' files have reached the script; call it from "
-            "bash by its bare name, or use srun");
-    }
+    if (job.find(variable::kProgram) && !job.find(variable::kWaits) && starts_mpi_daemons())
+      hold_launcher(*workspace);
   }
   if (!job.find(variable::kUsher)) return {};
   const Invocation invocation = guess_invocation();

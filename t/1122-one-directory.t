@@ -42,7 +42,7 @@ test_expect_success 'what is large is reached through the origin, and comes home
 	add_config "transfer: {gather: 100K}" && new_workdir &&
 	run_script -N3 --stage-chdir=yes --stage-out="kept*,sums,kinds" <<-\EOF &&
 		srun sh -c "seq \$SLURM_PROCID 99999 | tee big\$SLURM_PROCID >dropped\$SLURM_PROCID"
-		stat -c %F big0 big1 >kinds; for i in 0 1 2; do mv big$i kept$i; done; srun -N1 -n1 -w n3 sh -c "echo 0 >>kept1; cksum kept? >sums"
+		stat -c %F big0 big1 >kinds; for i in 0 1 2; do perl -e "rename q(big$i), q(kept$i)"; done; srun -N1 -n1 -w n3 sh -c "echo 0 >>kept1; cksum kept? >sums"
 	EOF
 	job_ended COMPLETED 0:0 && file_is kinds "regular file" "symbolic link" && has_line "transfer.gather" "$OUT" &&
 	same "$(cksum kept?)" "$(<sums)" && files_are . kept{0..2} sums kinds && same "$(find . -type l -o -name ".stagehand*")" ""
@@ -51,10 +51,77 @@ test_expect_success 'what is large is reached through the origin, and comes home
 test_expect_success 'a large file is not lost if the script moves its link away' '
 	add_config "transfer: {gather: 100K}" && new_workdir && as_user mkdir out "$PWD.far" &&
 	run_script -N3 --stage-chdir=yes <<-\EOF &&
-		srun sh -c "seq 99999 >big\$SLURM_PROCID"; mv big1 $STAGE_ORIGIN/out; mv big2 $STAGE_ORIGIN.far
+		srun sh -c "seq 99999 >big\$SLURM_PROCID"; move=$(which mv); $move big1 $STAGE_ORIGIN/out; $move big2 $STAGE_ORIGIN.far
 	EOF
 	job_ended COMPLETED 0:0 && test ! -L out/big1 && seq 99999 | cmp - out/big1 && seq 99999 | cmp - "$PWD.far/big2" &&
 	has_line "1 large file .* kept in" "$OUT"
+'
+
+for then in "tar cf all.tar out" "python3 -m tarfile -c all.tar out" "cp -r out copy; srun sh -c \"date >out/\\\$SLURM_PROCID\"; tar cf all.tar -C copy --transform s,^.,out, ."; do
+	test_expect_success "a script that would take a link for the file gets the file: ${then%% *}" '
+		add_config "transfer: {gather: 100K}" && new_workdir &&
+		run_script -N3 --stage-chdir=yes --stage-out=all.tar <<<"mkdir out; srun sh -c \"seq 99999 >out/\\\$SLURM_PROCID\"; $then" &&
+		job_ended COMPLETED 0:0 && files_are . all.tar && tar xOf all.tar out/2 | cmp - <(seq 99999)
+	'
+done
+
+test_expect_success 'and one that merges and removes large files leaves only what it would have left' '
+	add_config "transfer: {gather: 100K}" && new_workdir &&
+	run_script -N3 --stage-chdir=yes <<<"srun sh -c \"seq 99999 >part\\\$SLURM_PROCID\"; cat part? >all; rm part?" &&
+	job_ended COMPLETED 0:0 && files_are . all && same "$(wc -l <all)" 299997
+'
+
+test_expect_success 'where the first node has no room for them, the files behind archived links are kept' '
+	mount -t tmpfs -o size=4m,mode=755 tmpfs "$CLUSTER/scr/n1" && test_when_finished "umount -l $CLUSTER/scr/n1" && new_workdir &&
+	run_script -w n1,n2 --stage-chdir=yes --stage-out=all.tar <<<"srun -N1 -n1 -w n2 sh -c \"seq 999999 >big\"; tar cf all.tar big" &&
+	job_ended COMPLETED 0:0 && has_line "warning: n1 has no room" "$OUT" && has_line "1 large file .* kept in" "$OUT" &&
+	tar xf all.tar && seq 999999 | cmp - big
+'
+
+test_expect_success 'a node that writes alone may send all that transfer.gather allows' '
+	add_config "transfer: {gather: 800K}" && new_workdir &&
+	run_script -N3 --stage-chdir=yes <<<"srun -N1 -n1 -w n2 sh -c \"seq 99999 >f\"; stat -c %F f >kind" && file_is kind "regular file"
+'
+
+test_expect_success 'equal large files are one file, and no other user can read them on their way' '
+	add_config "transfer: {gather: 100K}" && new_workdir &&
+	run_script -N3 --stage-chdir=yes <<<"srun sh -c \"seq 99999 >same\"; stat -c %a \$STAGE_ORIGIN/.stagehand-steps-* >mode" &&
+	job_ended COMPLETED 0:0 && files_are . same mode && file_is mode 700
+'
+
+test_expect_success 'a file keeps the group that another node gave it' '
+	new_workdir && run_script -w n1,n2 --stage-chdir=yes <<<"srun -N1 -n1 -w n2 sh -c \"mkdir d; touch f; chgrp lab d f; chmod 640 f\"" &&
+	same "$(stat -c %G d f | xargs)" "lab lab"
+'
+
+test_expect_success 'the nodes share a directory though nothing is to return' '
+	new_workdir && make_files in &&
+	run_script -N3 --stage-in=in --stage-out=none <<<"echo p >params; srun sh -c \"cat params >r\\\$SLURM_PROCID\"; cp r? \$STAGE_ORIGIN" &&
+	job_ended COMPLETED 0:0 && files_are . in r{0..2} && file_is r2 p
+'
+
+test_expect_success 'and though the origin cannot be written' '
+	new_workdir && as_user mkdir -m 555 origin &&
+	run_script -N2 -D origin -o "$PWD/out" --stage-chdir=yes --stage-out="sum:$PWD/" <<<"srun -N1 -n1 -w n2 sh -c \"seq 99999 >f\" && cksum <f >sum" &&
+	job_ended COMPLETED 0:0 && file_is sum "$(seq 99999 | cksum)"
+'
+
+test_expect_success 'a directory that a node has removed can be made again' '
+	new_workdir &&
+	run_script -w n1,n2 --stage-chdir=yes <<<"set -e; for i in 1 2; do mkdir work; srun -N1 -n1 -w n2 sh -c \"touch work/t && rm -r work\"; done" &&
+	job_ended COMPLETED 0:0
+'
+
+test_expect_success 'equal lines add up where the script appends them, and only there' '
+	new_workdir && write_script ~alice/equal <<<": >status; : >old; srun sh -c \"echo done >status; echo x >>old; echo x >>new\"" &&
+	as_user mkdir plain staged && run_job -N3 -D plain -o "$PWD/out" ~alice/equal &&
+	run_job -N3 -D staged -o "$PWD/out" --stage-chdir=yes ~alice/equal && job_ended COMPLETED 0:0 && same_tree plain staged
+'
+
+test_expect_success 'many steps at once all get their input and give their output' '
+	new_workdir &&
+	run_script -N3 --stage-chdir=yes <<<"for i in {10..29}; do echo \$i >in\$i; srun --overlap -N1 -n1 -w n\$((i % 2 + 2)) cp in\$i out\$i && cat out\$i >seen\$i & done; wait" &&
+	job_ended COMPLETED 0:0 && same "$(cat seen* | xargs)" "$(echo {10..29})"
 '
 
 test_expect_success 'what the script removes at once is gone from the node that made it' '
@@ -90,9 +157,11 @@ test_expect_success 'where the broadcast fails, nodes read for themselves, and s
 	has_line "warning: .*read them for themselves: .*broken" "$OUT" && has_line "^ *3 $(cat in in | cksum)$" seen
 '
 
-test_expect_success 'and so they do where no step can be started' '
+test_expect_success 'and so they do where no step can be started, unless the script would then miss their files' '
 	new_workdir && make_files in && instead srun <<<"[[ \$* != *stagehand* ]] || exit 1; exec /usr/bin/srun \"\$@\"" &&
-	run_script -N2 --stage-in=in <<<"srun cat in >seen" && job_ended COMPLETED 0:0 && has_line "warning: .*cannot be reached" "$OUT" && file_is seen in in
+	run_script -N2 --stage-in=in --stage-chdir=no <<<"srun sh -c \"cat \\\$STAGE_DIR/in\" >seen" && job_ended COMPLETED 0:0 &&
+	has_line "warning: .*cannot be reached" "$OUT" && file_is seen in in &&
+	run_script -N2 --stage-in=in <<<"echo started" && job_ended FAILED 66:0 && has_no_line ^started "$OUT"
 '
 
 test_expect_success 'the job goes on when its crew is cancelled or signalled' '
@@ -105,6 +174,15 @@ test_expect_success 'after scancel, what was gathered and what was not both come
 	new_workdir && make_files log &&
 	submit_script -N2 --stage-in=log <<<"srun -N1 -n1 -w n2 sh -c \"echo 1 >>log; echo 1 >a\"; srun -N1 -n1 -w n2 sh -c \"echo 2 >b; echo ready; sleep 600\"" &&
 	wait_for_line ^ready && scancel "$JOB" && wait_job && files_are . log a b && file_is log log 1
+'
+
+test_expect_success 'after scancel, the latest version of a file gets its name, though an older one came first' '
+	new_workdir &&
+	submit_script -w n1,n2 --stage-chdir=yes <<-\EOF &&
+		srun -N1 -n1 -w n2 sh -c "echo 1 >traj"; stagehand put traj
+		srun -N1 -n1 -w n2 sh -c "echo 2 >>traj; echo ready; sleep 600"
+	EOF
+	wait_for_line ^ready && file_is traj 1 && scancel "$JOB" && wait_job && file_is traj 1 2 && files_are . traj
 '
 
 test_expect_success 'a checkpoint of another node can be read by the script, and is saved once' '
@@ -128,6 +206,16 @@ test_expect_success 'under salloc, the shell and the nodes see what the others w
 	has_line "^ *3 edited in in in in in in$" seen
 '
 
+test_expect_success 'and what the shell or a node has removed or brought back' '
+	new_workdir && make_files in && write_script ~alice/shell <<-\EOF &&
+		set -e; look() { srun sh -c "ls | xargs" | uniq -c | xargs; }
+		srun -N1 -n1 -w n2 touch made brief; look; mv in ../in.$$; mv made ../made.$$; look
+		mv ../in.$$ in; mv ../made.$$ made; srun -N1 -n1 -w n2 rm brief; look
+	EOF
+	salloc -N3 --stage-in=in ~alice/shell >~alice/seen && file_is ~alice/seen "3 brief in made" "3 brief" "3 in made" &&
+	wait_until eval "[[ -z \$(squeue -h) ]]" && files_are . in made
+'
+
 test_expect_success 'a heterogeneous job has one directory too' '
 	new_workdir && random_file in 1M && write_script job <<-\EOF &&
 		echo p >params; srun sh -c "cat params >\$SLURMD_NODENAME" : sh -c "cksum <in >>\$SLURMD_NODENAME; cat params >>\$SLURMD_NODENAME"
@@ -143,11 +231,13 @@ own_node='export $(grep -zE "^(STAGE_DIR|SLURMD_NODENAME)=" /proc/$PPID/environ 
 for launcher in "mpiexec.mpich -launcher slurm -ppn 1" "mpirun.openmpi --mca plm slurm --mca if_base_retain_loopback 1 --mca oob_tcp_if_include lo --map-by node --bind-to none"; do
 	# Open MPI 5 cannot start its daemons on loopback alone, staged or not.
 	works=NEVER && new_workdir && run_script -N3 <<<"$launcher -n 3 true" 2>/dev/null && [[ $(job_field JobState) == COMPLETED ]] && works=
-	test_expect_success $works "${launcher%% *} finds what the script made, and the script what its ranks wrote" '
-		new_workdir && make_files in && write_script ~alice/rank <<<"$own_node; cd \$STAGE_DIR; cat in params >\$SLURMD_NODENAME; pwd >>\$SLURMD_NODENAME" &&
-		run_script -N3 --stage-in=in <<<"echo p >params; $launcher -n 3 ~/rank; cat n? >all" && job_ended COMPLETED 0:0 &&
-		same "$(xargs <all)" "$(echo "in p $CLUSTER/scr/n"{1..3}"/$JOB")"
-	'
+	for path in "" /usr/bin/; do
+		test_expect_success $works "${path}${launcher%% *} finds what the script made, and the script what its ranks wrote" '
+			new_workdir && make_files in && add_config "transfer: {bandwidth: 10M, gather: 1M}" && write_script ~alice/rank <<<"$own_node; cd \$STAGE_DIR; head -c 5M /dev/zero >big.\$SLURMD_NODENAME; cat in params >\$SLURMD_NODENAME; pwd >>\$SLURMD_NODENAME" &&
+			run_script -N3 --stage-in=in <<<"echo p >params; $path$launcher -n 3 ~/rank; cat n? >all" && job_ended COMPLETED 0:0 && has_no_line warning "$OUT" &&
+			same "$(xargs <all)" "$(echo "in p $CLUSTER/scr/n"{1..3}"/$JOB")"
+		'
+	done
 done
 
 test_expect_success 'nodes may have different roots' '

@@ -14,9 +14,8 @@
 namespace stagehand {
 namespace {
 
-// Few streams move large blocks, so that many threads still take little memory.
-constexpr size_t kSmallBlock = 256U << 10U;
-constexpr size_t kLargeBlock = 1U << 20U;
+// A block stays in the processor's cache between its reading and its writing.
+constexpr size_t kBlock = 256U << 10U;
 constexpr uint64_t kLargeFile = 8U << 20U;
 constexpr int kMostLargeStreams = 8;
 constexpr uint64_t kStretch = 32U << 20U;   // long enough for read-ahead to pay
@@ -25,8 +24,8 @@ constexpr int64_t kMostDirty = 16U << 20U;  // in all streams together
 
 // One for each thread. Only the pages that are used take memory.
 std::span<char> buffer() {
-  thread_local const auto block = std::make_unique_for_overwrite<char[]>(kSmallBlock);
-  return {block.get(), kSmallBlock};
+  thread_local const auto block = std::make_unique_for_overwrite<char[]>(kBlock);
+  return {block.get(), kBlock};
 }
 
 Result<> write_at(OpenFile file, std::span<const char> bytes, uint64_t offset) {
@@ -63,21 +62,18 @@ class Stream {
  public:
   Stream(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter, const Streaming& how)
       : from_(from), info_(info), to_(to), meter_(meter), how_(how) {
-    if (info.size < kLargeFile) return;
-    large_streams().acquire();
-    large_ = std::make_unique_for_overwrite<char[]>(kLargeBlock);
+    if (is_large_) large_streams().acquire();
   }
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream() {
     all_dirty() -= dirty_;
-    if (large_) large_streams().release();
+    if (is_large_) large_streams().release();
   }
 
   // Gives where it ended, which is sooner if the file has shrunk.
   Result<uint64_t> copy(uint64_t offset, uint64_t end) {
-    auto block = large_ ? std::span(large_.get(), kLargeBlock) : buffer();
-    block = block.first(meter_.largest_step(block.size()));
+    const auto block = buffer().first(meter_.largest_step(kBlock));
     for (const uint64_t start = offset; offset < end;) {
       if (meter_.stopped()) return cannot("copy", from_.path, ECANCELED);
       if (info_.sparse) offset = std::min(next_data(from_, offset, end), end);
@@ -90,7 +86,7 @@ class Stream {
       offset += bytes.size();
       if (bytes.size() < wanted) break;
       if (offset < info_.size) TRY(keep_clean(bytes.size()));
-      if (how_.frugal && large_ && (offset % kLargeFile == 0 || offset == end))
+      if (how_.frugal && is_large_ && (offset % kLargeFile == 0 || offset == end))
         forget(start, offset);
     }
     return offset;
@@ -132,7 +128,7 @@ class Stream {
   OpenFile to_;
   Meter& meter_;
   const Streaming& how_;
-  std::unique_ptr<char[]> large_;
+  bool is_large_ = info_.size >= kLargeFile;
   int64_t dirty_ = 0;
   uint64_t sum_ = 0;
 };
@@ -141,6 +137,8 @@ class Stream {
 
 Result<uint64_t> copy_contents(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter,
                                const Streaming& how) {
+  // This doubles the read-ahead, of which NFS has only 128 KiB by default.
+  if (info.size > kBlock) posix_fadvise(from.fd, 0, 0, POSIX_FADV_SEQUENTIAL);
   if (info.sparse || info.size < 2 * kStretch || how.threads < 2) {
     Stream stream(from, info, to, meter, how);
     const uint64_t end = TRY(stream.copy(0, info.size));
@@ -185,8 +183,8 @@ bool same_contents(const Dir& first_directory, const std::string& first,
   const auto a = first_directory.open_file(first, O_RDONLY | O_NONBLOCK);
   const auto b = second_directory.open_file(second, O_RDONLY | O_NONBLOCK);
   if (!a || !b) return false;
-  const auto left = buffer().first(kSmallBlock / 2);
-  const auto right = buffer().last(kSmallBlock / 2);
+  const auto left = buffer().first(kBlock / 2);
+  const auto right = buffer().last(kBlock / 2);
   for (uint64_t offset = 0;; offset += left.size()) {
     const auto count = read_at(a->get(), left, offset, first);
     const auto other_count = read_at(b->get(), right, offset, second);

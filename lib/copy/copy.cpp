@@ -436,6 +436,7 @@ class Copy {
       if (is_plain(target)) wanted.mode = 0;
       if (const Folder& folder = target.batches.front().folder;
           options_.rights && options_.rights(folder).is_at_home) {
+        keep_group(directory.get(), wanted);
         const auto source = open_file(folder.source, O_RDONLY | O_DIRECTORY);
         if (const std::string acl = source ? acl_of(source->get()) : ""; !acl.empty())
           set_acl(directory.get(), acl);

@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include "job/crew_talk.hpp"
+#include "job/in_step.hpp"
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
 #include "job/receipt.hpp"
 #include "job/task_start.hpp"
 #include "job/view_start.hpp"
 #include "stage/in/stage_in.hpp"
+#include "stage/nodes/exchange.hpp"
 #include "stage/nodes/incoming.hpp"
 #include "stage/nodes/inputs_parcel.hpp"
 #include "stage/nodes/outgoing.hpp"
@@ -101,7 +103,14 @@ class Agent {
           return receive(
               job, [&](ParcelReader& parcel) { return take_from_first(job, agreement, parcel); });
         });
+      case Word::weigh:
+        return with_lock(job, [&](Agreement& agreement) -> Result<> {
+          const Outgoing outgoing = TRY(Outgoing::find(job, agreement));
+          if (!outgoing.empty()) answer_.words = {std::to_string(outgoing.bytes())};
+          return {};
+        });
       case Word::gather:
+        if (!has(split(order.text, ","), request_.node)) return {};
         return with_lock(job, [&](Agreement& agreement) {
           return give(job, agreement, join_path(word(0), request_.node), number(1));
         });
@@ -130,6 +139,8 @@ class Agent {
     // A task of the job's own has got here first, and may be waiting for the node that asks.
     if (!workspace_->lock(Waiting::give_up)) return {};
     const Context first = TRY(decode_context(hello.text));
+    if (const auto step = hello.environment.find("SLURM_STEP_ID"))
+      TRY(note_fresh(*workspace_, *step));
     umask(first.umask);
     TaskRequest request = request_;
     request.environment = hello.environment;
@@ -226,6 +237,12 @@ class Agent {
   Result<> give(const Job& job, Agreement& agreement, const std::string& directory, uint64_t most) {
     Outgoing outgoing = TRY(Outgoing::find(job, agreement));
     if (outgoing.empty()) return {};
+    // Without the origin, all has to travel as text.
+    std::optional<Result<>> exchange;
+    const auto open = [&]() -> const Result<>& {
+      return exchange ? *exchange : exchange.emplace(open_exchange(job.context()));
+    };
+    if (outgoing.bytes() > most) TRY(Result<>(open()));
     const uint64_t links = TRY(outgoing.set_down(directory, most));
     std::string bytes;
     Fd file;
@@ -233,7 +250,7 @@ class Agent {
     ParcelWriter parcel(
         [&](std::string_view more) -> Result<> {
           bytes += more;
-          if (!file && bytes.size() <= kLongestText) return {};
+          if (!file && (bytes.size() <= kLongestText || !open())) return {};
           if (!file)
             file = TRY(
                 TRY(Dir::make(std::string(parent_path(path))))

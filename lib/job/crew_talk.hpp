@@ -16,14 +16,16 @@ enum class Word : uint8_t {
   commit,    // end staging. Words: for each environment, its prefix and its cache entry's anchor
   changes,   // a parcel of changes follows. Words: bytes
   piece,     // of a parcel: the text, or else so many bytes at the landing
-  gather,    // send your changes. Words: a directory in the origin, the bytes that may come here
+  weigh,     // how many bytes have you changed? With no change, the answer has no words
+  gather,    // send your changes. Words: a directory in the origin, the bytes that may come from
+             // each node; text: the nodes that are meant
   taken,     // those have arrived
   conclude,  // return what is left
 };
 
 inline Strings names_of(Word /*any*/) {
-  return {"hello",   "visit", "has",    "version", "inputs",  "commit",
-          "changes", "piece", "gather", "taken",   "conclude"};
+  return {"hello",   "visit", "has",   "version", "inputs", "commit",
+          "changes", "piece", "weigh", "gather",  "taken",  "conclude"};
 }
 
 struct CrewOrder {

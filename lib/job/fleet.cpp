@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "job/messages.hpp"
 #include "stage/in/stage_in.hpp"
 #include "stage/nodes/incoming.hpp"
 #include "stage/nodes/inputs_parcel.hpp"
 #include "stage/nodes/outgoing.hpp"
 #include "stage/order.hpp"
+#include "sys/file_system.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
@@ -16,6 +19,17 @@ namespace {
 
 std::string anchor_of(const CacheVersion& version) {
   return text("{}.{}", version.key, version.id());
+}
+
+// The most that each may have, so that all together have no more than `all`.
+uint64_t fair_share(std::vector<uint64_t> wishes, uint64_t all) {
+  std::ranges::sort(wishes);
+  for (size_t left = wishes.size(); const uint64_t wish : wishes) {
+    if (wish > all / left) return all / left;
+    all -= wish;
+    --left;
+  }
+  return INT64_MAX;
 }
 
 }  // namespace
@@ -49,15 +63,16 @@ Result<> Fleet::greet(const Context& context) {
   for (size_t place = 0; place < company_.order.size(); ++place)
     hello.environment.set(variable::kPlace + company_.order[place], std::to_string(place));
   auto crew = call(company_.others, hello);
-  if (!crew && crew.error().code == kNodeRefused)
+  if (!crew && crew.error().code != kNodeRefused) crew = call(company_.others, hello);
+  // A script that works in scratch would miss what its steps write on the others.
+  if (!crew &&
+      (crew.error().code == kNodeRefused || (request_.is_script && context.layout.starts_inside)))
     return within("one of the job's nodes cannot be staged", crew.error());
   if (crew) crew_.emplace(std::move(*crew));
   is_apart_ = !crew;
   if (is_apart_)
-    warn(
-        "the job's other nodes cannot be reached by a step, so each reads its inputs itself, and "
-        "sees only its own files: " +
-        crew.error().message);
+    warn("the job's other nodes cannot be reached by a step, so each reads its inputs itself: " +
+         crew.error().message);
   return {};
 }
 
@@ -135,7 +150,8 @@ Result<> Fleet::stage(const Strings& mentioned) {
   if (has_files)
     say(text("staged the same on {} in {:.1f} s", count_of(company_.nodes - 1, "other node"),
              seconds_since(start)));
-  if (!request_.is_script || (final_order(context).empty() && !context.layout.has_view()))
+  if (!request_.is_script ||
+      (final_order(context).empty() && !context.layout.has_view() && !context.layout.starts_inside))
     crew_.reset();
   is_apart_ = !crew_;
   return {};
@@ -175,12 +191,27 @@ Result<Strings> Fleet::take(const CrewAnswer& answer) {
   auto conflicts = agreement_ ? take_from_peer(job_, *agreement_, answer.node, parcel) : Strings{};
   unlink(path.c_str());
   if (answer.words.at(1) != "0" && !std::exchange(has_linked_, true)) {
-    say(
-        text("the nodes wrote more than {} in a step (transfer.gather), so until the job ends "
-             "their largest files are links into {}",
-             format_size(job_.config.transfer.gather), job_.context().exchange()));
+    const Context& context = job_.context();
+    if (context.handles_links.value_or(false))
+      warn(
+          text("{} has no room for what the other nodes wrote, so their largest files are links "
+               "into {}; use 'tar -h' or 'cp -L' to get the files themselves",
+               context.node, context.exchange()));
+    else
+      say(
+          text("the nodes wrote more than {} in a step (transfer.gather), so until the job ends "
+               "their largest files are links into {}",
+               format_size(job_.config.transfer.gather), context.exchange()));
   }
   return conflicts;
+}
+
+// A link will not do for a script that would take it for the file.
+uint64_t Fleet::room_to_gather() const {
+  const uint64_t half =
+      Dir::open(job_.workspace.scratch()).and_then(file_system_of).value_or(FileSystem{}).free / 2;
+  return job_.context().handles_links.value_or(false) ? half
+                                                      : std::min(half, job_.config.transfer.gather);
 }
 
 Result<> Fleet::gather() {
@@ -188,13 +219,22 @@ Result<> Fleet::gather() {
   const Fd lock = TRY(job_.workspace.lock());
   TRY(be_in_touch());
   if (!crew_) return {};
+  Strings writers;
+  std::vector<uint64_t> weights;
+  for (const auto& answer : TRY(crew_->ask({Word::weigh}))) {
+    if (answer.words.empty() && answer.error.empty()) continue;
+    writers.push_back(answer.node);
+    weights.push_back(answer.words.empty() ? 0 : to_integer(answer.words[0]).value_or(0));
+  }
+  if (writers.empty()) return {};
   const std::string directory = join_path(job_.context().exchange(), std::to_string(++gatherings_));
   CrewOrder taken{Word::taken};
   Strings conflicts;
   Problems problems;
-  for (const auto& answer : TRY(crew_->ask(
-           {Word::gather,
-            {directory, std::to_string(job_.config.transfer.gather / (company_.nodes - 1))}}))) {
+  for (const auto& answer :
+       TRY(crew_->ask({Word::gather,
+                       {directory, std::to_string(fair_share(weights, room_to_gather()))},
+                       join(writers, ",")}))) {
     if (answer.error.empty() && answer.words.empty()) continue;
     const auto more = answer.error.empty() ? take(answer) : fail("{}", answer.error);
     if (!more)

@@ -28,6 +28,7 @@ class Fleet {
   Result<> be_in_touch();
   Result<> send_versions();
   Result<> send_inputs();
+  [[nodiscard]] uint64_t room_to_gather() const;
   Result<Strings> take(const CrewAnswer& answer);
   void pass_on_what_was_said();
 

@@ -20,10 +20,14 @@ Result<> once_for(const Job& job, const std::string& step, const std::function<R
   const Dir& directory = job.workspace.directory();
   if (!step.empty() && trim(directory.read("refreshed").value_or("")) == step) return {};
   TRY(work());
-  return rewrite_line(directory, "refreshed", step + "\n", 0600, Durability::cached);
+  return note_fresh(job.workspace, step);
 }
 
 }  // namespace
+
+Result<> note_fresh(const Workspace& workspace, const std::string& step) {
+  return rewrite_line(workspace.directory(), "refreshed", step + "\n", 0600, Durability::cached);
+}
 
 Result<> save_copy(const Job& job) {
   if (!job.context().layout.is_in_place() && !job.context().layout.starts_inside) return {};

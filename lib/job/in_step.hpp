@@ -13,6 +13,8 @@ Result<> save_copy(const Job& job);
 Result<> refresh_copy(const Job& job, const std::string& step = "");
 // The same for a scratch on one of several nodes.
 Result<> catch_up_once(const Job& job, const Environment& environment, const Mentions& mentions);
+// That step has staged the scratch, so its tasks have nothing to catch up on.
+Result<> note_fresh(const Workspace& workspace, const std::string& step);
 // Makes in the origin a directory that the job has made in the copy.
 Result<> make_real_directory(const Job& job, const std::string& path);
 

@@ -6,6 +6,7 @@
 #include "job/follower.hpp"
 #include "job/held_notes.hpp"
 #include "job/in_step.hpp"
+#include "job/launcher_hold.hpp"
 #include "job/own_scratch.hpp"
 #include "job/receipt.hpp"
 #include "job/stumps.hpp"
@@ -20,6 +21,9 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
   const Layout& layout = job.context().layout;
   std::optional<Usher> usher;
   if (duties.is_outermost && layout.has_view()) usher.emplace(job.workspace);
+  std::optional<LauncherHold> hold;
+  if (duties.hub != nullptr && *duties.hub && layout.starts_inside)
+    hold.emplace(job.workspace, supervisor.task());
   std::optional<Follower> follower;
   std::optional<CheckpointWatch> watch;
   std::optional<CheckpointSaver> saver;
@@ -37,6 +41,7 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
   duties.start();
   Outcome outcome{supervisor.wait_for_task()};
   promise = {};
+  hold.reset();
   usher.reset();
   follower.reset();
   const auto settle = [&] {

@@ -128,7 +128,8 @@ Ending Supervisor::ending(int64_t by) const {
 bool Supervisor::reap() {
   for (;;) {
     int status = 0;
-    const pid_t child = waitpid(-1, &status, WNOHANG);
+    // Another thread may be holding a launcher.
+    const pid_t child = waitpid(-1, &status, WNOHANG | __WNOTHREAD);
     if (child <= 0) return child == 0;
     if (child == task_) status_ = status;
     if (child != task_ && child != witness_ && exited_by_choice(status))

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "gpu/job_check.hpp"
+#include "gpu/software/survey.hpp"
 #include "job/chain.hpp"
 #include "job/hub.hpp"
 #include "job/in_step.hpp"
@@ -210,6 +211,8 @@ class Starter {
       if (request_.is_batch) drop_stale_resume_list(context);
     }
     has_staged_ = true;
+    if (context.nodes && setting_.first == nullptr)
+      TRY(note_fresh(workspace, environment_.get("SLURM_STEP_ID")));
     if (plan_.has_view() && setting_.first == nullptr) {
       const Strings found = TRY(choose_view(workspace, request_, directory_));
       if (plan_.environments)
@@ -229,6 +232,10 @@ class Starter {
                                   ? read_command(context, environment)
                                   : Mentions{};
     if (!mentions.leaving.empty()) context.leaving = mentions.leaving;
+    if (started_.hub && context.layout.starts_inside) {
+      context.logs = mentions.logs;
+      context.handles_links = habits_of(request_.arguments, environment_, directory_).handles_links;
+    }
     TRY(workspace.save());
     const Job job{.workspace = workspace,
                   .config = config_,

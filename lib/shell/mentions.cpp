@@ -80,6 +80,7 @@ class Reader {
 
   Mentions result() {
     if (found_.above.empty() && !has_moved_) found_.above = perhaps_above_;
+    found_.logs = found_.appended;
     std::erase_if(found_.appended, [&](const std::string& path) {
       return overwritten_.contains(path) || removed_.contains(path);
     });

@@ -8,6 +8,7 @@ namespace stagehand {
 struct Mentions {
   Strings paths;        // any word that could be one, globs too; but not what is only written over
   Strings appended{};   // those of them that are only ever the target of ">>"
+  Strings logs{};       // all that are ever the target of ">>"
   std::string above{};  // a path through "..", from the directory that the script starts in
   std::string leaving{};  // the command by which it moves to `origin` and stays there
 };

@@ -69,6 +69,9 @@ struct Context {
   std::optional<std::string> leaving{};  // the command by which its script leaves scratch
   std::optional<int64_t> nodes{};        // that work in this directory, if there are several
   std::optional<bool> peer{};            // this node is one of those, and not the first
+  // On the first: the names to which the script shows that it appends, and Habits::handles_links.
+  Strings logs{};
+  std::optional<bool> handles_links{};
 
   static void members(auto& self, auto each) {
     each("plan", self.plan);
@@ -88,6 +91,8 @@ struct Context {
     each("leaving", self.leaving);
     each("nodes", self.nodes);
     each("peer", self.peer);
+    each("log", self.logs);
+    each("handles_links", self.handles_links);
   }
 
   [[nodiscard]] bool is_peer() const { return peer.value_or(false); }

@@ -57,6 +57,9 @@ Fact unasked(std::string_view name) { return Hash('a').name(name).fact(); }
 Fact read(std::string_view path, const FileInfo& there) {
   return Hash('r').name(path).remote(there).fact();
 }
+Fact shared(std::string_view name, const FileInfo& either) {
+  return Hash('h').name(name).remote(either).fact();
+}
 Fact delivered(std::string_view name, const FileInfo& in_scratch, std::string_view path) {
   return Hash('d').name(name).local(in_scratch).name(path).fact();
 }

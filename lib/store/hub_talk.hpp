@@ -10,6 +10,7 @@
 namespace stagehand {
 
 inline constexpr const char* kHubName = "hub";
+inline constexpr const char* kHoldName = "hold";  // see job/launcher_hold.hpp
 
 enum class HubErrand : uint8_t {
   greet,

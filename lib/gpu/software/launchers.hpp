@@ -28,4 +28,7 @@ Strings interpreter_of(std::string_view script);
 // Whether it is a workflow driver, or takes a lock: both talk to other jobs through files.
 bool shares_directory(std::string_view command);
 
+// Whether it stores, moves, removes or passes over a symbolic link, where others would follow it.
+bool handles_links(const Strings& words);
+
 }  // namespace stagehand

@@ -129,10 +129,17 @@ class Surveyor {
       add_once(habits_.environments, prefix);
   }
 
+  // What is in a loop or a function may run after what follows it.
+  void note_handling(bool handles, const Shell& shell) {
+    if (handles && (has_run_program_ || shell.certainty != Certainty::certain))
+      habits_.handles_links = true;
+  }
+
   // In a process of its own, so the shell is a copy.
   void run(const Strings& words, Shell shell) {
     if (words.empty() || ++shell.depth > kDeepestCall || ++commands_ > kMostCommands) return;
     if (shares_directory(words[0])) habits_.sharer = base_name(words[0]);
+    note_handling(handles_links(words), shell);
     if (installs_packages(words)) {
       habits_.installs = true;
       return inventory_.doubt_packages();
@@ -143,6 +150,8 @@ class Surveyor {
     // A user's own ./test or ./time is not the system's.
     const bool is_own =
         words[0].find('/') != std::string::npos && base_name(parent_path(words[0])) != "bin";
+    has_run_program_ = has_run_program_ || (role != Role::inert && role != Role::module &&
+                                            role != Role::shell && shell.depth > 1);
     switch (is_own && role != Role::python ? Role::other : role) {
       case Role::inert:
         has_followed_ = has_followed_ || base_name(words[0]).ends_with("-smi");
@@ -164,7 +173,6 @@ class Surveyor {
         rebuilds_ = true;
         return;
       case Role::foreign:
-
         for (const auto& word : words) {
           if (shares_directory(word)) habits_.sharer = base_name(word);
         }
@@ -295,6 +303,11 @@ class Surveyor {
       if (prefix == "/") prefix = "/usr";
     }
     note_environment(prefix);
+    for (const auto& word : reads_code_ ? Strings{} : from(words, 1)) {
+      const std::string file = full_path(word, shell.variables);
+      note_handling(holds_any(files::is_file(file) ? script_in(file) : word, {"tarfile", "shutil"}),
+                    shell);
+    }
     if (reads_code_ && !hides_gpus(shell.variables))
       inventory_.add_python(
           prefix, words, shell.variables,
@@ -418,6 +431,7 @@ class Surveyor {
     } else if (role_of(name) == Role::conda && words.size() > 1 && words[1].ends_with("activate")) {
       apply_conda_command(words, variables);
     } else if (has({"cp", "mv", "ln", "install", "rsync", "scp"}, name)) {
+      note_handling(handles_links(words), shell);
       const std::string target = full_path(words.back(), variables);
       replaced_.push_back(target);
       for (const auto& word : from(words, 1))
@@ -461,6 +475,7 @@ class Surveyor {
   Strings replaced_;  // files that the script writes before it runs them
   int commands_ = 0;
   bool rebuilds_ = false;
+  bool has_run_program_ = false;
   bool has_followed_ = false;  // to a program, beyond the job's own script
   bool has_lost_track_ = false;
 };

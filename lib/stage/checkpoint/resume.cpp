@@ -78,6 +78,7 @@ Result<> write_list(const Workspace& workspace) {
   }
   std::string lines = Fields().add_number("restarts", context.restarts).encode() + "\n";
   for (const auto& [name, path] : list.paths) lines += line_for(name, path);
+  if (!lock.is_held()) return fail("the job's other nodes kept {} locked", list_path(context));
   return replace_file(origin, resume_list_name(context), lines, 0600, Durability::synced,
                       workspace.token());
 }

@@ -14,6 +14,7 @@
 #include "stage/in/skeleton.hpp"
 #include "stage/in/stage_routes.hpp"
 #include "stage/in/unpack_inputs.hpp"
+#include "stage/in/vanished.hpp"
 #include "stage/manifest.hpp"
 #include "stage/room.hpp"
 #include "sys/messages.hpp"
@@ -183,7 +184,7 @@ Result<> catch_up(const Job& job, const Environment& environment, const Mentions
     routes.push_back({join_path(places.origin, name), join_path(places.scratch, name)});
   TRY(stage_routes(job, std::move(routes), places, Safety::whole, Need::newer));
   TRY(stage_routes(job, TRY(delivered_routes(job.workspace)), places, Safety::whole, Need::newer));
-  return {};
+  return drop_vanished(job.workspace, places);
 }
 
 }  // namespace stagehand

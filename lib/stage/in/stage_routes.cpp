@@ -40,12 +40,17 @@ void drop_taken(Listing& listing, const Places& places) {
 Result<> drop_unsaved(Listing& listing, const Workspace& workspace, const Places& places) {
   Manifest manifest(workspace.directory());
   TRY(manifest.load());
+  const Placements placements = Ledger(workspace).read();
   for (auto& folder : listing.folders) {
     std::erase_if(folder.entries, [&](const Entry& entry) {
       const std::string path = folder.destination_of(entry);
       const std::string source = normal_path(folder.source_of(entry));
       const std::string_view name = places.name_of(path);
       const auto here = info_of(path, Links::keep);
+      if (const auto placed = placements.find(name); !here && placed != placements.end() &&
+                                                     placed->second.role == Placed::Role::gone &&
+                                                     placed->second.path == source)
+        return false;  // it had gone at both ends, and is back
       const bool has_been_seen = manifest.knows(fact::read(source, entry.info)) ||
                                  manifest.knows(fact::wrote(name, source, entry.info));
       const bool is_saved = !here || manifest.knows(fact::staged(name, *here)) ||

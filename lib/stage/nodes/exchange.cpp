@@ -31,6 +31,12 @@ void each_link(
 
 }  // namespace
 
+Result<> open_exchange(const Context& context) {
+  if (mkdir(context.exchange().c_str(), 0700) != 0 && errno != EEXIST)
+    return cannot("create", context.exchange());
+  return {};
+}
+
 void note_superseded(const Workspace& workspace, const std::string& file) {
   const auto list =
       workspace.directory().open_file(kSupersededName, O_WRONLY | O_CREAT | O_APPEND, 0600);
@@ -57,7 +63,9 @@ void close_exchange(const Workspace& workspace) {
     lost.erase(percent_decode(line).value_or(""));
   if (!files.empty()) {
     each_link(workspace.scratch(), SIZE_MAX,
-              [&](const std::string& /*link*/, const std::string& target) { lost.erase(target); });
+              [&](const std::string& /*link*/, const std::string& target) {
+                if (!context.handles_links.value_or(false)) lost.erase(target);
+              });
     std::set<std::string> still_linked;
     each_link(
         context.origin, kMostNamesInOrigin,
@@ -76,8 +84,8 @@ void close_exchange(const Workspace& workspace) {
     if (!lost.contains(file)) unlink(file.c_str());
   }
   say(
-      text("{} of the other nodes {} kept in {}, since the script moved or removed the links to "
-           "them; if it removed them, delete that directory",
+      text("{} of the other nodes {} kept in {}, since the script may have moved or stored the "
+           "links in place of the files; delete that directory if you do not need them",
            count_of(lost.size(), "large file"), lost.size() == 1 ? "is" : "are", exchange));
 }
 

@@ -6,11 +6,15 @@
 
 namespace stagehand {
 
+// Only the user may enter it, since its files come from private directories too.
+Result<> open_exchange(const Context& context);
+
 // A later version has taken the place of the link to this file.
 void note_superseded(const Workspace& workspace, const std::string& file);
 
 // Once the results are back. Links in the origin become the files. A file stays if its link has
-// gone from scratch and is not found, since that may have been moved anywhere.
+// gone from scratch and is not found, since that may have been moved anywhere. So does
+// one that was not delivered, if the script may have archived or copied its link.
 void close_exchange(const Workspace& workspace);
 
 }  // namespace stagehand

@@ -66,6 +66,7 @@ class Receiver {
     const FileInfo info = here().value_or(FileInfo{});
     agreement_.set(name, {info, contents_.sum});
     manifest_.add(fact::staged(name, info));
+    manifest_.add(fact::shared(name, info));
     baselines_.add({key_of(name)});
     note_saved(item);
     return {};
@@ -79,24 +80,31 @@ class Receiver {
       if (const std::string target = read_link(path_).value_or(""); is_exchanged(target))
         note_superseded(workspace_, target);
       remove(name);
+      if (before && !here()) unsettle(name, before->mode);
       return {};
     }
     note_saved(item);
-    // So that the node hears of it, if the script removes it before the next step.
-    if (!agreement_.find(name) && !agreement_.is_own(name))
-      agreement_.set(name, {{.mode = static_cast<uint16_t>(item.mode & S_IFMT)}});
+    if (!agreement_.find(name)) unsettle(name, item.info().mode);
     if (item.info().is_directory()) return directories_.make(item);
     const bool is_free =
         !agreement_.is_own(name) && (!before || (!before->is_directory() && is_base(item)));
-    if (item.grew && before && before->is_regular() && !item.is_kept &&
-        (is_free || (*item.grew && has_only_gained_lines(name, *before))))
-      return append(item, node, is_free);
+    const bool may_grow = before && before->is_regular() && !item.is_kept;
+    if (may_grow && item.grew && is_free) return append(item, node, true);
+    // What a node has added may as well have been written over the file, unless the script tells.
+    const bool is_log = has(context_.logs, name);
+    if (may_grow && !is_free && !agreement_.is_own(name) &&
+        (item.grew ? *item.grew && has_only_gained_lines(name, *before) && (is_log || !is_equal())
+                   : is_log && !item.base_size && item.info().is_regular()))
+      return append(item, node, false);
     const std::string earlier = read_link(path_).value_or("");
     if (is_free && !is_being_written(path_) && put(name)) {
       if (is_exchanged(earlier)) note_superseded(workspace_, earlier);
       return note_kept(item, name);
     }
-    if (before && (holds(name, "__pycache__/") || is_equal(name))) return {};
+    if (before && (holds(name, "__pycache__/") || is_equal())) {
+      if (item.target && is_exchanged(*item.target)) note_superseded(workspace_, *item.target);
+      return {};
+    }
     const std::string beside = text("{}.{}.{}", name, context_.job, node);
     path_ = join_path(scratch_, beside);
     add_once(conflicts, name);
@@ -137,11 +145,25 @@ class Receiver {
            !item.acl;
   }
 
-  [[nodiscard]] bool is_equal(const std::string& name) const {
-    const auto holder = Dir::open(std::string(parent_path(arrived_)));
-    const auto scratch = Dir::open(scratch_);
-    return holder && scratch &&
-           same_contents(*holder, std::string(base_name(arrived_)), *scratch, name);
+  // Whether what has arrived is the same as what is here.
+  [[nodiscard]] bool is_equal() const {
+    const auto file_for = [&](const std::string& path) {
+      const std::string target = read_link(path).value_or("");
+      return is_exchanged(target) ? target : path;
+    };
+    const std::string one = file_for(arrived_);
+    const std::string other = file_for(path_);
+    const auto first = Dir::open(std::string(parent_path(one)));
+    const auto second = Dir::open(std::string(parent_path(other)));
+    return first && second &&
+           same_contents(*first, std::string(base_name(one)), *second,
+                         std::string(base_name(other)));
+  }
+
+  // The nodes then hear of a name at the next step, whether the script removes it or makes it anew.
+  void unsettle(const std::string& name, mode_t mode) {
+    if (!agreement_.is_own(name))
+      agreement_.set(name, {{.mode = static_cast<uint16_t>(mode & S_IFMT)}});
   }
 
   [[nodiscard]] bool has_only_gained_lines(const std::string& name, const FileInfo& now) const {

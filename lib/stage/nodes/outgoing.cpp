@@ -118,7 +118,9 @@ Result<> Outgoing::confirm() {
     manifest.add(change.info.is_directory() ? fact::staged_directory(name)
                                             : fact::staged(name, change.info));
     if (change.info.is_directory()) manifest.add_directory_mode(name, change.info.mode);
-    if (change.info.is_regular()) baselines.add({key_of(name)});
+    if (!change.info.is_regular()) continue;
+    manifest.add(fact::shared(name, change.info));
+    baselines.add({key_of(name)});
   }
   TRY(baselines.flush());
   TRY(manifest.flush());

@@ -35,6 +35,14 @@ void set_attribute(const std::string& path, const char* name,
   if (!value) lremovexattr(path.c_str(), name);
 }
 
+// A new file has taken the group of a directory that it was made in.
+Result<> set_rights(const std::string& path, const ParcelItem& item) {
+  if (lchown(path.c_str(), -1, item.group.value_or(getegid())) != 0 && errno != EPERM)
+    return cannot("keep the group of", path);
+  set_attribute(path, kAccess, item.acl);
+  return {};
+}
+
 }  // namespace
 
 Result<> ParcelWriter::put(std::string_view bytes) {
@@ -74,6 +82,7 @@ Result<Contents> ParcelWriter::add(ParcelItem item, const std::string& path, con
         std::tie(item.anchor, item.target) = std::pair(name, std::string(*below));
     }
   }
+  if (!info.is_link() && info.mode != 0 && info.group != getegid()) item.group = info.group;
   if (info.is_regular() || info.is_directory()) item.acl = attribute_of(path, kAccess);
   if (info.is_directory()) item.default_acl = attribute_of(path, kDefault);
   TRY(add_text(encode_record(item)));
@@ -155,7 +164,7 @@ Result<Contents> ParcelReader::make(const ParcelItem& item, const std::string& p
       if (!file) return contents;
       if (written != offset && ftruncate(file.get(), static_cast<off_t>(offset)) != 0)
         return cannot("write", path);
-      set_attribute(path, kAccess, item.acl);
+      TRY(set_rights(path, item));
       TRY(keep_attributes(file.get(), path, info, 0));
       TRY(file.close(path));
       return contents;
@@ -196,7 +205,9 @@ Result<> DirectoryMaker::make(const ParcelItem& item) {
   if (mkdir(path.c_str(), 0700) != 0 &&
       !info_of(path, Links::keep).value_or(FileInfo{}).is_directory())
     return cannot("create", path, EEXIST);
-  set_attribute(path, kAccess, item.acl);
+  // The group of scratch itself is the site's choice.
+  if (item.name.empty()) set_attribute(path, kAccess, item.acl);
+  if (!item.name.empty()) TRY(set_rights(path, item));
   set_attribute(path, kDefault, item.default_acl);
   chmod(path.c_str(), item.info().permissions() | S_IRWXU);
   wanted_[item.name] = item.info();

@@ -17,6 +17,7 @@ struct ParcelItem {
   std::optional<std::string> target{};
   std::optional<std::string>
       anchor{};  // a directory that each node has elsewhere, which holds the target
+  std::optional<int64_t> group{};  // unless it is the job's own
   std::optional<std::string> acl{};
   std::optional<std::string> default_acl{};
 
@@ -37,6 +38,7 @@ struct ParcelItem {
     each("t", self.modified);
     each("target", self.target);
     each("anchor", self.anchor);
+    each("group", self.group);
     each("acl", self.acl);
     each("default_acl", self.default_acl);
     each("base_size", self.base_size);

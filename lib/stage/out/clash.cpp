@@ -188,6 +188,7 @@ bool ClashSettler::is_slurms(const FileInfo& there) const {
 // A change may keep the size and the time, but not the ctime. A new time need be no change.
 bool ClashSettler::was_seen(const Arrival& arrival, const FileInfo& there, bool is_newer) const {
   const std::string path = normal_path(arrival.directory.path_of(arrival.name));
+  if (manifest_.knows(fact::shared(name_in_scratch(arrival), there))) return true;
   const auto staged = baselines_.latest_whole(name_in_scratch(arrival));
   if (!is_newer || !there.is_regular() || !staged || staged->twin != key_of(path) ||
       staged->size != there.size || staged->inode == 0)
