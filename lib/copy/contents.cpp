@@ -1,11 +1,16 @@
 #include "copy/contents.hpp"
 
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <mutex>
 #include <semaphore>
+#include <set>
 #include <span>
 
 #include "copy/checksum.hpp"
@@ -57,6 +62,53 @@ uint64_t next_data(OpenFile file, uint64_t offset, uint64_t size) {
   return errno == ENXIO ? size : offset;
 }
 
+// This starts the writing of dirty pages, and drops clean ones. It waits for neither.
+void forget(OpenFile file, uint64_t start, uint64_t end) {
+  if (end > start)
+    posix_fadvise(file.fd, static_cast<off_t>(start), static_cast<off_t>(end - start),
+                  POSIX_FADV_DONTNEED);
+}
+
+// Hands out the stretches of a file to its streams.
+class Stretches {
+ public:
+  explicit Stretches(uint64_t size) : size_(size) {}
+
+  std::optional<uint64_t> take() {
+    const std::lock_guard lock(mutex_);
+    if (next_ >= size_) return std::nullopt;
+    busy_.insert(next_);
+    return std::exchange(next_, next_ + kStretch);
+  }
+  // Gives how far the file is done, with no gap.
+  uint64_t finish(uint64_t start) {
+    const std::lock_guard lock(mutex_);
+    busy_.erase(start);
+    return busy_.empty() ? next_ : *busy_.begin();
+  }
+  // The file has shrunk.
+  void cut_at(uint64_t size) {
+    const std::lock_guard lock(mutex_);
+    size_ = std::min(size_, size);
+  }
+  void give_up(const Error& error) {
+    const std::lock_guard lock(mutex_);
+    outcome_ = Failure(error);
+    next_ = size_;
+  }
+  // Once the streams have ended.
+  [[nodiscard]] Result<uint64_t> size() const {
+    return outcome_.map([this] { return size_; });
+  }
+
+ private:
+  std::mutex mutex_;
+  uint64_t size_;
+  uint64_t next_ = 0;
+  std::set<uint64_t> busy_;
+  Result<> outcome_;
+};
+
 // One thread's part in the copy of a file.
 class Stream {
  public:
@@ -74,7 +126,9 @@ class Stream {
   // Gives where it ended, which is sooner if the file has shrunk.
   Result<uint64_t> copy(uint64_t offset, uint64_t end) {
     const auto block = buffer().first(meter_.largest_step(kBlock));
-    for (const uint64_t start = offset; offset < end;) {
+    // The stream before this one reads ahead into its start, and would have to read that again.
+    const uint64_t own = offset == 0 ? 0 : offset + kLargeFile;
+    while (offset < end) {
       if (meter_.stopped()) return cannot("copy", from_.path, ECANCELED);
       if (info_.sparse) offset = std::min(next_data(from_, offset, end), end);
       const size_t wanted = std::min<uint64_t>(block.size(), end - offset);
@@ -86,8 +140,12 @@ class Stream {
       offset += bytes.size();
       if (bytes.size() < wanted) break;
       if (offset < info_.size) TRY(keep_clean(bytes.size()));
-      if (how_.frugal && is_large_ && (offset % kLargeFile == 0 || offset == end))
-        forget(start, offset);
+      if (how_.frugal && is_large_ && (offset % kLargeFile == 0 || offset == end)) {
+        // Far enough back to meet pages again that were dirty the last time.
+        const uint64_t back = offset - std::min(offset, 4 * kStretch);
+        forget(from_, std::max(own, back), offset);
+        forget(to_, back, offset);
+      }
     }
     return offset;
   }
@@ -113,16 +171,6 @@ class Stream {
     return {};
   }
 
-  // This starts the writing of dirty pages, and drops clean ones. It waits for neither, so it looks
-  // back far enough to meet pages again.
-  void forget(uint64_t start, uint64_t end) const {
-    const uint64_t back = end - std::min(end, 4 * kStretch);
-    posix_fadvise(from_.fd, static_cast<off_t>(std::max(start, back)),
-                  static_cast<off_t>(end - std::max(start, back)), POSIX_FADV_DONTNEED);
-    posix_fadvise(to_.fd, static_cast<off_t>(back), static_cast<off_t>(end - back),
-                  POSIX_FADV_DONTNEED);
-  }
-
   OpenFile from_;
   const FileInfo& info_;
   OpenFile to_;
@@ -146,19 +194,22 @@ Result<uint64_t> copy_contents(OpenFile from, const FileInfo& info, OpenFile to,
       return cannot("write", to.path);
     return stream.sum();
   }
+  // On a local disk, taking the blocks at once costs less than taking them for each page.
+  if (struct statfs disk{}; !how.syncs && fstatfs(to.fd, &disk) == 0 &&
+                            (disk.f_type == EXT4_SUPER_MAGIC || disk.f_type == XFS_SUPER_MAGIC))
+    (void)fallocate(to.fd, 0, 0, static_cast<off_t>(info.size));
   // One stream would leave the source idle while it writes, and the destination while it reads.
-  std::atomic<uint64_t> next = 0;
-  std::mutex mutex;
+  Stretches stretches(info.size);
   std::atomic<uint64_t> sum = 0;
-  Result<> outcome;
   const auto work = [&] {
     Stream stream(from, info, to, meter, how);
-    for (uint64_t start = 0; (start = next.fetch_add(kStretch)) < info.size;) {
-      const auto copied = stream.copy(start, std::min(start + kStretch, info.size));
-      if (copied) continue;
-      const std::lock_guard lock(mutex);
-      outcome = Failure(copied.error());
-      next = info.size;
+    while (const auto start = stretches.take()) {
+      const uint64_t end = std::min(*start + kStretch, info.size);
+      const auto copied = stream.copy(*start, end);
+      if (copied && *copied < end) stretches.cut_at(*copied);
+      if (!copied) stretches.give_up(copied.error());
+      const uint64_t done = stretches.finish(*start);
+      if (how.frugal) forget(from, *start, done);
     }
     sum += stream.sum();
   };
@@ -166,7 +217,10 @@ Result<uint64_t> copy_contents(OpenFile from, const FileInfo& info, OpenFile to,
   Pool pool(streams);
   for (int i = 0; i < streams; ++i) pool.submit(work);
   pool.finish();
-  return outcome.map([&] { return sum.load(); });
+  const uint64_t size = TRY(stretches.size());
+  if (size < info.size && ftruncate(to.fd, static_cast<off_t>(size)) != 0)
+    return cannot("write", to.path);
+  return sum.load();
 }
 
 bool same_contents(const Dir& first_directory, const std::string& first,
