@@ -6,24 +6,25 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
-#include <mutex>
 #include <semaphore>
-#include <set>
 #include <span>
 
 #include "copy/checksum.hpp"
 #include "copy/pool.hpp"
+#include "copy/stretches.hpp"
 
 namespace stagehand {
 namespace {
 
 // A block stays in the processor's cache between its reading and its writing.
 constexpr size_t kBlock = 256U << 10U;
+constexpr size_t kDirectBlock = 1U << 20U;  // each is a round trip
+constexpr int64_t kFuse = 0x65735546;       // EL8's headers lack it
 constexpr uint64_t kLargeFile = 8U << 20U;
 constexpr int kMostLargeStreams = 8;
-constexpr uint64_t kStretch = 32U << 20U;   // long enough for read-ahead to pay
 constexpr int kMostStreams = 4;             // of one file
 constexpr int64_t kMostDirty = 16U << 20U;  // in all streams together
 
@@ -69,52 +70,23 @@ void forget(OpenFile file, uint64_t start, uint64_t end) {
                   POSIX_FADV_DONTNEED);
 }
 
-// Hands out the stretches of a file to its streams.
-class Stretches {
- public:
-  explicit Stretches(uint64_t size) : size_(size) {}
+bool is_on(OpenFile file, std::initializer_list<int64_t> kinds) {
+  struct statfs system{};
+  return fstatfs(file.fd, &system) == 0 && std::ranges::count(kinds, system.f_type) > 0;
+}
 
-  std::optional<uint64_t> take() {
-    const std::lock_guard lock(mutex_);
-    if (next_ >= size_) return std::nullopt;
-    busy_.insert(next_);
-    return std::exchange(next_, next_ + kStretch);
-  }
-  // Gives how far the file is done, with no gap.
-  uint64_t finish(uint64_t start) {
-    const std::lock_guard lock(mutex_);
-    busy_.erase(start);
-    return busy_.empty() ? next_ : *busy_.begin();
-  }
-  // The file has shrunk.
-  void cut_at(uint64_t size) {
-    const std::lock_guard lock(mutex_);
-    size_ = std::min(size_, size);
-  }
-  void give_up(const Error& error) {
-    const std::lock_guard lock(mutex_);
-    outcome_ = Failure(error);
-    next_ = size_;
-  }
-  // Once the streams have ended.
-  [[nodiscard]] Result<uint64_t> size() const {
-    return outcome_.map([this] { return size_; });
-  }
-
- private:
-  std::mutex mutex_;
-  uint64_t size_;
-  uint64_t next_ = 0;
-  std::set<uint64_t> busy_;
-  Result<> outcome_;
+struct alignas(kPage) DirectBlock {
+  std::array<char, kDirectBlock> bytes;
 };
 
 // One thread's part in the copy of a file.
 class Stream {
  public:
-  Stream(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter, const Streaming& how)
-      : from_(from), info_(info), to_(to), meter_(meter), how_(how) {
+  Stream(OpenFile from, const FileInfo& info, OpenFile to, Meter& meter, const Streaming& how,
+         int direct = -1)
+      : from_(from), info_(info), to_(to), meter_(meter), how_(how), direct_(direct) {
     if (is_large_) large_streams().acquire();
+    if (direct >= 0) direct_block_ = std::make_unique_for_overwrite<DirectBlock>();
   }
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -125,15 +97,15 @@ class Stream {
 
   // Gives where it ended, which is sooner if the file has shrunk.
   Result<uint64_t> copy(uint64_t offset, uint64_t end) {
-    const auto block = buffer().first(meter_.largest_step(kBlock));
+    auto block = direct_block_ ? std::span<char>(direct_block_->bytes) : buffer();
+    block = block.first(meter_.largest_step(block.size()));
     // The stream before this one reads ahead into its start, and would have to read that again.
     const uint64_t own = offset == 0 ? 0 : offset + kLargeFile;
     while (offset < end) {
       if (meter_.stopped()) return cannot("copy", from_.path, ECANCELED);
       if (info_.sparse) offset = std::min(next_data(from_, offset, end), end);
       const size_t wanted = std::min<uint64_t>(block.size(), end - offset);
-      const auto bytes =
-          block.first(TRY(read_at(from_.fd, block.first(wanted), offset, from_.path)));
+      const auto bytes = block.first(TRY(read(block.first(wanted), offset)));
       if (how_.sums) sum_ += checksum_of(bytes, offset);
       TRY(info_.sparse ? write_around_zeros(to_, bytes, offset) : write_at(to_, bytes, offset));
       meter_.moved(bytes.size());
@@ -162,6 +134,15 @@ class Stream {
     return bytes;
   }
 
+  // A server may refuse to be read directly, above all at an odd offset or length.
+  Result<size_t> read(std::span<char> into, uint64_t offset) {
+    if (direct_ >= 0) {
+      if (auto count = read_at(direct_, into, offset, from_.path)) return count;
+      direct_ = -1;
+    }
+    return read_at(from_.fd, into, offset, from_.path);
+  }
+
   Result<> keep_clean(size_t written) {
     if (!how_.syncs) return {};
     dirty_ += static_cast<int64_t>(written);
@@ -176,6 +157,8 @@ class Stream {
   OpenFile to_;
   Meter& meter_;
   const Streaming& how_;
+  int direct_;
+  std::unique_ptr<DirectBlock> direct_block_;
   bool is_large_ = info_.size >= kLargeFile;
   int64_t dirty_ = 0;
   uint64_t sum_ = 0;
@@ -195,14 +178,19 @@ Result<uint64_t> copy_contents(OpenFile from, const FileInfo& info, OpenFile to,
     return stream.sum();
   }
   // On a local disk, taking the blocks at once costs less than taking them for each page.
-  if (struct statfs disk{}; !how.syncs && fstatfs(to.fd, &disk) == 0 &&
-                            (disk.f_type == EXT4_SUPER_MAGIC || disk.f_type == XFS_SUPER_MAGIC))
+  if (!how.syncs && is_on(to, {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC}))
     (void)fallocate(to.fd, 0, 0, static_cast<off_t>(info.size));
+  // These read ahead so little that their page cache only costs a copy. Lustre and GPFS need
+  // theirs.
+  const Fd direct(
+      is_on(from, {NFS_SUPER_MAGIC, kFuse})
+          ? open(text("/proc/self/fd/{}", from.fd).c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC)
+          : -1);
   // One stream would leave the source idle while it writes, and the destination while it reads.
   Stretches stretches(info.size);
   std::atomic<uint64_t> sum = 0;
   const auto work = [&] {
-    Stream stream(from, info, to, meter, how);
+    Stream stream(from, info, to, meter, how, direct.get());
     while (const auto start = stretches.take()) {
       const uint64_t end = std::min(*start + kStretch, info.size);
       const auto copied = stream.copy(*start, end);
