@@ -1,6 +1,6 @@
-# Draws the 500 µs rows of t/bench/copy as SVG:
+# Draws the 500 µs rows for trees of t/bench/copy as SVG:
 #   sudo ./dev bench copy | awk -f t/bench/plot.awk >docs/copy.svg
-$1 == 500 {
+$1 == 500 && $2 !~ /^large/ {
   if (!($2 in panel)) { panel[$2] = panels++; name[panel[$2]] = $2 }
   p = panel[$2]; row = rows[p]++
   tool[p, row] = $3; took[p, row] = $4
