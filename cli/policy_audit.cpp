@@ -6,6 +6,7 @@
 #include "cli/policy/installed.hpp"
 #include "cli/policy/lua.hpp"
 #include "slurm/installed_policy.hpp"
+#include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand::cli {
@@ -79,8 +80,7 @@ Result<int> audit(const Call& call) {
 
 Result<int> waive(const Call& call) {
   const std::string job = call.get("JOB");
-  if (job.empty() || job.find_first_not_of("0123456789_+") != std::string::npos)
-    return wrong_call(excerpt(job) + " is not a job id");
+  if (const auto checked = check_job_id(job); !checked) return wrong_call(checked.error().message);
   if (geteuid() != 0) return fail("only root can exempt a job");
   TRY(waive_job(job));
   tell_syslog(Urgency::routine, text("job {} is exempt from the policy", job));

@@ -25,8 +25,7 @@ struct Queued {
 };
 
 Result<Queued> find_own_job(const std::string& typed) {
-  if (typed.empty() || typed.find_first_not_of("0123456789_+") != std::string::npos)
-    return fail("{} is not a job id", excerpt(typed));
+  TRY(check_job_id(typed));
   auto rows = ask_queue({"JobID", "UserID", "State", "NodeList"}, {"--jobs=" + typed});
   if (!rows && !holds(rows.error().message, "Invalid job id")) return Failure(rows.error());
   if (rows && rows->size() > 1)

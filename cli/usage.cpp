@@ -133,6 +133,18 @@ void print_metrics(const NodeUsage& usage) {
   best_effort(write_all(STDOUT_FILENO, lines, "standard output"));
 }
 
+Json as_json(const NodeUsage& usage) {
+  Json users = Json::array();
+  for (const auto& [user, holdings] : usage.users) {
+    Json& one = users.emplace_back(Json{{"user", user}});
+    for (size_t kind = 0; kind < kKinds.size(); ++kind) {
+      one[text("{}_bytes", kKinds[kind])] = holdings[kind].bytes;
+      one[text("{}_age_seconds", kKinds[kind])] = holdings[kind].oldest;
+    }
+  }
+  return {{"root", usage.root}, {"free_bytes", usage.disk.free}, {"users", users}};
+}
+
 void print_table(const NodeUsage& usage) {
   print_line(text("{:<14} {:<22} {:<22} {}", "USER", "SCRATCH (OLDEST)", "CACHE (IDLEST)",
                   "HELD (OLDEST)"));
@@ -173,18 +185,13 @@ Result<int> report_usage(const Call& call) {
   const bool only_checks = call.has("check") && !call.has("json") && !call.has("prometheus");
   const NodeUsage usage = look_at_node(TRY(std::move(config)), !only_checks);
   const auto health = call.has("check") ? check_health(usage, *least) : Result<>{};
-  Json users = Json::array();
-  for (const auto& [user, holdings] : usage.users) {
-    Json& one = users.emplace_back(Json{{"user", user}});
-    for (size_t kind = 0; kind < kKinds.size(); ++kind) {
-      one[text("{}_bytes", kKinds[kind])] = holdings[kind].bytes;
-      one[text("{}_age_seconds", kKinds[kind])] = holdings[kind].oldest;
-    }
+  if (call.has("json")) {
+    print_json(as_json(usage));
+  } else if (call.has("prometheus")) {
+    print_metrics(usage);
+  } else if (!only_checks) {
+    print_table(usage);
   }
-  if (call.has("json"))
-    print_json({{"root", usage.root}, {"free_bytes", usage.disk.free}, {"users", users}});
-  if (call.has("prometheus")) print_metrics(usage);
-  if (!call.has("json") && !call.has("prometheus") && !only_checks) print_table(usage);
   return health.map([] { return int{kSuccess}; });
 }
 

@@ -38,7 +38,7 @@ test_expect_success 'ranks that write one file fail the job, and every copy is k
 	job_ended FAILED 74:0 && file_is status 74 && has_line "error: .*shared.*STAGE_ORIGIN" "$OUT" && files_are . status shared{,."$JOB".n{2,3}}
 '
 
-test_expect_success 'what is large is reached through the origin, and comes home as a file' '
+test_expect_success 'what is large is reached through the origin, and returns as a file' '
 	add_config "transfer: {gather: 100K}" && new_workdir &&
 	run_script -N3 --stage-chdir=yes --stage-out="kept*,sums,kinds" <<-\EOF &&
 		srun sh -c "seq \$SLURM_PROCID 99999 | tee big\$SLURM_PROCID >dropped\$SLURM_PROCID"
@@ -170,7 +170,7 @@ test_expect_success 'the job goes on when its crew is cancelled or signalled' '
 	job_ended COMPLETED 0:0 && file_is d 1 1
 '
 
-test_expect_success 'after scancel, what was gathered and what was not both come home once' '
+test_expect_success 'after scancel, what was gathered and what was not both return once' '
 	new_workdir && make_files log &&
 	submit_script -N2 --stage-in=log <<<"srun -N1 -n1 -w n2 sh -c \"echo 1 >>log; echo 1 >a\"; srun -N1 -n1 -w n2 sh -c \"echo 2 >b; echo ready; sleep 600\"" &&
 	wait_for_line ^ready && scancel "$JOB" && wait_job && files_are . log a b && file_is log log 1

@@ -1,6 +1,7 @@
 #include "gpu/assessment.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -124,17 +125,14 @@ bool is_better_choice(Verdict verdict, Verdict than) {
   return than != Verdict::ok && (verdict == Verdict::ok || severity(verdict) < severity(than));
 }
 
-bool is_cpu_only(const Use& use) {
-  return use.builds[0].kind == Kind::cpu_only || use.builds[0].kind == Kind::gpu_hidden;
-}
-
 // Beside software that does use the GPU, a CPU-only PyTorch or container is no mistake.
 std::vector<Use> uses_of(const Software& software, Evidence evidence) {
   std::vector<Use> uses;
   for (const auto& use : software.uses) {
     if (use.evidence == evidence && !use.builds.empty()) uses.push_back(use);
   }
-  if (!std::ranges::all_of(uses, is_cpu_only)) std::erase_if(uses, is_cpu_only);
+  if (!std::ranges::all_of(uses, &Use::is_cpu_only))
+    std::erase_if(uses, std::mem_fn(&Use::is_cpu_only));
   return uses;
 }
 

@@ -23,11 +23,6 @@ bool is_srun_step(const GpuJob& job) {
   return !job.is_batch && !job.environment.get("SLURM_STEP_GPUS").empty();
 }
 
-bool has_no_use_for_gpu(const Use& use) {
-  return use.builds[0].kind == Build::Kind::cpu_only ||
-         use.builds[0].kind == Build::Kind::gpu_hidden;
-}
-
 // Under pyxis, the command is one of the image's.
 Strings whole_command(const GpuJob& job) {
   Strings words;
@@ -63,7 +58,7 @@ Software software_of(const GpuJob& job) {
   // "srun hostname" does not run the active environment.
   if (is_srun_step(job) && job.environment.find("SLURM_JOB_GPUS") && job.archs.empty()) {
     std::erase_if(software.uses, [](const Use& use) {
-      return use.evidence != Evidence::program || has_no_use_for_gpu(use);
+      return use.evidence != Evidence::program || use.is_cpu_only();
     });
   }
   return software;

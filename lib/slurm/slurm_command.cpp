@@ -103,4 +103,10 @@ Strings side_step(const std::string& job, const Strings& nodes) {
           "--nodelist=" + join(nodes, ",")};
 }
 
+Result<> check_job_id(const std::string& typed) {
+  if (typed.empty() || typed.find_first_not_of("0123456789_+") != std::string::npos)
+    return fail("{} is not a job id", excerpt(typed));
+  return {};
+}
+
 }  // namespace stagehand

@@ -36,4 +36,7 @@ Result<std::vector<QueueRow>> ask_queue(const Strings& columns, const Strings& s
 // from the job's own steps.
 Strings side_step(const std::string& job, const Strings& nodes);
 
+// As a person types it: 12, 12_3 or 12+1.
+Result<> check_job_id(const std::string& typed);
+
 }  // namespace stagehand

@@ -51,8 +51,10 @@ struct HubReply {
 // What the hub has to say goes to the caller's standard error.
 inline Result<> ask_hub(const Fd& hub, const HubRequest& request, NodeFault* fault = nullptr) {
   const std::string line = exchange_lines(hub.get(), encode_record(request));
-  if (line.empty()) return fail("the process that speaks to the job's other nodes has ended");
-  const HubReply reply = TRY(decode_record<HubReply>(line, "the hub's answer"));
+  if (line.empty())
+    return fail("the process that exchanges files with the job's other nodes has ended");
+  const HubReply reply =
+      TRY(decode_record<HubReply>(line, "the answer about the job's other nodes"));
   if (fault != nullptr && !reply.failure.empty()) *fault = reply.fault;
   best_effort(write_all(2, reply.said, "standard error"));
   return reply.failure.empty() ? Result<>{} : fail("{}", reply.failure);

@@ -1,5 +1,6 @@
 #include "gpu/software/containers.hpp"
 
+#include "gpu/software/launchers.hpp"
 #include "gpu/software/libraries.hpp"
 #include "gpu/software/python_environment.hpp"
 #include "shell/expansion.hpp"
@@ -35,12 +36,9 @@ bool is_given_gpus_unasked(const Environment& variables) {
 
 std::optional<ContainerRun> by_pyxis(const Strings& words, const Environment& variables) {
   ContainerRun run{.directory = kUntold};
-  for (size_t i = 1; i < words.size(); ++i) {
-    const size_t equals = words[i].find('=');
-    const std::string name = words[i].substr(0, equals);
-    const std::string value = equals != std::string::npos ? words[i].substr(equals + 1)
-                              : i + 1 < words.size()      ? words[i + 1]
-                                                          : "";
+  for (auto word = words.begin() + 1; word != words.end(); ++word) {
+    const auto [name, value] = take_option(
+        word, words.end(), {"--container-image", "--container-mounts", "--container-workdir"});
     if (name == "--container-image") run.image = full_path(value, variables);
     if (name == "--container-mounts") add_binds(value, variables, run);
     if (name == "--container-workdir") run.directory = value;
@@ -52,27 +50,23 @@ std::optional<ContainerRun> by_pyxis(const Strings& words, const Environment& va
 }  // namespace
 
 std::optional<ContainerRun> container_run(const Strings& words, const Environment& variables) {
-  static const Strings with_value = split(
-      "-B --bind --mount -m -o --overlay --env -e --env-file --pwd --cwd -H --home -W --workdir -S "
-      "--scratch --app --hostname --network "
-      "--security --no-mount --fusemount -c --conf --rc",
-      " ");
   const std::string_view tool = base_name(words[0]);
   if (tool == "srun") return by_pyxis(words, variables);
   const bool is_enroot = tool == "enroot";
   if (!is_enroot && tool != "apptainer" && tool != "singularity") return std::nullopt;
   ContainerRun run{.directory = is_enroot ? kUntold : variables.get("PWD"),
                    .has_gpu = is_enroot || is_given_gpus_unasked(variables)};
+  Strings with_value = split(
+      "-B --bind --mount -m -o --overlay --env --env-file --pwd --cwd -H --home -W --workdir -S "
+      "--scratch --app --hostname --network --security --no-mount --fusemount --conf --rc",
+      " ");
+  // To Apptainer, these two are switches.
+  if (is_enroot) with_value.insert(with_value.end(), {"-e", "-c"});
   std::string action;
   bool is_contained = is_enroot;
   auto word = words.begin() + 1;
   for (; word != words.end() && (action.empty() || word->starts_with('-')); ++word) {
-    const std::string name = word->substr(0, word->find('='));
-    // To Apptainer, these two are switches.
-    const bool takes_value = has(with_value, name) && (is_enroot || (name != "-e" && name != "-c"));
-    const std::string value = name != *word ? word->substr(name.size() + 1)
-                              : takes_value && word + 1 != words.end() ? *++word
-                                                                       : "";
+    const auto [name, value] = take_option(word, words.end(), with_value);
     if (!name.starts_with('-')) action = name;
     if (has({"--nv", "--rocm", "--nvccli"}, name) || !is_told(name)) run.has_gpu = true;
     if (has({"-B", "--bind", "-m"}, name) || (is_enroot && name == "--mount"))

@@ -84,4 +84,12 @@ bool handles_links(const Strings& words) {
   return has(always, name) || (has({"cp", "zip"}, name) && std::ranges::any_of(words, keeps_links));
 }
 
+std::pair<std::string, std::string> take_option(Strings::const_iterator& word,
+                                                Strings::const_iterator end,
+                                                const Strings& with_value) {
+  const std::string name = word->substr(0, word->find('='));
+  if (name != *word) return {name, word->substr(name.size() + 1)};
+  return {name, has(with_value, name) && word + 1 != end ? *++word : ""};
+}
+
 }  // namespace stagehand

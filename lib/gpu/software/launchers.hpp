@@ -31,4 +31,10 @@ bool shares_directory(std::string_view command);
 // Whether it stores, moves, removes or passes over a symbolic link, where others would follow it.
 bool handles_links(const Strings& words);
 
+// The name and value of "--name=value", or of "--name value" if the name is one of `with_value`.
+// `word` then moves on to the value.
+std::pair<std::string, std::string> take_option(Strings::const_iterator& word,
+                                                Strings::const_iterator end,
+                                                const Strings& with_value);
+
 }  // namespace stagehand

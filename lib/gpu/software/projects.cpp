@@ -4,6 +4,7 @@
 #include <map>
 
 #include "gpu/software/files.hpp"
+#include "gpu/software/launchers.hpp"
 #include "gpu/software/libraries.hpp"
 #include "gpu/software/python_environment.hpp"
 #include "shell/expansion.hpp"
@@ -53,10 +54,8 @@ std::optional<ProjectRun> project_run(const Strings& words, const Environment& v
   for (; word != words.end() && *word != "-m" && (!runs || word->starts_with('-')); ++word) {
     if (!word->starts_with('-') && *word != "run") return std::nullopt;
     runs = runs || *word == "run";
-    const std::string name = word->substr(0, word->find('='));
-    options[name] = name != *word ? word->substr(name.size() + 1)
-                    : has(with_value, name) && word + 1 != words.end() ? *++word
-                                                                       : "";
+    const auto [name, value] = take_option(word, words.end(), with_value);
+    options[name] = value;
   }
   if (!runs) return std::nullopt;
   const auto value_of = [&](const Strings& names, const std::string& otherwise) {

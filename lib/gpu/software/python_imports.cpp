@@ -205,11 +205,11 @@ class Follower {
 
 }  // namespace
 
-bool is_framework(std::string_view name) {
+const Strings& frameworks() {
   static const Strings names = split(
       "torch tensorflow jax cupy openmm triton pycuda pyopencl numba_cuda cudf warp paddle mxnet",
       " ");
-  return has(names, name);
+  return names;
 }
 
 Imports imports_of(const Strings& words, const Strings& sites, const Environment& variables) {

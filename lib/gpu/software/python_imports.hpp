@@ -22,6 +22,7 @@ struct Imports {
 Imports imports_of(const Strings& words, const Strings& sites, const Environment& variables);
 
 // Those whose GPU code lies in places that python_packages.cpp knows.
-bool is_framework(std::string_view name);
+const Strings& frameworks();
+inline bool is_framework(std::string_view name) { return has(frameworks(), name); }
 
 }  // namespace stagehand

@@ -178,10 +178,10 @@ std::vector<Use> package_uses(const std::string& prefix, const Environment& vari
     }
   }
   if (imports.is_known || !uses.empty()) return uses;
-  for (const auto& name :
-       split("torch tensorflow jax cupy openmm pycuda pyopencl numba_cuda cudf warp paddle mxnet",
-             " "))
-    add_framework(name, Certainty::possible);
+  for (const auto& name : frameworks()) {
+    // It comes with PyTorch, and says nothing of what the job runs.
+    if (name != "triton") add_framework(name, Certainty::possible);
+  }
   return uses;
 }
 

@@ -49,6 +49,10 @@ struct Use {
   Certainty certainty = Certainty::certain;
   int64_t group = 0;  // of alternatives, of which one that runs is enough; 0 for none
   std::vector<Build> builds{};
+
+  [[nodiscard]] bool is_cpu_only() const {
+    return builds[0].kind == Build::Kind::cpu_only || builds[0].kind == Build::Kind::gpu_hidden;
+  }
   bool operator==(const Use&) const = default;
 };
 
