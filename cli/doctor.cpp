@@ -41,7 +41,7 @@ Report run_apart(const Check& check, const Site& site) {
           });
   Report report;
   if (!answer) {
-    report.finding("the check broke off: " + answer.error().message,
+    report.finding("the check did not finish: " + answer.error().message,
                    "see whether a file system that the settings name has hung");
     return report;
   }
@@ -78,8 +78,9 @@ Result<int> doctor(const Call& call) {
       {"config",
        [&](const Site& /*site*/, Report& report) {
          if (!config)
-           report.finding(config.error().message,
-                          "correct that file; the other checks take the defaults in its place");
+           report.finding(
+               config.error().message,
+               "correct that file; until then, the other checks use the default settings");
        }},
       {"slurm",
        [&](const Site& /*site*/, Report& report) {

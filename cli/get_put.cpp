@@ -142,7 +142,7 @@ Result<int> put(const Call& call, const Job& job, const std::vector<Spec>& specs
     }
   }
   for (const auto& note : delivery.notes) say(note);
-  if (delivery.busy) warn("a checkpoint that is being written was passed over");
+  if (delivery.busy) warn("a checkpoint was not copied, because the job is still writing it");
   for (const auto& error : delivery.problems.first) complain(error.message);
   if (call.has("json")) {
     print_json({{"files", delivery.returned.files},

@@ -74,7 +74,7 @@ std::vector<Row> cluster_gpus(const GpuSettings& settings) {
   if (!rows.empty()) return rows;
   say(text("showing common GPUs, since {}",
            cluster ? "the cluster has none"
-                   : "the cluster's are not known: " + cluster.error().message));
+                   : "the cluster's GPUs are not known: " + cluster.error().message));
   return common_gpus(settings);
 }
 
@@ -213,7 +213,7 @@ Subcommand gpu_check_command() {
             "A program, library, venv, conda environment, image or job script (default: what is "
             "active)"},
 
-           {Kind::value, "gpu", "Judge this architecture or model alone", "ARCH"},
+           {Kind::value, "gpu", "Check only this GPU architecture or model", "ARCH"},
            {Kind::flag, "archs", "Print only a value for --gpu-arch"},
            json_flag()},
           gpu_check};

@@ -69,7 +69,7 @@ Tenants tenants_of(const std::vector<GpuNode>& nodes) {
   if (std::ranges::none_of(nodes, is_busy)) return {};
   auto tenants = ask_tenants();
   if (tenants) return *std::move(tenants);
-  warn("who holds the GPUs is not known: " + tenants.error().message);
+  warn("cannot find out who is using the GPUs: " + tenants.error().message);
   return {};
 }
 
@@ -101,7 +101,8 @@ Subcommand gpus_command() {
           "  stagehand gpus\n"
           "  stagehand gpus dept_gpu,any_gpu\n"
           "  stagehand gpus --json",
-          {{Parameter::Kind::optional_operand, "PARTITION", "Only these, separated by commas"},
+          {{Parameter::Kind::optional_operand, "PARTITION",
+            "Show only these partitions, separated by commas"},
            json_flag()},
           show_gpus};
 }

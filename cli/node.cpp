@@ -54,10 +54,10 @@ const std::map<std::string_view, Chore>& chores() {
        {"the job's files could not be saved for its step",
         [](const Job& job, const Environment&) { return save_copy(job); }}},
       {"refresh",
-       {"the job may not see all that was written for it",
+       {"the job may not see the latest changes to its directory",
         [](const Job& job, const Environment&) { return refresh_copy(job); }}},
       {"gather",
-       {"what the ranks wrote cannot be brought to the script",
+       {"the files that the ranks wrote cannot be copied to the node that runs the script",
         [](const Job& job, const Environment&) {
           return tell_hub(job.workspace.directory().path_of(kHubName), HubErrand::after_step);
         }}},

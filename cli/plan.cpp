@@ -16,7 +16,7 @@ namespace {
 // Those of sbatch's own options that change what a plan means.
 std::vector<Parameter> slurm_parameters() {
   using Kind = Parameter::Kind;
-  return {{Kind::value, "chdir", "As for sbatch: the origin", "DIR"},
+  return {{Kind::value, "chdir", "As for sbatch: the job's working directory", "DIR"},
           {Kind::value, "job-name", "As for sbatch: fills %x", "NAME"},
           {Kind::value, "array", "As for sbatch: its first index fills %a", "INDEXES"},
           {Kind::value, "partition", "As for sbatch: where the GPUs are", "NAME,..."},
@@ -114,7 +114,7 @@ Subcommand plan_command() {
   for (auto& parameter : slurm_parameters()) parameters.push_back(std::move(parameter));
   parameters.push_back(json_flag());
   parameters.push_back({Parameter::Kind::optional_operand, "SCRIPT", "A job script"});
-  return {"plan", "Show what a job would copy where, and the traps in it; nothing is written",
+  return {"plan", "Show what a job would copy where, and warn of mistakes; nothing is written",
           "  stagehand plan job.sh\n"
           "  stagehand plan --stage-in='*.in,data' --stage-out='*.nc'\n"
           "  stagehand plan --array=7 --json job.sh",

@@ -34,7 +34,8 @@ Result<int> audit(const Call& call) {
   TRY(ask_about_cluster(site));
   const auto refreshed = call.has("fix") ? refresh_policy(site, path) : false;
   if (!refreshed)
-    warn("the policy does not know the cluster as it is now: " + refreshed.error().message);
+    warn("the policy could not be updated with the current nodes and accounts: " +
+         refreshed.error().message);
   if (refreshed.value_or(false))
     tell_syslog(Urgency::routine,
                 text("the cluster has changed, and {} has been written again", path));

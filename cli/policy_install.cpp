@@ -28,7 +28,8 @@ void ask_if_reachable(PolicySite& site) {
   const auto asked = ask_about_cluster(site);
   if (asked) return;
   warn(text(
-      "the {} are not baked in ({}). The audit timer adds them once Slurm answers; until then, {}",
+      "the script does not list the {} ({}). The audit timer adds them once Slurm answers; until "
+      "then, {}",
       site.cluster ? "accounts and QOS" : "nodes and partitions", asked.error().message,
       site.cluster ? "an account does not include its children"
                    : "--mem=0 is above every memory maximum, and --exclusive does not count as "

@@ -28,7 +28,7 @@ class Tally {
     whole["rules"] = Json::array();
     if (!call.has("json"))
       print_line(users_.empty()
-                     ? "No rule has anything to say."
+                     ? "No rule changed, rejected or warned about a job."
                      : text("{:<28} {:<13} {:>7}  {}", "RULE", "ACTION", "JOBS", "USERS"));
     for (const auto& [key, by_user] : users_) {
       std::vector<std::pair<std::string, int64_t>> users(by_user.begin(), by_user.end());

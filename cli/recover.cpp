@@ -25,8 +25,8 @@ int list(const Call& call) {
     print_json({{"held", held}});
   } else if (held.empty()) {
     print_line(
-        "No held results are noted. If a job's output names a node, run: stagehand recover JOBID "
-        "--node NODE");
+        "There is no record of held results. If a job's output names a node, run: stagehand "
+        "recover JOBID --node NODE");
   }
   return kSuccess;
 }
@@ -68,7 +68,8 @@ Result<std::vector<HeldNote>> places_to_look(const Call& call, const std::string
     if (!list || list->empty())
       list = ask_slurm({"sacct", "-nPX", "--jobs=" + job, "--format=NodeList"});
     if (!list || list->empty()) {
-      return fail("nothing tells where job {} ran; give the node from its output with --node", job);
+      return fail("cannot find out where job {} ran; give the node from its output with --node",
+                  job);
     }
     nodes = TRY(ask_slurm({"scontrol", "show", "hostnames", list->back()}));
   }
@@ -164,18 +165,19 @@ Result<int> recover_job(const Call& call) {
 
 Subcommand recover_command() {
   using Kind = Parameter::Kind;
-  return {"recover",
-          "List results that are held on nodes, or fetch those of one job",
-          "  stagehand recover\n"
-          "  stagehand recover 1234 --to /projects/lab/rescued\n"
-          "  stagehand recover 1234 --node gpu07 -- --qos=debug",
-          {{Kind::optional_operand, "JOBID", "The job whose results to deliver"},
-           {Kind::operands, "SRUN_OPTION", "After --, more options for the job that fetches them"},
-           {Kind::value, "to", "Put them here, and not where they were meant to go", "DIR"},
-           {Kind::value, "node", "The node that holds them, if no note tells", "NODE"},
-           {Kind::flag, "here", "This is that node: start no job"},
-           json_flag()},
-          recover_job};
+  return {
+      "recover",
+      "List results that are held on nodes, or fetch those of one job",
+      "  stagehand recover\n"
+      "  stagehand recover 1234 --to /projects/lab/rescued\n"
+      "  stagehand recover 1234 --node gpu07 -- --qos=debug",
+      {{Kind::optional_operand, "JOBID", "The job whose results to deliver"},
+       {Kind::operands, "SRUN_OPTION", "After --, more options for the job that fetches them"},
+       {Kind::value, "to", "Put them here, and not where they were meant to go", "DIR"},
+       {Kind::value, "node", "The node that holds them, if stagehand has no record of it", "NODE"},
+       {Kind::flag, "here", "The results are on this node, so start no job"},
+       json_flag()},
+      recover_job};
 }
 
 }  // namespace stagehand::cli

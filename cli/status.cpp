@@ -181,7 +181,7 @@ Subcommand tail_command() {
            {Kind::operand, "FILE", "Relative to its scratch"},
            {Kind::flag, "follow", "Go on showing what is added", "", 'f'},
            {Kind::value, "lines", "How many lines; default: 10", "N", 'n'},
-           {Kind::value, "node", "Default: the job's first", "NODE"},
+           {Kind::value, "node", "Default: the job's first node", "NODE"},
            json_flag()},
           tail};
 }

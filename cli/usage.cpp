@@ -103,7 +103,8 @@ void print_metrics(const NodeUsage& usage) {
     for (const auto& [user, holdings] : usage.users)
       lines += text("stagehand_{}_bytes{{{}}} {}\n", kKinds[kind], label("user", user),
                     holdings[kind].bytes);
-    announce(text("{}_age_seconds", kKinds[kind]), "gauge", "The age of the oldest part of that.");
+    announce(text("{}_age_seconds", kKinds[kind]), "gauge",
+             "The age of a user's oldest data of this kind.");
     for (const auto& [user, holdings] : usage.users)
       lines += text("stagehand_{}_age_seconds{{{}}} {}\n", kKinds[kind], label("user", user),
                     holdings[kind].oldest);
@@ -116,7 +117,7 @@ void print_metrics(const NodeUsage& usage) {
            {"transferred_files", &Counters::Way::files},
            {"transferred_bytes", &Counters::Way::bytes},
            {"transfer_failures", &Counters::Way::failures}}) {
-    announce(name + "_total", "counter", "Of the jobs that have ended on this node.");
+    announce(name + "_total", "counter", "The total for the jobs that have ended on this node.");
     for (const auto& [store, counters] : usage.counters)
       lines += text(
           "stagehand_{0}_total{{{1},direction=\"in\"}} "
@@ -126,7 +127,7 @@ void print_metrics(const NodeUsage& usage) {
   for (const auto& [name, member] :
        std::initializer_list<std::pair<std::string, int64_t Counters::*>>{
            {"runs", &Counters::runs}, {"held_runs", &Counters::held}}) {
-    announce(name + "_total", "counter", "Of the jobs that have ended on this node.");
+    announce(name + "_total", "counter", "The total for the jobs that have ended on this node.");
     for (const auto& [store, counters] : usage.counters)
       lines += text("stagehand_{}_total{{{}}} {}\n", name, label("store", store), counters.*member);
   }

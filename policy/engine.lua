@@ -328,7 +328,7 @@ function engine.decide(policy, job)
       return decision
     end
   end
-  table.insert(decision.faults, "the rules did not settle on this job")
+  table.insert(decision.faults, "the rules kept changing this job, and reached no final result")
   return decision
 end
 

@@ -23,7 +23,8 @@ Milliseconds time_left(const Closing& closing) {
 Result<ErrandReply> have_returned(const Site& site, const Run& run, const Closing& closing) {
   const Milliseconds for_rescue =
       site.config.scratch.rescue_dir.empty() ? 0ms : time_left(closing) / 4;
-  Result<ErrandReply> reply = cannot("start", "the errand", ETIMEDOUT);
+  Result<ErrandReply> reply =
+      cannot("start", "the process that returns the job's results", ETIMEDOUT);
   for (int tries = 0; !reply && tries < kTries && time_left(closing) > for_rescue; ++tries) {
     reply = send_errand(site, run, {.errand = Errand::conclude, .restarts = closing.restarts},
                         time_left(closing) - for_rescue);

@@ -73,8 +73,8 @@ class Collector {
     if (!site_.is_own) {
       const auto active = ask_if_active(run.job, run.cluster.value_or(""));
       if (active) return *active;
-      add_once(reply_.warnings,
-               "only runs from before the last boot are cleared up: " + active.error().message);
+      add_once(reply_.warnings, "gc cleans up only the jobs that started before the last boot: " +
+                                    active.error().message);
     }
     if (run.created < boot_time() && (site_.is_own || !run.is_indexed())) return false;
     return std::nullopt;

@@ -51,7 +51,7 @@ Result<FileInfo> make_for_user(const Dir& parent, const std::string& name, const
   }
   // The setgid bit of a root would give results a group that their destination should decide.
   if (fchmod(made.get(), 0700) != 0 || fchown(made.get(), user.user, user.group) != 0) {
-    return cannot("give the user", parent.path_of(name));
+    return cannot("make the user the owner of", parent.path_of(name));
   }
   return info;
 }
@@ -62,7 +62,7 @@ Result<> give_file(const Dir& directory, const std::string& name, const std::str
   const Fd file = TRY(directory.open_file(name, O_WRONLY | O_CREAT | O_EXCL, mode));
   TRY(write_all(file.get(), line, directory.path_of(name)));
   if (fchown(file.get(), user.user, user.group) != 0)
-    return cannot("give the user", directory.path_of(name));
+    return cannot("make the user the owner of", directory.path_of(name));
   return {};
 }
 

@@ -60,7 +60,7 @@ Result<ErrandReply> send_errand(const Site& site, const Run& run, ErrandRequest 
     _exit(1);
   }
   const auto status = wait_until(child, Clock::now() + limit);
-  if (!status) return cannot("finish", "the errand", ETIMEDOUT);
+  if (!status) return cannot("finish", "the process that handles the job's files", ETIMEDOUT);
   if (WIFSIGNALED(*status)) return fail("the worker was killed by signal {}", WTERMSIG(*status));
   lseek(answer.get(), 0, SEEK_SET);
   constexpr std::string_view what = "the worker's answer";

@@ -87,7 +87,7 @@ Result<> check_submission(const Plan& plan) {
   if (!plan.scratch) return {};
   if (invocation.starts_no_shell) {
     warn(
-        "with --no-shell nothing carries the --stage-* options to the job's steps; give them to "
+        "with --no-shell the job's steps do not inherit the --stage-* options; give them to "
         "each srun");
   }
   const Environment environment = Environment::of_process();

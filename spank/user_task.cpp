@@ -102,7 +102,7 @@ Result<TaskReply> await_reply(const Fd& pipe, const sigset_t& usual_mask) {
   }
   pthread_sigmask(SIG_SETMASK, &usual_mask, nullptr);
   if (answer.empty())
-    return fail("{}", "staging was cut short by a signal, so the command was not run");
+    return fail("{}", "staging was interrupted by a signal, so the command was not run");
   return decode_record<TaskReply>(answer, "the program's answer");
 }
 
@@ -141,7 +141,7 @@ Result<TaskReply> consult_from_container(const Step& step) {
   if (lockf(step.turn.get(), F_LOCK, 0) != 0) return cannot("wait for", "the step's other tasks");
   const std::string line = exchange_lines(step.opened.room.get(), encode_record(request));
   if (lockf(step.turn.get(), F_ULOCK, 0) != 0)
-    return cannot("make way for", "the step's other tasks");
+    return cannot("release the lock for", "the step's other tasks");
   const ErrandReply answer = TRY(decode_answer<ErrandReply>(line, "root's answer"));
   best_effort(write_all(STDERR_FILENO, answer.said.value_or(""), ""));
   TaskReply reply = TRY(decode_record<TaskReply>(answer.task.value_or(""), "the program's answer"));

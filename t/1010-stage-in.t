@@ -10,7 +10,7 @@ scratch_holds() {
 		file_is "$SANDBOX/found" "${@:2}"
 }
 
-test_expect_success 'an Amber job runs in scratch on its inputs, and its results come home' '
+test_expect_success 'an Amber job runs in scratch on its inputs, and its results are copied back' '
 	new_workdir &&
 	make_files a_md3.in a.prmtop a_md2.rst a.inpcrd a_md2.nc &&
 	run_script -w n1 <<-\EOF &&

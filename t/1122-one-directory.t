@@ -197,7 +197,7 @@ test_expect_success 'a checkpoint of another node can be read by the script, and
 test_expect_success 'srun alone reads its inputs once' '
 	new_workdir && random_file in 1M && count_broadcasts &&
 	srun -N3 -n6 --stage-in=in sh -c "cksum <in >sum\$SLURM_PROCID" 2>said && same "$(wc -l <~alice/broadcasts)" 1 &&
-	same "$(cat sum? | uniq -c | xargs)" "6 $(cksum <in)" && has_line "staged the same on 2 other nodes" said
+	same "$(cat sum? | uniq -c | xargs)" "6 $(cksum <in)" && has_line "staged the same files on 2 other nodes" said
 '
 
 test_expect_success 'under salloc, the shell and the nodes see what the others wrote' '

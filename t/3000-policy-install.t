@@ -36,7 +36,7 @@ test_expect_success 'without a controller it says what it could not bake in' '
 	cluster_stop &&
 	sed s/^MessageTimeout=.*/MessageTimeout=1/ "$SLURM_CONF" >impatient.conf &&
 	SLURM_CONF=$PWD/impatient.conf stagehand policy install --output "$SCRIPT" 2>err &&
-	has_line "nodes and partitions are not baked in \(sinfo failed" err
+	has_line "does not list the nodes and partitions \(sinfo failed" err
 '
 
 test_expect_success 'slurmctld runs even that script' '

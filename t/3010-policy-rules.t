@@ -162,7 +162,7 @@ test_expect_success 'a job that asked for memory by the GPU can still be updated
 '
 
 test_expect_success 'no rule failed' '
-	has_no_line "was skipped|did not settle|job_submit.lua" "$CLUSTER/log/slurmctld.log"
+	has_no_line "was skipped|reached no final result|job_submit.lua" "$CLUSTER/log/slurmctld.log"
 '
 
 test_done

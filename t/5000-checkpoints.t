@@ -56,7 +56,7 @@ for ending in : 'trap "" TERM' 'trap "exit 0" TERM'; do
 		file_is a.cpt good &&
 		file_is "a.cpt.$JOB.n1" torn &&
 		file_is b.cpt whole &&
-		has_line "checkpoint a.cpt is saved as .*cut off" "$OUT"
+		has_line "checkpoint a.cpt is saved as .*stopped while writing" "$OUT"
 	'
 done
 

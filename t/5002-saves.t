@@ -65,7 +65,7 @@ test_expect_success 'a new directory that was cut off is kept where the program 
 	new_workdir && make_files out/ckpt-1/model &&
 	start --stage-checkpoint=out <<<"mkdir out/ckpt-2; echo whole >out/ckpt-2/state; exec >out/ckpt-2/model; echo half; echo ready >&2; sleep 600" &&
 	wait_for_line ^ready && stop_job &&
-	files_are . out/ckpt-1/model "unfinished-$JOB"/out/ckpt-2/{state,model} && has_line "cut off" "$OUT"
+	files_are . out/ckpt-1/model "unfinished-$JOB"/out/ckpt-2/{state,model} && has_line "stopped while writing" "$OUT"
 '
 
 test_expect_success 'rotation takes a staged checkpoint, but not one that someone has changed' '

@@ -41,7 +41,7 @@ rmdir "$ROOT"/[0-9]* # with no record, root does not know that these were a job'
 
 test_expect_success 'with no context, recover asks where the files should go' '
 	start && rm "$RUN/work/context" && touch go && wait_job && job_ended FAILED 74:0 &&
-	test_expect_code 1 recover 2>said && has_line "--to must name" said && has_no_line "no results" said &&
+	test_expect_code 1 recover 2>said && has_line "name a directory with --to" said && has_no_line "no results" said &&
 	fetch_held_results
 '
 

@@ -71,7 +71,7 @@ results_arrive_despite() {
 
 test_expect_success 'a missing, stuck or hung slots directory costs no result' '
 	limits "slots_dir: /nonexistent" && results_arrive_despite "cannot open /nonexistent" &&
-	limits "slots: 1, slots_dir: $SLOTS, slot_wait: 1s" && occupy && results_arrive_despite "none came free" &&
+	limits "slots: 1, slots_dir: $SLOTS, slot_wait: 1s" && occupy && results_arrive_despite "no slot became free" &&
 	limits "slots_dir: $NFS/slots" && fault hang && results_arrive_despite ".* does not answer" &&
 	end_faults && no_node_is_drained
 '

@@ -169,14 +169,14 @@ test_expect_success 'a slots directory that is missing, or closed' '
 test_expect_success 'one whose locks fail, or shut nobody out' '
 	add_config "transfer: {slots_dir: $SLOTS}" && notes "own disk" &&
 	DOCTOR="strace -f -o /dev/null -e inject=flock:error=ENOLCK" finds slots "no working locks.*No locks" nolock &&
-	DOCTOR="strace -f -o /dev/null -e inject=flock:retval=0" finds slots "two could hold one lock" nolock &&
+	DOCTOR="strace -f -o /dev/null -e inject=flock:retval=0" finds slots "granted the same lock twice" nolock &&
 	same "$(ls -A "$SLOTS")" ""
 '
 
 test_expect_success FUSE 'one on a file server that hangs' '
 	add_config "transfer: {slots_dir: $NFS}" && stagehand doctor >out && has_no_line slots out &&
 	test_when_finished end_faults && fault hang &&
-	finds slots "broke off" "has hung"
+	finds slots "check did not finish" "has hung"
 '
 
 test_expect_success 'a policy that is older than the YAML, but not if only a comment is new' '

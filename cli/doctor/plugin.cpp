@@ -119,9 +119,9 @@ void check_restart(const std::string& file, const Site& site, Report& report) {
   for (const auto& node : site.nodes_here) {
     const auto started = info_of(for_node(site.slurm.get("SlurmdPidFile"), node));
     if (!started || started->modified >= info_of(file).value_or(FileInfo{}).modified) continue;
-    report.note(
-        text("{} has changed since slurmd started", file),
-        "if the plugin's line is new, restart slurmd, which calls no epilog for it until then");
+    report.note(text("{} has changed since slurmd started", file),
+                "if the plugin's line is new, restart slurmd; until then, slurmd does not run the "
+                "plugin's epilog");
   }
 }
 

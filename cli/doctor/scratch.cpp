@@ -79,8 +79,8 @@ class Roots {
     const auto disk =
         Dir::open(nearest_existing(place)).and_then(file_system_of).value_or(FileSystem{});
     if (disk.remote) {
-      report_.finding(text("{} is on a network file system, so staging spares it nothing, and root "
-                           "may be unable to write there",
+      report_.finding(text("{} is on a network file system, so staging does not reduce the load on "
+                           "the file server, and root may be unable to write there",
                            place),
                       text("in {}, name a directory on the node's own disk", key_of(root)));
     }
@@ -102,7 +102,7 @@ class Roots {
     if (hidden_.can_give_way_to(state_dir)) {
       report_.note(
           text("{}, so jobs that return results get their scratch in {}", cause, state_dir),
-          "give it room, or " + fix);
+          "make sure that it has enough free space, or " + fix);
     } else {
       report_.finding(text("{}, and {} is on the disk of slurmd's spool, so a job that is killed "
                            "loses its results",
@@ -123,7 +123,7 @@ class Roots {
       report_.note(text("scratch is under $TMPDIR, which sites wipe, so results that cannot be "
                         "delivered are moved to {}",
                         place),
-                   "give that room, or " + fix);
+                   "make sure that it has enough free space, or " + fix);
     } else if (path_below("/tmp", resolved_path(place))) {
       report_.note(text("{} is in /tmp, which many systems empty when they boot, with the results "
                         "that are held there",

@@ -12,7 +12,7 @@ Result<> try_locks(const Dir& directory) {
   const auto both = [&]() -> Result<> {
     const Fd first = TRY(lock_file(directory, name, Waiting::give_up));
     const auto second = lock_file(directory, name, Waiting::give_up);
-    if (second) return fail("two could hold one lock at once");
+    if (second) return fail("the file system granted the same lock twice");
     return second.error().code == EWOULDBLOCK ? Result<>{} : Failure(second.error());
   };
   auto outcome = both();

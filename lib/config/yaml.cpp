@@ -47,7 +47,8 @@ class Parser {
       TRY(advance());
       YamlNode next = TRY(node("", 0));
       if (next.kind == YamlNode::Kind::empty) continue;
-      if (top.kind != YamlNode::Kind::empty) return next.error("a second document: remove the ---");
+      if (top.kind != YamlNode::Kind::empty)
+        return next.error("the file has a second document: remove the ---");
       top = std::move(next);
     }
     return top;

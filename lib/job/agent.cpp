@@ -79,7 +79,8 @@ class Agent {
       TRY(arrive(word(0)));
       return order.word == Word::hello ? stage(order) : Result<>{};
     }
-    if (!workspace_) return fail("it has not been greeted");
+    if (!workspace_)
+      return fail("this node got a request before the job's first node had set it up");
     const Job job{.workspace = staging_ != nullptr ? staging_->workspace : *workspace_,
                   .config = config_,
                   .in_background = true,
@@ -166,7 +167,7 @@ class Agent {
     std::optional<CrewOrder> order;
     while ((order = next()) && order->word != Word::commit) answer(obey(*order));
     staging_ = nullptr;
-    if (!order) return fail("the job's first node has given up");
+    if (!order) return fail("the job's first node stopped staging");
     Agreement agreement = TRY(Agreement::load(job.workspace));
     if (!has_inputs_ && !job.context().plan.in_place) {
       TRY(Dir::open(job.workspace.scratch()).and_then(remove_contents));
@@ -214,7 +215,7 @@ class Agent {
             used = 0;
             if (piece.landed > 0) landed = TRY(open_file(landing_, O_RDONLY));
             if (piece.landed > 0 && TRY(info_of(landed.get(), landing_)).size != piece.landed)
-              return fail("sbcast has not brought all of {}", landing_);
+              return fail("sbcast copied only a part of {}", landing_);
           }
           const size_t count = piece.landed > 0 ? TRY(read_at(landed.get(), into, used, landing_))
                                                 : piece.text.copy(into.data(), into.size(), used);

@@ -110,7 +110,8 @@ Result<> Crew::listen(Squad& squad, std::vector<CrewAnswer>& answers) {
 }
 
 Result<std::vector<CrewAnswer>> Crew::ask(const CrewOrder& order) {
-  if (is_lost_) return fail("the step that reaches the job's other nodes has ended");
+  if (is_lost_)
+    return fail("the step that copies files to and from the job's other nodes has ended");
   const std::string line = encode_record(order);
   for (auto& squad : squads_) {
     if (!write_all(squad.srun.socket(), line, "srun")) return lose(squad);

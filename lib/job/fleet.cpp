@@ -148,7 +148,7 @@ Result<> Fleet::stage(const Strings& mentioned) {
   if (!committed) return within("one of the job's nodes cannot be staged", committed.error());
   const bool has_files = !context.plan.inputs.empty() || !context.layout.environments.empty();
   if (has_files)
-    say(text("staged the same on {} in {:.1f} s", count_of(company_.nodes - 1, "other node"),
+    say(text("staged the same files on {} in {:.1f} s", count_of(company_.nodes - 1, "other node"),
              seconds_since(start)));
   if (!request_.is_script ||
       (final_order(context).empty() && !context.layout.has_view() && !context.layout.starts_inside))
@@ -238,10 +238,10 @@ Result<> Fleet::gather() {
     if (answer.error.empty() && answer.words.empty()) continue;
     const auto more = answer.error.empty() ? take(answer) : fail("{}", answer.error);
     if (!more)
-      problems.add(
-          within("what the step wrote on " + answer.node + " cannot be brought to the script",
-                 more.error())
-              .value());
+      problems.add(within("what the step wrote on " + answer.node +
+                              " cannot be copied to the node that runs the script",
+                          more.error())
+                       .value());
     if (more) taken.words.push_back(answer.node);
     for (auto& name : more.value_or(Strings{})) add_once(conflicts, std::move(name));
   }

@@ -13,7 +13,7 @@ namespace {
 std::string reason_for_nothing(const Context& context, const Delivery& delivery) {
   const Order order = final_order(context);
   if (delivery.problems.count > 0) return "see the errors";
-  if (delivery.earlier) return "all had been returned already";
+  if (delivery.earlier) return "all results had been returned already";
   if (context.layout.is_in_place()) return "the job wrote nothing in " + context.origin;
   if (context.plan.no_results) return "the job has --stage-out=none";
   if (order.checkpoints && order.specs.empty() && !context.layout.starts_inside) {
@@ -50,7 +50,7 @@ std::string closing_line(const Context& context, const Delivery& delivery) {
                 others == 0 ? "" : " and " + count_of(others, "other place"), delivery.seconds);
   }
   if (delivery.removed > 0)
-    line += text("; deleted {}, as the job had", count_of(delivery.removed, "file"));
+    line += text("; deleted {} that the job had deleted", count_of(delivery.removed, "file"));
   if (delivery.left_behind.files > 0 && !context.plan.results.empty()) {
     line += text("; {} {} ({}) that --stage-out does not name",
                  delivery.missed || !delivery.problems.result() ? "kept" : "deleted",

@@ -38,8 +38,9 @@ Result<> check_ended(const std::string& path, uint32_t job) {
 // With no context, only the place of the scratch is still known.
 Result<> make_up_context(Workspace& workspace, const Error& damage, const std::string& directory) {
   if (directory.empty()) {
-    return fail("{}; so where the files should go is not known, and --to must name a directory",
-                damage.message);
+    return fail(
+        "{}; stagehand does not know where the files should go, so name a directory with --to",
+        damage.message);
   }
   workspace.context.origin = directory;
   workspace.context.started = wall_clock();
@@ -79,7 +80,7 @@ Result<Recovered> recover_run(const Recovery& recovery, const std::string& path)
   report_delivery(workspace.context, delivery, false);
   for (const auto& error : delivery.problems.first) complain(error.message);
   if (decide(Phase::held, delivery) == Fate::hold) return Recovered::not_all;
-  if (delivery.returned.files == 0) say("all had been returned already");
+  if (delivery.returned.files == 0) say("all results had been returned already");
   best_effort(release(workspace));
   remove_held_note(workspace);
   return Recovered::all;

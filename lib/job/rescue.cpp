@@ -40,7 +40,8 @@ Delivery rescue(const Job& job, Proof proof, std::string_view why) {
   Delivery delivery = directory ? deliver(job, order) : Delivery{};
   if (const auto done = directory ? delivery.problems.result() : Failure(directory.error());
       !done) {
-    report_problem(context, "scratch.rescue_dir is no help: " + done.error().message);
+    report_problem(context,
+                   "the results could not be moved to scratch.rescue_dir: " + done.error().message);
     return delivery;
   }
   const std::string message =

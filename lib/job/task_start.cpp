@@ -109,7 +109,7 @@ class Starter {
     while (read_standing(workspace.run()).value_or(Standing{Phase::staging}).phase ==
            Phase::opened) {
       if (Clock::now() > deadline)
-        return warn(text("{} has not heard from the job's first node, and reads its inputs itself",
+        return warn(text("{} got no answer from the job's first node, and reads its inputs itself",
                          request_.node));
       std::this_thread::sleep_for(20ms);
     }

@@ -190,8 +190,8 @@ Implied implied_inputs(const Mentions& mentions, const Plan& plan, const Environ
 
 std::string too_large_to_stage(const Strings& paths) {
   return text(
-      "the script names {}{}, too large to stage unasked (the limit is {} files and {}); if the "
-      "job reads it, add it to --stage-in",
+      "the script names {}{}, too large to stage automatically (the limit is {} files and {}); if "
+      "the job reads it, add it to --stage-in",
       excerpt(paths[0]), paths.size() > 1 ? text(" and {} more", paths.size() - 1) : "",
       kMostImpliedFiles, format_size(kMostImpliedBytes));
 }

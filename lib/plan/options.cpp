@@ -184,7 +184,7 @@ const auto kOptions = std::to_array<Option>({
      false, apply_arch, arch_values},
     {"gpu-mem", "SIZE", "Use only GPUs with at least this much memory.", false, apply_memory,
      [](const Plan& plan) { return one_if(plan.gpu_memory > 0, text("{}B", plan.gpu_memory)); }},
-    {"gpu-check", "off|warn|fail", "What a mismatch between the software and the GPU does.", false,
+    {"gpu-check", "off|warn|fail", "What happens if the software does not suit the GPU.", false,
      apply_check, check_values},
 });
 

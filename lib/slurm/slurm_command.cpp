@@ -36,7 +36,7 @@ Result<bool> ask_if_active(uint32_t job, const std::string& slurm_conf) {
       environment);
   if (!rows && holds(rows.error().message, "Invalid job id")) return false;  // it is long over
   if (!rows) return Failure(rows.error());
-  if (rows->empty()) return fail("squeue says nothing of job {}", job);
+  if (rows->empty()) return fail("squeue does not list job {}", job);
   const Strings idle{"PD", "RH", "RD", "SE", "RF", "CD",  "CA", "F",
                      "TO", "NF", "PR", "BF", "DL", "OOM", "RV"};
   // The id of an array's last task names the others too.

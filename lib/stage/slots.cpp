@@ -106,7 +106,7 @@ Slot::Slot(const std::string& directory, int slots, Milliseconds patience,
     }
     if (Clock::now() - heard > kLongestSilence) problem = directory + " does not answer";
     if (Clock::now() - start > patience) {
-      problem = "none came free in " + format_time(std::chrono::ceil<Seconds>(patience));
+      problem = "no slot became free in " + format_time(std::chrono::ceil<Seconds>(patience));
     }
   }
   if (!problem.empty()) warn("going ahead without a transfer slot: " + problem);

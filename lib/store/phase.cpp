@@ -25,7 +25,7 @@ Result<Standing> standing_of_version_1(const Run& run, const Dir& work) {
        TRY(names_in(beside_store(run.path, run.scratch))).empty())) {
     return Standing{Phase::opened};
   }
-  return fail("{} does not tell whether the job started", work.path());
+  return fail("{} has no record of whether the job started", work.path());
 }
 
 }  // namespace

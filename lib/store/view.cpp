@@ -83,7 +83,7 @@ Result<> check_mounting() {
 }
 
 Result<> enter_view(std::span<const Cover> covers, std::span<const Fd> overlays) {
-  if (covers.size() > kMostCovers) return cannot("mount", "so many directories", E2BIG);
+  if (covers.size() > kMostCovers) return cannot("mount", "this many directories", E2BIG);
   TRY(enter_mount_namespace());
   for (const auto& cover : covers) {
     if (!cover.copy.empty()) {

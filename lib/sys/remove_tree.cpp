@@ -35,9 +35,12 @@ void allow_owner(const Dir& directory) {
 Result<> check_owner(uid_t user, uid_t owner, const std::string& path) {
   if (geteuid() != 0 || user == 0 || owner == user) return {};
   const auto other = if_present(account_of(owner));
-  if (other && *other) return fail("{} is left, since it is {}'s", path, (*other)->name);
+  if (other && *other)
+    return fail("{} is not removed, since it belongs to {}", path, (*other)->name);
   const auto own = other ? account_of(user) : Failure(other.error());
-  if (!own) return fail("{} is left, since its owner is in doubt: {}", path, own.error().message);
+  if (!own)
+    return fail("{} is not removed, since its owner could not be checked: {}", path,
+                own.error().message);
   return {};
 }
 

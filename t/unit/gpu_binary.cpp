@@ -184,7 +184,7 @@ TEST(small_reads_use_up_the_budget_too) {
   ReadBudget budget(1000);
   const Extent extent(file.get(), 3, budget);
   EXPECT_EQ(must(extent.head(1)), "a");
-  EXPECT_ERROR(extent.head(1), "too much");
+  EXPECT_ERROR(extent.head(1), "limit on reading");
 }
 
 TEST(needed_libraries_come_in_order_with_the_soname) {

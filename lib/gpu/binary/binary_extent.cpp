@@ -13,7 +13,7 @@ constexpr uint64_t kCostOfCall = 512;
 
 Result<> ReadBudget::spend(uint64_t bytes) {
   left_ -= std::min(left_, std::max(bytes, kCostOfCall));
-  if (left_ == 0) return fail("the file takes too much reading");
+  if (left_ == 0) return fail("the check reached its limit on reading this file");
   return {};
 }
 

@@ -71,7 +71,7 @@ class Squashfs final : public Image {
         sqfs_compressor_config_init(&settings, static_cast<SQFS_COMPRESSOR>(super_.compression_id),
                                     super_.block_size, SQFS_COMP_FLAG_UNCOMPRESS) != 0 ||
         sqfs_compressor_create(&settings, &compressor) != 0)
-      return fail("{} is no image that can be read", path);
+      return fail("{} cannot be read as a container image", path);
     compressor_.reset(compressor);
     directories_.reset(sqfs_dir_reader_create(&super_, compressor, &window_.file, 0));
     data_.reset(sqfs_data_reader_create(&window_.file, super_.block_size, compressor, 0));

@@ -14,7 +14,7 @@ std::string_view Previous::doubt(std::string_view name, const FileInfo& version,
                                  const FileInfo& before) const {
   if (version.size < before.size) return "is smaller";
   if (!manifest_.knows(fact::sound(name, version)))
-    return "was closed as the job was stopped, or as the disk was full";
+    return "was closed while the job was being stopped, or while the disk was full";
   return manifest_.knows(fact::failed()) ? "is from a job that failed" : "";
 }
 
@@ -48,7 +48,7 @@ Result<> Previous::keep(std::string_view name, const FileInfo& next, bool is_las
   // Without hard links, and where the directory takes no new name, it is as it would be unstaged.
   if (!is_in_doubt || code == EPERM || code == EOPNOTSUPP || code == EXDEV || code == EACCES)
     return {};
-  return cannot("keep the checkpoint before", path, code);
+  return cannot("keep the previous version of the checkpoint", path, code);
 }
 
 Strings Previous::settle(const Placements& placements) const {

@@ -88,7 +88,8 @@ class Refresher {
     if (!listing.empty()) TRY(fetch(job_, std::move(listing), options));
     if (is_past_budget())
       return fail(
-          "others have written more in {} than --stage copies, so the job does not see it all",
+          "other programs wrote more in {} than --stage may copy, so the job does not see all of "
+          "their files",
           context_.origin);
     return {};
   }

@@ -250,8 +250,8 @@ Result<std::string> ClashSettler::land_beside(const Arrival& arrival, std::strin
       TRY(replace(arrival, name));
     }
     landed_[arrival.directory.path_of(name)] = sum;
-    note(text("{} {}, so it is kept; this job's is {}", arrival.directory.path_of(arrival.name),
-              reason, arrival.directory.path_of(name)));
+    note(text("{} {}, so it is kept; this job's version is {}",
+              arrival.directory.path_of(arrival.name), reason, arrival.directory.path_of(name)));
     return name;
   }
 }

@@ -169,7 +169,7 @@ class Deliverer {
             text("the checkpoint {} is saved as {}, since {}",
                  places_.name_of(folder.known_path(entry)), folder.destination_of(entry),
                  superseded ? "a later run of the job has started"
-                            : "the job may have been cut off while writing it"));
+                            : "the job may have been stopped while writing it"));
         if (folder.info) break;
       }
     }
