@@ -23,11 +23,15 @@ Result<int> gc(const Call& call) {
         "the timer in /etc/default/slurmd or /etc/sysconfig/slurmd",
         call.config_path(), plugstack_path(ours));
   }
-  const GcReply reply =
-      TRY(ask_to_collect({TRY(call.config()).path, TRY(own_programs()), names_of_this_node()}));
+  // A slip in the file is reported, and the node goes on with its last good settings.
+  const auto config = call.config();
+  if (!config && !is_regular_file(call.config_path())) return Failure(config.error());
+  if (!config) complain(config.error().message);
+  const GcReply reply = TRY(ask_to_collect(
+      {config ? config->path : call.config_path(), TRY(own_programs()), names_of_this_node()}));
   for (const auto& warning : reply.warnings) warn(warning);
   Json runs = Json::array();
-  bool failed = false;
+  bool failed = !config;
   for (const auto& [record, job, node, user, outcome, problem] : reply.runs) {
     runs.push_back(
         {{"job", job}, {"node", node}, {"user", user}, {"record", record}, {"outcome", outcome}});

@@ -101,12 +101,7 @@ Result<int> fetch_from(const HeldNote& note, const Call& call, const Config& con
   if (!note.account.empty()) options.push_back("--account=" + note.account);
   for (const auto& option : call.all("SRUN_OPTION")) options.push_back(option);
 
-  Environment environment = Environment::of_process();
-  for (const auto& name : environment.names()) {
-    const bool of_a_job =
-        name.starts_with("SLURM_") && name != "SLURM_CONF" && name != "SLURM_CONF_SERVER";
-    if (of_a_job || name.starts_with("STAGEHAND_")) environment.unset(name);
-  }
+  Environment environment = environment_outside_jobs();
   environment.set("STAGEHAND_CONFIG", real_path(config.path).value_or(config.path));
   // A site's policy may want a GPU for any job on that node.
   const auto accepts = [&](const Strings& more) {

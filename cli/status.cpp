@@ -27,7 +27,7 @@ struct Queued {
 Result<Queued> find_own_job(const std::string& typed) {
   TRY(check_job_id(typed));
   auto rows = ask_queue({"JobID", "UserID", "State", "NodeList"}, {"--jobs=" + typed});
-  if (!rows && !holds(rows.error().message, "Invalid job id")) return Failure(rows.error());
+  if (!rows && !is_unknown_job(rows.error())) return Failure(rows.error());
   if (rows && rows->size() > 1)
     std::erase_if(*rows, [&](const QueueRow& row) { return row.at("JobID") != typed; });
   if (!rows || rows->empty())
@@ -40,12 +40,7 @@ Result<Queued> find_own_job(const std::string& typed) {
 
 // A node with no scratch of the job's runs the command itself.
 Command peek_at(const Queued& job, const Strings& nodes, const char* otherwise) {
-  Environment environment = Environment::of_process();
-  for (const auto& name : environment.names()) {
-    const bool is_option =
-        name.starts_with("SLURM_") || name.starts_with("SRUN_") || name.starts_with("STAGEHAND_");
-    if (is_option && !name.starts_with("SLURM_CONF")) environment.unset(name);
-  }
+  Environment environment = environment_outside_jobs();
   environment.set("SLURM_JOB_ID", job.id);
   environment.set(variable::kPeek, "1");
   Strings words = side_step(job.id, nodes);

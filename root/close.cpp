@@ -7,6 +7,7 @@
 #include "root/worker.hpp"
 #include "store/cache_index.hpp"
 #include "store/counters.hpp"
+#include "store/phase.hpp"
 #include "store/stores.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
@@ -64,10 +65,10 @@ void hold_damaged(const Site& site, const JobOnNode& job, const std::string& pat
       have_sheltered(site, {.path = path, .node = job.node, .identity = job.identity}, closing));
 }
 
-std::vector<Run> indexed_runs(const Site& site, const JobOnNode& job, const Dir& index,
-                              const Closing& closing) {
+Result<std::vector<Run>> indexed_runs(const Site& site, const JobOnNode& job, const Dir& index,
+                                      const Closing& closing) {
   std::vector<Run> runs;
-  for (const auto& name : index.names().value_or(Strings{})) {
+  for (const auto& name : TRY(index.names())) {
     if (name.starts_with('.')) continue;
     const std::string path = index.read_link(name).value_or(index.path_of(name));
     auto run = Run::load(path);
@@ -83,6 +84,9 @@ std::vector<Run> indexed_runs(const Site& site, const JobOnNode& job, const Dir&
 Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing) {
   lift_limit(run);
   auto reply = have_returned(site, run, closing);
+  // Earlier runs of the job may have used up the time.
+  if (!reply && read_standing(run.path).value_or(Standing{}).phase == Phase::released)
+    reply = ErrandReply{.fate = Fate::discard};
   if (!run.is_held()) best_effort(count_run(run.path, !reply || reply->fate == Fate::hold));
   if (reply && reply->fate == Fate::discard) {
     TRY(discard_run(run));
@@ -98,7 +102,8 @@ Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing
   if (!reply && is_news) {
     const std::string why = cause_of(reply.error(), site, closing.time.to_deliver);
     report(run.job, run.node, text("{}; its results are held in {}", why, run.path));
-    best_effort(send_errand(site, run, {Errand::announce, why}, 1s));
+    if (time_left(closing) + closing.time.to_hold > -1s)
+      best_effort(send_errand(site, run, {Errand::announce, why}, 1s));
   }
   return held.map([&] { return reply.value_or(ErrandReply{}); });
 }
@@ -111,12 +116,14 @@ Result<CloseReply> close_job(const JobOnNode& job) {
   const Dir live = TRY(open_private(job.run_dir, 0700));
   const std::string index(base_name(job.index_path()));
   Result<CloseReply> outcome;
-  for (auto& run : indexed_runs(site, job, TRY(live.child(index)), closing)) {
+  const Dir listed = TRY(live.child(index));
+  for (auto& run : TRY(indexed_runs(site, job, listed, closing))) {
     if (const auto closed = close_run(site, run, closing); !closed) {
       report(run.job, run.node, closed.error().message);
       outcome = Failure(closed.error());
     }
-    if (!site.is_guessed) trim_cache(std::string(parent_path(run.path)), site.config.cache_size);
+    if (!site.is_guessed && time_left(closing) > 0s)
+      trim_cache(std::string(parent_path(run.path)), site.config.cache_size);
   }
   TRY(remove_tree(live, index));
   return outcome;

@@ -1,6 +1,7 @@
 // The plugin's entry points. On a node, a hook that fails drains it, so none of those ever does.
 #include <unistd.h>
 
+#include "spank/root_step.hpp"
 #include "spank/spank.hpp"
 #include "sys/messages.hpp"
 
@@ -74,10 +75,15 @@ int slurm_spank_exit(spank_t /*handle*/, int count, char** arguments) {
 }
 
 int slurm_spank_task_init(spank_t handle, int count, char** arguments) {
-  return guarded([&]() -> Result<> {
+  bool has_finished = false;
+  guarded([&]() -> Result<> {
     task_init(handle, read_settings(count, arguments));
+    has_finished = true;
     return {};
   });
+  // The command would run unstaged.
+  if (!has_finished && this_step().asked) _exit(kNoInput);
+  return 0;
 }
 
 int slurm_spank_job_epilog(spank_t handle, int count, char** arguments) {

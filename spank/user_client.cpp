@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "spank/invocation.hpp"
-#include "spank/outer_job.hpp"
 #include "spank/spank.hpp"
-#include "spank/submit_checks.hpp"
+#include "spank/user_invocation.hpp"
+#include "spank/user_outer_job.hpp"
+#include "spank/user_submit_checks.hpp"
 #include "sys/dir.hpp"
 #include "sys/messages.hpp"
 

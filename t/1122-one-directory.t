@@ -65,6 +65,14 @@ for then in "tar cf all.tar out" "python3 -m tarfile -c all.tar out" "cp -r out 
 	'
 done
 
+test_expect_success 'also where that is in a substitution, or earlier in a loop' '
+	add_config "transfer: {gather: 100K}" && new_workdir && write_script ~alice/rank <<<"seq 99999 >out/\$SLURM_PROCID" &&
+	run_script -N3 --stage-chdir=yes --stage-out=list <<<"mkdir out; srun ~/rank; echo \$(find out -type f | sort) >list" &&
+	file_is list "out/0 out/1 out/2" &&
+	run_script -N3 --stage-chdir=yes --stage-out=2.tar <<<"mkdir out; for i in 1 2; do tar cf \$i.tar out; srun ~/rank; done" &&
+	tar xOf 2.tar out/2 | cmp - <(seq 99999)
+'
+
 test_expect_success 'and one that merges and removes large files leaves only what it would have left' '
 	add_config "transfer: {gather: 100K}" && new_workdir &&
 	run_script -N3 --stage-chdir=yes <<<"srun sh -c \"seq 99999 >part\\\$SLURM_PROCID\"; cat part? >all; rm part?" &&
@@ -116,6 +124,19 @@ test_expect_success 'equal lines add up where the script appends them, and only 
 	new_workdir && write_script ~alice/equal <<<": >status; : >old; srun sh -c \"echo done >status; echo x >>old; echo x >>new\"" &&
 	as_user mkdir plain staged && run_job -N3 -D plain -o "$PWD/out" ~alice/equal &&
 	run_job -N3 -D staged -o "$PWD/out" --stage-chdir=yes ~alice/equal && job_ended COMPLETED 0:0 && same_tree plain staged
+'
+
+test_expect_success 'a log that is made anew gets all its lines again' '
+	new_workdir &&
+	run_script -N3 --stage-chdir=yes <<<"for i in 1 2; do srun sh -c \"echo x >>log\"; mv log log\$i; done" &&
+	file_is log1 x x x && file_is log2 x x x
+'
+
+test_expect_success 'a step does not start with stale files if the process that sends them was killed' '
+	new_workdir &&
+	submit_script -N2 --stage-chdir=yes <<<"$pause; echo 1 >a; srun echo started" && wait_for_line ^ready &&
+	kill -KILL "$(ps -o ppid= -p "$(pgrep -o -f "srun .*stagehand")")" && make_files "../go.$JOB" && wait_job && cat "$OUT" &&
+	has_no_line ^started "$OUT" && has_line "error: the process that exchanges files" "$OUT" && file_is a 1
 '
 
 test_expect_success 'many steps at once all get their input and give their output' '
@@ -214,6 +235,17 @@ test_expect_success 'and what the shell or a node has removed or brought back' '
 	EOF
 	salloc -N3 --stage-in=in ~alice/shell >~alice/seen && file_is ~alice/seen "3 brief in made" "3 brief" "3 in made" &&
 	wait_until eval "[[ -z \$(squeue -h) ]]" && files_are . in made
+'
+
+test_expect_success 'and files and directories that are made again' '
+	new_workdir && make_files in && write_script ~alice/shell <<-\EOF &&
+		set -e
+		for i in 1 2; do
+			srun -N1 -n1 -w n2 mkdir d; srun sh -c "echo $i >d/\$SLURM_PROCID"; srun sh -c "cat d/* | xargs" | uniq -c | xargs; rm -r d
+		done
+	EOF
+	salloc -N3 --stage-in=in ~alice/shell >~alice/seen && file_is ~alice/seen "3 1 1 1" "3 2 2 2" &&
+	wait_until eval "[[ -z \$(squeue -h) ]]" && files_are . in
 '
 
 test_expect_success 'a heterogeneous job has one directory too' '

@@ -103,15 +103,14 @@ test_expect_success 'if there is no other, the job is told why, and so is the ad
 	has_line "/dev/shm is not usable: .*job_container/tmpfs" found
 '
 
-test_expect_success "a job is not moved onto the disk of slurmd's spool: it is warned, on each node" '
+test_expect_success "a job is not moved onto the disk of slurmd's spool, nor left where it could lose its results" '
 	new_workdir &&
 	use_roots \$TMPDIR &&
 	cluster_stop && sed -i s/private/disk/ "$CLUSTER/job_container.conf" &&
 	mkdir "$CLUSTER/disk" && mount -t tmpfs -o mode=755 tmpfs "$CLUSTER/disk" && start FirstJobId=100 &&
-	run_job -N2 --stage-chdir=yes --wrap "pwd >where; srun -N1 -w n2 touch made; echo \$? >status" &&
-	file_is where "/tmp/$JOB" && file_is status 0 && test -e made &&
-	has_line "warning: Slurm empties /tmp on n1 .* if it is killed outright" "$OUT" &&
-	has_line "warning: Slurm empties /tmp on n2 .* if it is killed outright" "$OUT" &&
+	run_job --no-requeue --stage-chdir=yes --wrap "echo started" && job_ended FAILED 66:0 && has_no_line ^started "$OUT" &&
+	has_line "error: Slurm empties /tmp on n. .* scratch.roots" "$OUT" &&
+	run_job --stage-scratch --wrap "echo \$STAGE_DIR >where" && file_is where "/tmp/$JOB" &&
 	test_expect_code 1 stagehand doctor --skip policy >found && has_line "^PROBLEM .* the disk of slurmd.s spool" found
 '
 

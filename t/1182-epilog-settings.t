@@ -16,6 +16,15 @@ test_expect_success 'an epilog holds the results before Slurm would kill it and 
 	file_is "$results/result" kept
 '
 
+test_expect_success 'nor is the node drained if the epilog itself is stuck' '
+	new_workdir && mv "$CLUSTER/libexec/stagehand-root" "$CLUSTER/libexec/real" && test_when_finished install_stagehand &&
+	printf "%s\n" "#!/bin/sh" "[ \$1 != close ] || exec /bin/sleep 600" "exec $CLUSTER/libexec/real \"\$@\"" |
+		install /dev/stdin "$CLUSTER/libexec/stagehand-root" &&
+	submit -w n1 --stage-chdir=yes --wrap "echo kept >result; echo ready \$PPID; sleep infinity" && wait_for_line ^ready &&
+	kill -KILL "$(sed -n "s/^ready //p" "$OUT")" && wait_job && no_node_is_drained &&
+	test ! -e result && gc_on n1 && file_is result kept
+'
+
 if ! slurm_is_older_than 24.05; then
 	test_set_prereq RUN_IN_JOB
 	cluster_stop

@@ -43,6 +43,11 @@ test_expect_success 'recover fails while the destination does, and then delivers
 	gc && nothing_is_stored
 '
 
+test_expect_success 'gc reports a slip in the settings, and delivers all the same' '
+	run_blocked && chmod u+w out && with_setting "keep_hold: 3d" &&
+	test_expect_code 1 gc 2>said && has_line keep_hold said && file_is out/result precious
+'
+
 test_expect_success 'recover --to works with no note' '
 	run_blocked &&
 	rm -r "$SANDBOX/home/alice/.stagehand" &&

@@ -72,7 +72,14 @@ test_expect_success "clean-up does not delete another user's files that were mov
 	file_is "$ROOT"/.stagehand/trash/*/held/shared/private/file his
 '
 
-test_expect_success "nor does it take for a container's an account that it cannot look up" '
+test_expect_success "nor does trimming the cache delete those that were moved into it" '
+	new_workdir && make_files db/f && run_job -w n1 --stage-in=db::cache --wrap true &&
+	as_bob sh -c "mkdir -m 777 $ROOT/his && mkdir -m 700 $ROOT/his/secret && echo his >$ROOT/his/secret/file" &&
+	as_user mv "$ROOT/his" "$ROOT/.stagehand/cache/61001/" && gc_on n1 && gc_on n1 &&
+	file_is "$(find "$ROOT/.stagehand" -path "*/his/secret/file")" his
+'
+
+test_expect_success "nor does clean-up take for a container's an account that it cannot look up" '
 	new_workdir && cp /etc/passwd passwd && test_when_finished "cat $PWD/passwd >/etc/passwd" &&
 	submit -w n1 --stage-scratch --wrap "echo ready; until [ -e go ]; do sleep 0.1; done" && wait_for_line ^ready &&
 	for id in 61002 200000; do install -D -o $id /etc/hosts "$ROOT/$JOB/of-$id/file" && chown $id "$ROOT/$JOB/of-$id" || return 1; done &&

@@ -133,4 +133,9 @@ test_expect_success 'archives and objects are shown without being opened' '
 	has_line unpack shown && has_line s3://lab/set shown && has_line out.zip shown
 '
 
+test_expect_success 'a plain --stage that sbatch would ignore is a trap' '
+	new_workdir && write_script job <<<$'"'true\n#SBATCH --stage'"' &&
+	{ as_user stagehand plan job >said || true; } && has_line "after the first command" said
+'
+
 test_done

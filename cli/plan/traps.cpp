@@ -35,7 +35,7 @@ void check_saving(std::string_view script, std::vector<Remark>& traps) {
 void check_directive(std::string_view line, size_t number, bool is_late,
                      std::vector<Remark>& traps) {
   const std::string_view given = line.substr(0, line.find('#', line.find('#') + 1));
-  const bool is_ours = holds_any(given, {"--stage-", "--gpu-arch", "--gpu-mem", "--gpu-check"});
+  const bool is_ours = holds_any(given, {"--stage", "--gpu-arch", "--gpu-mem", "--gpu-check"});
   const auto add = [&](const char* kind, std::string_view problem) {
     traps.push_back({kind, text("line {}: {}", number, problem)});
   };

@@ -1,7 +1,7 @@
 #include "cli/plan/view.hpp"
 
 #include "gpu/software/survey.hpp"
-#include "job/faithfulness.hpp"
+#include "job/view/faithfulness.hpp"
 #include "stage/in/extent.hpp"
 
 namespace stagehand::cli {

@@ -2,13 +2,12 @@
 
 #include <unistd.h>
 
-#include "job/crew_talk.hpp"
-#include "job/in_step.hpp"
 #include "job/lifecycle.hpp"
+#include "job/nodes/crew_talk.hpp"
 #include "job/own_scratch.hpp"
-#include "job/receipt.hpp"
 #include "job/task_start.hpp"
-#include "job/view_start.hpp"
+#include "job/view/in_step.hpp"
+#include "job/view/view_start.hpp"
 #include "stage/in/stage_in.hpp"
 #include "stage/nodes/exchange.hpp"
 #include "stage/nodes/incoming.hpp"
@@ -22,6 +21,8 @@
 namespace stagehand {
 
 namespace {
+
+constexpr size_t kLongestWithoutOrigin = 16 * kMebibyte;  // it is held in memory
 
 class Agent {
  public:
@@ -251,7 +252,8 @@ class Agent {
     ParcelWriter parcel(
         [&](std::string_view more) -> Result<> {
           bytes += more;
-          if (!file && (bytes.size() <= kLongestText || !open())) return {};
+          if (!file && bytes.size() <= kLongestText) return {};
+          if (!open()) return bytes.size() <= kLongestWithoutOrigin ? Result<>{} : open();
           if (!file)
             file = TRY(
                 TRY(Dir::make(std::string(parent_path(path))))

@@ -36,9 +36,7 @@ Strings returning_jobs(const Environment& environment) {
                               {is_singleton ? text("--user={}", getuid()) : "--jobs=" + parent,
                                is_marked ? "--states=R,S,ST,CG" : "--states=CG"},
                               environment);
-  if (!rows)
-    return is_marked && !holds(rows.error().message, "Invalid job id") ? Strings{parent}
-                                                                       : Strings{};
+  if (!rows) return is_marked && !is_unknown_job(rows.error()) ? Strings{parent} : Strings{};
   Strings jobs;
   for (const auto& row : *rows) {
     const bool is_namesake = is_singleton && row.at("StateCompact") == "CG" &&

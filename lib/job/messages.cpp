@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "job/held_notes.hpp"
+#include "stage/nodes/incoming.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
@@ -104,14 +105,6 @@ void speak_to_job(const Context& context) {
   if (context.output.empty()) return;
   const auto file = open_file(context.output, O_WRONLY | O_APPEND | O_NONBLOCK);
   if (file) dup2(file->get(), STDERR_FILENO);
-}
-
-std::string shared_file_message(const Strings& files) {
-  return text(
-      "several nodes, or this job and something else, wrote {}{}, so every version is kept, under "
-      "a name that ends in .JOBID.NODE; each node has its own disk, so put a file that ranks share "
-      "under $STAGE_ORIGIN, and a node's own in $TMPDIR",
-      files[0], files.size() > 1 ? text(" and {} more", files.size() - 1) : "");
 }
 
 }  // namespace stagehand

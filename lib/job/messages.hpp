@@ -17,7 +17,4 @@ void announce_hold(const Job& job, std::string_view what, const std::string& pla
 // Points the caller's standard error at the job's output file, if it has one.
 void speak_to_job(const Context& context);
 
-// For files of which the nodes of a job have made different versions.
-std::string shared_file_message(const Strings& files);
-
 }  // namespace stagehand

@@ -89,17 +89,6 @@ Result<> throw_out(const Workspace& workspace, const Dir& parent) {
 
 }  // namespace
 
-std::string temporary_root(const std::string& named) {
-  // Slurm itself makes a missing $TMPDIR, but only after this.
-  if (named.starts_with('/')) mkdir(named.c_str(), 0700);
-  const auto root = named.starts_with('/') ? real_path(named).and_then(Dir::open) : fail("unset");
-  const bool usable = root && access(root->path().c_str(), W_OK | X_OK) == 0 &&
-                      !file_system_of(*root).value_or(FileSystem{.remote = true}).remote;
-  const std::string tmp = real_path("/tmp").value_or("/tmp");
-  if (usable && root->path() != tmp) return root->path();
-  return default_temporary_root();
-}
-
 Result<std::string> make_own_scratch(const std::string& root, const Context& context) {
   const Dir directory = TRY(Dir::open(root));
   Result<> made;

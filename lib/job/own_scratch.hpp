@@ -6,8 +6,6 @@
 
 namespace stagehand {
 
-// The job's $TMPDIR if it is on a local disk, else /tmp.
-std::string temporary_root(const std::string& named);
 // Makes ROOT/JOBID, or a longer name if that is taken, and gives its path.
 Result<std::string> make_own_scratch(const std::string& root, const Context& context);
 // The name is gone at once, and the space follows.

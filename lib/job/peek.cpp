@@ -25,7 +25,7 @@ Result<> tell_status(const Workspace& workspace, const std::string& node) {
   status.scratch_bytes =
       to_integer(walked.value_or("")).value_or(read_promise(workspace.run()).used);
   if (auto progress = work.read(kProgressName)) status.progress = std::move(*progress);
-  for (const auto& line : split(work.read("transfers").value_or(""), "\n")) {
+  for (const auto& line : split(work.read(kTransfersName).value_or(""), "\n")) {
     const auto event = decode_record<TransferEvent>(line + "\n", "");
     if (event && event->direction == Direction::out && event->failures == 0)
       status.last_save = event->ended;

@@ -54,7 +54,4 @@ class UsageMeter {
   std::jthread thread_;
 };
 
-// For a scratch that no meter measures: keeps its promise up to date, until the thread is stopped.
-std::jthread keep_promise(const Workspace& workspace);
-
 }  // namespace stagehand

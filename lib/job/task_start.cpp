@@ -5,20 +5,20 @@
 #include "gpu/job_check.hpp"
 #include "gpu/software/survey.hpp"
 #include "job/chain.hpp"
-#include "job/hub.hpp"
-#include "job/in_step.hpp"
 #include "job/lifecycle.hpp"
+#include "job/nodes/hub.hpp"
 #include "job/own_scratch.hpp"
 #include "job/receipt.hpp"
-#include "job/usher.hpp"
 #include "job/variables.hpp"
-#include "job/view_start.hpp"
+#include "job/view/in_step.hpp"
+#include "job/view/usher.hpp"
+#include "job/view/view_start.hpp"
 #include "shell/expansion.hpp"
-#include "slurm/private_directories.hpp"
 #include "slurm/slurm_files.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/stage_in.hpp"
 #include "stage/room.hpp"
+#include "stage/temporary_root.hpp"
 #include "store/requests.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -283,7 +283,11 @@ class Starter {
       const auto path = real_path(root);
       if (auto scratch = path ? make_own_scratch(*path, workspace.context) : path) return scratch;
     }
-    return make_own_scratch(TRY(own_root(workspace)), workspace.context);
+    const std::string root =
+        setting_.has_epilog
+            ? TRY(lasting_root(workspace, given_tmpdir(), slurm_conf_path(environment_)))
+            : temporary_root(given_tmpdir());
+    return make_own_scratch(root, workspace.context);
   }
 
   // A step inherits a $TMPDIR in its caller's scratch, which may be on another node.
@@ -291,25 +295,6 @@ class Starter {
     const std::string scratch = environment_.get(variable::kScratch);
     const bool is_ours = !scratch.empty() && path_below(scratch, environment_.get("TMPDIR"));
     return environment_.get(is_ours ? variable::kTmpdir : "TMPDIR");
-  }
-
-  // Slurm empties a job's private /tmp before the epilog could return anything from it.
-  [[nodiscard]] Result<std::string> own_root(const Workspace& workspace) const {
-    std::string root = temporary_root(given_tmpdir());
-    // A site that gives each job a /tmp of its own has chosen where that is.
-    if (root == "/var/tmp" && root != given_tmpdir() &&
-        PrivateDirectories(slurm_conf_path(environment_), request_.node).hold("/tmp"))
-      root = "/tmp";
-    if (!setting_.has_epilog || final_order(workspace.context).empty()) return root;
-    const PrivateDirectories emptied(slurm_conf_path(environment_), request_.node);
-    if (!emptied.hold(root)) return root;
-    if (emptied.can_give_way_to(workspace.store())) return workspace.directory().path();
-    const std::string cause = text("Slurm empties {} on {} before the epilog", root, request_.node);
-    constexpr std::string_view fix = "ask an admin to name another directory in scratch.roots";
-    if (!request_.owns && setting_.first == nullptr)
-      return fail("{}, so no result could return from there; {}", cause, fix);
-    warn(text("{}, so this job's results are lost if it is killed outright; {}", cause, fix));
-    return root;
   }
 
   // Through "srun --jobid", a step can come with options that its srun could not compare.

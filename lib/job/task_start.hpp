@@ -1,7 +1,7 @@
 // What happens, as the user, between Slurm's forking of a task and its command.
 #pragma once
 
-#include "job/overlays.hpp"
+#include "job/view/overlays.hpp"
 #include "stage/transfer.hpp"
 #include "store/task_request.hpp"
 

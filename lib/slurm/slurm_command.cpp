@@ -34,7 +34,7 @@ Result<bool> ask_if_active(uint32_t job, const std::string& slurm_conf) {
   const auto rows = ask_slurm(
       {"squeue", "--all", "--noheader", "--states=all", text("--jobs={}", job), "--format=%A %t"},
       environment);
-  if (!rows && holds(rows.error().message, "Invalid job id")) return false;  // it is long over
+  if (!rows && is_unknown_job(rows.error())) return false;  // it is long over
   if (!rows) return Failure(rows.error());
   if (rows->empty()) return fail("squeue does not list job {}", job);
   const Strings idle{"PD", "RH", "RD", "SE", "RF", "CD",  "CA", "F",
@@ -107,6 +107,16 @@ Result<> check_job_id(const std::string& typed) {
   if (typed.empty() || typed.find_first_not_of("0123456789_+") != std::string::npos)
     return fail("{} is not a job id", excerpt(typed));
   return {};
+}
+
+Environment environment_outside_jobs() {
+  Environment environment = Environment::of_process();
+  for (const auto& name : environment.names()) {
+    const bool is_option =
+        name.starts_with("SLURM_") || name.starts_with("SRUN_") || name.starts_with("STAGEHAND_");
+    if (is_option && !name.starts_with("SLURM_CONF")) environment.unset(name);
+  }
+  return environment;
 }
 
 }  // namespace stagehand

@@ -39,4 +39,9 @@ Strings side_step(const std::string& job, const Strings& nodes);
 // As a person types it: 12, 12_3 or 12+1.
 Result<> check_job_id(const std::string& typed);
 
+// Whether Slurm has answered that it knows no such job.
+inline bool is_unknown_job(const Error& error) { return holds(error.message, "Invalid job id"); }
+// Ours, less the variables that srun would take for options, or for a job to join.
+Environment environment_outside_jobs();
+
 }  // namespace stagehand

@@ -34,7 +34,7 @@ using Placements = std::map<std::string, Placed, std::less<>>;
 // Safe for threads.
 class Ledger {
  public:
-  explicit Ledger(const Workspace& workspace, const char* name = "returned")
+  explicit Ledger(const Workspace& workspace, const char* name = kLedgerName)
       : workspace_(workspace), name_(name) {}
 
   void add(const Placed& placed);

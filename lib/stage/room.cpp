@@ -7,6 +7,7 @@
 #include "store/promise.hpp"
 #include "store/requests.hpp"
 #include "sys/file_system.hpp"
+#include "sys/pause.hpp"
 
 namespace stagehand {
 
@@ -89,6 +90,19 @@ Result<> claim_room(const Job& job) {
   TRY(need_room(job, job.context().layout.scratch, size, "the job asked for"));
   if (size > 0) best_effort(write_promise(job.workspace.run(), {size}));
   return {};
+}
+
+std::jthread keep_promise(const Workspace& workspace) {
+  const uint64_t size = workspace.context.plan.scratch_size;
+  if (size == 0) return {};
+  return std::jthread([size, run = workspace.run(),
+                       scratch = workspace.context.layout.scratch](const std::stop_token& stop) {
+    for (Clock::duration between = 5s; pause_for(stop, std::chrono::ceil<Milliseconds>(between));) {
+      const auto start = Clock::now();
+      best_effort(write_promise(run, {size, disk_usage(scratch)}));
+      between = std::max<Clock::duration>(5s, 100 * (Clock::now() - start));
+    }
+  });
 }
 
 }  // namespace stagehand

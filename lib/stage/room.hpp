@@ -1,6 +1,8 @@
 // Whether scratch has room, and asking root to make some.
 #pragma once
 
+#include <thread>
+
 #include "stage/transfer.hpp"
 
 namespace stagehand {
@@ -15,5 +17,8 @@ Result<> claim_room(const Job& job);
 
 // The code of their failure where the room is there, but promised. Otherwise it is ENOSPC.
 inline constexpr int kRoomIsPromised = EUSERS;
+
+// For a scratch that no meter measures: keeps its promise up to date, until the thread is stopped.
+std::jthread keep_promise(const Workspace& workspace);
 
 }  // namespace stagehand

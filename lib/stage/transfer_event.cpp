@@ -20,9 +20,10 @@ void record_transfer(const Workspace& workspace, const TransferEvent& event) {
            event.files, event.bytes, seconds(event.milliseconds), seconds(event.waited),
            event.failures, percent_encode(event.place)));
   const Dir& work = workspace.directory();
-  best_effort(work.open_file("transfers", O_WRONLY | O_CREAT | O_APPEND, 0600)
+  best_effort(work.open_file(kTransfersName, O_WRONLY | O_CREAT | O_APPEND, 0600)
                   .and_then([&](const Fd& file) {
-                    return write_all(file.get(), encode_record(event), work.path_of("transfers"));
+                    return write_all(file.get(), encode_record(event),
+                                     work.path_of(kTransfersName));
                   }));
 }
 

@@ -23,7 +23,7 @@ Counters read_counters(const std::string& store) {
 Result<> count_run(const std::string& run, bool is_held) {
   const Dir store = TRY(Dir::open(std::string(parent_path(run))));
   const auto file = TRY(TRY(Dir::open(run)).child(kWorkName))
-                        .open_file("transfers", O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+                        .open_file(kTransfersName, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   const std::string lines = file ? read_all(file->get(), "").value_or("") : "";
   const Fd lock = TRY(lock_file(store, ".counting"));
   Counters counters = read_counters(store.path());

@@ -10,7 +10,10 @@
 namespace stagehand {
 
 inline constexpr const char* kHubName = "hub";
-inline constexpr const char* kHoldName = "hold";  // see job/launcher_hold.hpp
+inline constexpr const char* kHoldName = "hold";  // see job/nodes/launcher_hold.hpp
+
+inline constexpr const char* kHubHasEnded =
+    "the process that exchanges files with the job's other nodes has ended";
 
 enum class HubErrand : uint8_t {
   greet,
@@ -51,8 +54,7 @@ struct HubReply {
 // What the hub has to say goes to the caller's standard error.
 inline Result<> ask_hub(const Fd& hub, const HubRequest& request, NodeFault* fault = nullptr) {
   const std::string line = exchange_lines(hub.get(), encode_record(request));
-  if (line.empty())
-    return fail("the process that exchanges files with the job's other nodes has ended");
+  if (line.empty()) return fail("{}", kHubHasEnded);
   const HubReply reply =
       TRY(decode_record<HubReply>(line, "the answer about the job's other nodes"));
   if (fault != nullptr && !reply.failure.empty()) *fault = reply.fault;
@@ -63,6 +65,8 @@ inline Result<> ask_hub(const Fd& hub, const HubRequest& request, NodeFault* fau
 // A job with one node has no hub.
 inline Result<> tell_hub(const std::string& address, HubErrand errand) {
   const auto hub = connect_to(address);
+  // One that was killed has left its socket.
+  if (!hub && hub.error().code == ECONNREFUSED) return fail("{}", kHubHasEnded);
   return hub ? ask_hub(*hub, {errand}) : Result<>{};
 }
 

@@ -20,7 +20,8 @@ Result<> take_scratch(const Run& run) {
     return info && info->is_directory() && info->inode == run.scratch_inode &&
            info->owner == run.identity.user;
   };
-  if (!is_ours(root.info(name))) return {};
+  const auto there = TRY(if_present(root.info(name)));
+  if (!there || !is_ours(*there)) return {};
   TRY(root.rename(name, directory, kHeldName));
   if (is_ours(directory.info(kHeldName))) return {};
   return directory.rename(kHeldName, root, found_name(name));

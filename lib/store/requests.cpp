@@ -1,5 +1,9 @@
 #include "store/requests.hpp"
 
+#include <algorithm>
+
+#include "slurm/release.hpp"
+#include "slurm/slurm_files.hpp"
 #include "store/run.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -7,10 +11,10 @@
 namespace stagehand {
 namespace {
 
-// Slurm gives a step about two minutes to launch.
-constexpr auto kOpenLimit = 60s;
+// By default, Slurm drains a node where a step takes a minute to die.
+constexpr auto kOpenLimit = 45s;
 // The program keeps to transfer.epilog_limit. This is for a scratch disk that has hung.
-constexpr auto kLongLimit = 7 * 24h;
+constexpr Seconds kLongLimit = 7 * 24h;
 
 // Root gets none. A user's own build may need $LD_LIBRARY_PATH.
 Environment environment_for(const JobOnNode& job) {
@@ -23,9 +27,10 @@ Result<Reply> ask(Conversation& root, const Request& request, Seconds limit) {
 }
 
 template <class Reply, class Request>
-Result<Reply> ask_once(const char* verb, const Request& request, const Environment& environment) {
+Result<Reply> ask_once(const char* verb, const Request& request, const Environment& environment,
+                       Seconds limit = kLongLimit) {
   Conversation root = TRY(Conversation::start({request.programs.for_root, verb}, environment));
-  auto reply = ask<Reply>(root, request, kLongLimit);
+  auto reply = ask<Reply>(root, request, limit);
   root.end();
   return reply;
 }
@@ -54,7 +59,11 @@ Result<OpenedRun> ask_to_open(const JobOnNode& job) {
 void ask_for_room(int socket, uint64_t bytes) { exchange_lines(socket, text("{}\n", bytes)); }
 
 Result<> ask_to_close(const JobOnNode& job) {
-  TRY(ask_once<CloseReply>("close", job, environment_for(job)));
+  // Whatever holds the program up, Slurm would drain the node. gc closes what is left.
+  const auto timeout =
+      job.own_store.empty() ? epilog_timeout(read_slurm_conf(job.slurm_conf)) : std::nullopt;
+  TRY(ask_once<CloseReply>("close", job, environment_for(job),
+                           timeout ? std::max(timeout->time - 1s, 1s) : kLongLimit));
   return {};
 }
 

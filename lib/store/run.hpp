@@ -15,8 +15,10 @@ namespace stagehand {
 inline constexpr const char* kAliveName = "alive";
 inline constexpr const char* kWorkName = "work";
 inline constexpr const char* kHeldName = "held";
-inline constexpr const char* kViewName = "view";      // in work/, if the tasks get mounts
-inline constexpr const char* kWorkLockName = "lock";  // in work/; guards staging and delivery
+inline constexpr const char* kViewName = "view";            // in work/, if the tasks get mounts
+inline constexpr const char* kTransfersName = "transfers";  // in work/
+inline constexpr const char* kLedgerName = "returned";      // in work/
+inline constexpr const char* kWorkLockName = "lock";        // in work/; guards staging and delivery
 
 // Who makes, holds and discards a scratch. Root never opens a path that the user has chosen.
 enum class Keeper : uint8_t { root, user };

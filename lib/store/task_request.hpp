@@ -24,7 +24,7 @@ inline constexpr const char* kTmpdir = "SLURM_STAGEHAND_TMPDIR";        // the j
 inline constexpr const char* kOutput = "SLURM_STAGEHAND_OUTPUT";        // the job's error file
 inline constexpr const char* kWorkspace = "SLURM_STAGEHAND_WORKSPACE";  // for get and put
 inline constexpr const char* kGpuSaid = "SLURM_STAGEHAND_GPU_SAID";     // warnings given already
-inline constexpr const char* kUsher = "SLURM_STAGEHAND_USHER";          // see job/usher.hpp
+inline constexpr const char* kUsher = "SLURM_STAGEHAND_USHER";          // see job/view/usher.hpp
 inline constexpr const char* kEnvironments =
     "SLURM_STAGEHAND_ENVIRONMENTS";                             // those that were found
 inline constexpr const char* kAgent = "SLURM_STAGEHAND_AGENT";  // the step is the first node's crew

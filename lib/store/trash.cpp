@@ -1,6 +1,7 @@
 #include "store/trash.hpp"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "store/stores.hpp"
 #include "sys/messages.hpp"
@@ -14,13 +15,31 @@ namespace {
 
 constexpr const char* kTrashName = "trash";
 
+Result<> remove_own(const Dir& parent, const std::string& name, uid_t owner) {
+  if (owner == geteuid()) return remove_tree(parent, name);
+  const Dir directory = TRY(parent.child(name));
+  if (TRY(info_of(directory.fd(), name)).owner != owner)
+    return fail("{} belongs to someone else", directory.path());
+  TRY(remove_contents(directory));
+  return parent.remove_empty(name);
+}
+
 }  // namespace
 
 Result<> throw_away(const std::string& store, const Dir& parent, const std::string& name) {
   // A full disk may have no room for the trash directory.
   const auto trash = open_private(TRY(Dir::open(store)), kTrashName, 0700);
   const std::string thrown = random_token();
-  if (!trash || !parent.rename(name, *trash, thrown)) return remove_tree(parent, name);
+  const uid_t owner = TRY(info_of(parent.fd(), parent.path())).owner;
+  const auto move = [&]() -> Result<> {
+    if (owner == geteuid()) return parent.rename(name, *trash, thrown);
+    // A user can put another's directory under that name. In a directory of the user's, it is safe.
+    TRY(trash->make_child(thrown, 0700));
+    const Dir wrapper = TRY(trash->child(thrown));
+    if (fchownat(wrapper.fd(), ".", owner, -1, 0) != 0) return cannot("create", wrapper.path());
+    return parent.rename(name, wrapper, name);
+  };
+  if (!trash || !move()) return remove_own(parent, name, owner);
   const std::string path = trash->path();
   run_detached(
       [&] {

@@ -167,7 +167,7 @@ Result<std::string> Conversation::ask(std::string_view line, Seconds limit) {
   setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   if (!answer.empty()) return answer;
   const bool late = Clock::now() - start >= limit - 1s;
-  end();
+  end(late ? 0s : 1s);
   return late ? timed_out(name_, limit) : fail("{} ended without an answer", name_);
 }
 

@@ -62,28 +62,6 @@ Strings interpreter_of(std::string_view script) {
   return line.starts_with("#!") ? split(line.substr(2), " \t") : Strings{};
 }
 
-bool shares_directory(std::string_view command) {
-  static const Strings names =
-      split("snakemake nextflow cromwell miniwdl toil toil-cwl-runner makeflow cylc flock", " ");
-  return has(names, base_name(command));
-}
-
-bool handles_links(const Strings& words) {
-  static const Strings always = split(
-      "tar gtar bsdtar cpio pax 7z 7za mksquashfs htar dtar dcp dsync rsync rclone git mv ln rm "
-      "find gzip pigz bzip2 pbzip2 xz zstd lz4",
-      " ");
-  const std::string_view name = base_name(words[0]);
-  const auto keeps_links = [](const std::string& word) {
-    return word.starts_with('-') && holds_any(word, {"a", "r", "R", "d", "P", "y"});
-  };
-  if (name == "xargs")
-    return words.size() > 1 && std::ranges::any_of(words, [](const std::string& word) {
-             return word == "cp" || has(always, word);
-           });
-  return has(always, name) || (has({"cp", "zip"}, name) && std::ranges::any_of(words, keeps_links));
-}
-
 std::pair<std::string, std::string> take_option(Strings::const_iterator& word,
                                                 Strings::const_iterator end,
                                                 const Strings& with_value) {

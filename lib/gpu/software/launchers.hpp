@@ -25,12 +25,6 @@ bool installs_packages(const Strings& words);
 // The words of a "#!" line; empty if the script has none.
 Strings interpreter_of(std::string_view script);
 
-// Whether it is a workflow driver, or takes a lock: both talk to other jobs through files.
-bool shares_directory(std::string_view command);
-
-// Whether it stores, moves, removes or passes over a symbolic link, where others would follow it.
-bool handles_links(const Strings& words);
-
 // The name and value of "--name=value", or of "--name value" if the name is one of `with_value`.
 // `word` then moves on to the value.
 std::pair<std::string, std::string> take_option(Strings::const_iterator& word,

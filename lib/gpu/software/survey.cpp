@@ -305,8 +305,7 @@ class Surveyor {
     note_environment(prefix);
     for (const auto& word : reads_code_ ? Strings{} : from(words, 1)) {
       const std::string file = full_path(word, shell.variables);
-      note_handling(holds_any(files::is_file(file) ? script_in(file) : word, {"tarfile", "shutil"}),
-                    shell);
+      note_handling(python_handles_links(files::is_file(file) ? script_in(file) : word), shell);
     }
     if (reads_code_ && !hides_gpus(shell.variables))
       inventory_.add_python(
@@ -388,6 +387,8 @@ class Surveyor {
   }
 
   void obey(const Strings& typed, Shell& shell) {
+    note_handling(!reads_code_ && substitutes_links(typed), shell);
+    if (typed[0] == "for") has_run_program_ = true;  // in the round before
     const auto is_assignment = [](const std::string& word) { return !assigned_name(word).empty(); };
     const auto name = std::ranges::find_if_not(typed, is_assignment);
     if (name == typed.end() || has({"export", "local", "declare", "readonly"}, *name)) {

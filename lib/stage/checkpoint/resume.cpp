@@ -72,6 +72,10 @@ Result<> write_list(const Workspace& workspace) {
   // In place, a later run copies everything anyway.
   for (const auto& [name, placed] :
        context.layout.is_in_place() ? Placements{} : Ledger(workspace).read()) {
+    // Another node may have made it anew.
+    if (placed.role == Placed::Role::gone && context.nodes &&
+        fresh_info_of(placed.path, Links::keep))
+      continue;
     list.paths.erase(name);
     if (placed.role != Placed::Role::gone && !placed.there.is_directory())
       list.paths[name] = placed.path;

@@ -38,11 +38,12 @@ class Agreement {
   // How far a node's growing file has been taken in. The node sends it again if a later item fails.
   uint64_t& appended(const std::string& node, const ParcelItem& item) {
     const int64_t start = item.base_size.value_or(0);
-    return appended_
-        .try_emplace(text("{} {} {} {}", node, start, item.base_modified.value_or(0), item.name),
-                     start)
+    return appended_[node]
+        .try_emplace(text("{} {} {}", start, item.base_modified.value_or(0), item.name), start)
         .first->second;
   }
+  // The node knows that all has arrived.
+  void forget_appends(const std::string& node) { appended_.erase(node); }
 
  private:
   explicit Agreement(const Workspace& workspace)
@@ -54,7 +55,7 @@ class Agreement {
   std::vector<Glob> own_results_;
   std::vector<Glob> own_checkpoints_;
   std::map<std::string, Agreed> agreed_;
-  std::map<std::string, uint64_t> appended_;
+  std::map<std::string, std::map<std::string, uint64_t>> appended_;
   std::string pending_;
 };
 

@@ -14,7 +14,7 @@ void note_superseded(const Workspace& workspace, const std::string& file);
 
 // Once the results are back. Links in the origin become the files. A file stays if its link has
 // gone from scratch and is not found, since that may have been moved anywhere. So does
-// one that was not delivered, if the script may have archived or copied its link.
+// every one, if the script may have archived or copied the links.
 void close_exchange(const Workspace& workspace);
 
 }  // namespace stagehand

@@ -249,4 +249,12 @@ Result<Strings> take_from_peer(const Job& job, Agreement& agreement, const std::
   return conflicts;
 }
 
+std::string shared_file_message(const Strings& files) {
+  return text(
+      "several nodes, or this job and something else, wrote {}{}, so every version is kept, under "
+      "a name that ends in .JOBID.NODE; each node has its own disk, so put a file that ranks share "
+      "under $STAGE_ORIGIN, and a node's own in $TMPDIR",
+      files[0], files.size() > 1 ? text(" and {} more", files.size() - 1) : "");
+}
+
 }  // namespace stagehand

@@ -15,4 +15,7 @@ Result<> take_from_first(const Job& job, Agreement& agreement, ParcelReader& par
 Result<Strings> take_from_peer(const Job& job, Agreement& agreement, const std::string& node,
                                ParcelReader& parcel);
 
+// For files of which the nodes of a job have made different versions.
+std::string shared_file_message(const Strings& files);
+
 }  // namespace stagehand

@@ -43,7 +43,7 @@ uint64_t room_for(const Tree& tree) {
 
 Result<> pack_inputs(const Workspace& workspace, const Tree& tree, Agreement& agreement,
                      ParcelWriter& parcel) {
-  for (const char* name : {"manifest", "baselines", "returned"})
+  for (const char* name : {"manifest", "baselines", kLedgerName})
     TRY(pack_record(workspace.directory(), name, parcel));
   const std::string scratch = workspace.scratch();
   for (const auto& [name, info] : tree) {
@@ -58,7 +58,7 @@ Result<> unpack_staged(const Job& job, Agreement& agreement, ParcelReader& parce
   const Dir& work = job.workspace.directory();
   Manifest manifest(work);
   manifest.add_all(TRY(parcel.next_text()));
-  for (const char* name : {"baselines", "returned"})
+  for (const char* name : {"baselines", kLedgerName})
     TRY(replace_file(work, name, TRY(parcel.next_text()), 0600, Durability::cached));
   Baselines baselines(work);
   TRY(baselines.load());

@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 
-#include "copy/listing.hpp"
+#include "copy/tree.hpp"
 #include "sys/record.hpp"
 
 namespace stagehand {
@@ -111,11 +111,6 @@ class ParcelReader {
   std::vector<char> block_ = std::vector<char>(1U << 20U);
   std::string_view left_;
 };
-
-// By name, and so each directory before what is in it. The top has the empty name.
-using Tree = std::map<std::string, FileInfo>;
-Result<Tree> list_tree(const std::string& top,
-                       const std::function<bool(const std::string& name)>& is_left_out = {});
 
 // Makes directories as their items come, and gives them their modes when it is done.
 class DirectoryMaker {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "job/overlays.hpp"
+#include "job/view/overlays.hpp"
 #include "stage/transfer.hpp"
 #include "store/task_request.hpp"
 

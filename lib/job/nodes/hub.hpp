@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "job/company.hpp"
+#include "job/nodes/company.hpp"
 #include "stage/workspace.hpp"
 #include "store/hub_talk.hpp"
 

@@ -1,4 +1,4 @@
-#include "job/launcher_hold.hpp"
+#include "job/nodes/launcher_hold.hpp"
 
 #include <poll.h>
 #include <sys/ptrace.h>

@@ -1,4 +1,4 @@
-#include "job/faithfulness.hpp"
+#include "job/view/faithfulness.hpp"
 
 #include <unistd.h>
 

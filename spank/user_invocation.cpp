@@ -1,4 +1,4 @@
-#include "spank/invocation.hpp"
+#include "spank/user_invocation.hpp"
 
 #include <poll.h>
 #include <unistd.h>

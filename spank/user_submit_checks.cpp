@@ -1,4 +1,4 @@
-#include "spank/submit_checks.hpp"
+#include "spank/user_submit_checks.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "plan/implied.hpp"
 #include "plan/placeholders.hpp"
 #include "slurm/installed_policy.hpp"
-#include "spank/invocation.hpp"
+#include "spank/user_invocation.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"

@@ -1,4 +1,4 @@
-#include "job/hub.hpp"
+#include "job/nodes/hub.hpp"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -7,7 +7,7 @@
 
 #include <map>
 
-#include "job/fleet.hpp"
+#include "job/nodes/fleet.hpp"
 
 namespace stagehand {
 
@@ -32,7 +32,7 @@ Result<> obey(Fleet& fleet, const Context& first, const HubRequest& request) {
     case HubErrand::before_step:
       return fleet.scatter();
     case HubErrand::after_step:
-      return fleet.gather();
+      return fleet.gather_after_step();
     case HubErrand::conclude:
     case HubErrand::conclude_at_once:
       break;

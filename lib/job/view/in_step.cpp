@@ -1,4 +1,4 @@
-#include "job/in_step.hpp"
+#include "job/view/in_step.hpp"
 
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/mirror.hpp"
@@ -34,8 +34,11 @@ Result<> save_copy(const Job& job) {
   const Fd lock = TRY(job.workspace.lock());
   if (TRY(read_standing(job.workspace.run())).phase != Phase::running) return {};
   const Delivery delivery = deliver(job, saving_order(job.context(), Occasion::handover));
-  if (delivery.returned.files > 0) best_effort(publish_resume_list(job.workspace));
   for (const auto& note : delivery.notes) say(note);
+  // By this list, the job's other nodes find the files.
+  const auto published =
+      delivery.returned.files > 0 ? publish_resume_list(job.workspace) : Result<>{};
+  if (job.context().nodes && !published) return published;
   return delivery.problems.result();
 }
 

@@ -1,7 +1,7 @@
 // Which nodes work in one directory with this task, and which of them is the first.
 #pragma once
 
-#include "job/crew.hpp"
+#include "job/nodes/crew.hpp"
 #include "plan/plan.hpp"
 #include "store/task_request.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "job/crew_talk.hpp"
+#include "job/nodes/crew_talk.hpp"
 #include "slurm/requeue.hpp"
 #include "stage/nodes/parcel.hpp"
 #include "sys/process.hpp"

@@ -1,4 +1,4 @@
-#include "job/crew.hpp"
+#include "job/nodes/crew.hpp"
 
 #include <sys/socket.h>
 #include <unistd.h>

@@ -1,14 +1,14 @@
-#include "job/view_start.hpp"
+#include "job/view/view_start.hpp"
 
 #include <algorithm>
 
 #include "gpu/software/survey.hpp"
-#include "job/faithfulness.hpp"
-#include "job/own_scratch.hpp"
+#include "job/view/faithfulness.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/cache.hpp"
 #include "stage/in/mirror.hpp"
 #include "stage/out/departures.hpp"
+#include "stage/temporary_root.hpp"
 #include "store/requests.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -61,7 +61,7 @@ Result<> stage_directory(const Job& job, const Strings& appended) {
   Context& context = workspace.context;
   TRY(Dir::make(join_path(context.layout.scratch, context.layout.temporary), 0700));
   const auto remove_copy = [&]() -> Result<> {
-    best_effort(workspace.directory().remove_file("returned"));
+    best_effort(workspace.directory().remove_file(kLedgerName));
     const std::string copy = workspace.scratch();
     return remove_tree(TRY(Dir::open(std::string(parent_path(copy)))),
                        std::string(base_name(copy)));

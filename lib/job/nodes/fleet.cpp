@@ -1,10 +1,9 @@
-#include "job/fleet.hpp"
+#include "job/nodes/fleet.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "job/messages.hpp"
 #include "stage/in/stage_in.hpp"
 #include "stage/nodes/incoming.hpp"
 #include "stage/nodes/inputs_parcel.hpp"
@@ -208,10 +207,11 @@ Result<Strings> Fleet::take(const CrewAnswer& answer) {
 
 // A link will not do for a script that would take it for the file.
 uint64_t Fleet::room_to_gather() const {
-  const uint64_t half =
-      Dir::open(job_.workspace.scratch()).and_then(file_system_of).value_or(FileSystem{}).free / 2;
-  return job_.context().handles_links.value_or(false) ? half
-                                                      : std::min(half, job_.config.transfer.gather);
+  const FileSystem disk =
+      Dir::open(job_.workspace.scratch()).and_then(file_system_of).value_or(FileSystem{});
+  // Files in memory count against the job's.
+  const bool is_needed = job_.context().handles_links.value_or(false) && !disk.in_memory;
+  return std::min(disk.free / 2, is_needed ? UINT64_MAX : job_.config.transfer.gather);
 }
 
 Result<> Fleet::gather() {
@@ -248,12 +248,21 @@ Result<> Fleet::gather() {
   // A node that has sent a parcel holds its lock until it hears.
   auto confirmed = taken.words.empty() && problems.count == 0 ? Result<>{} : crew_->tell(taken);
   pass_on_what_was_said();
+  for (const auto& node : confirmed&& agreement_ ? taken.words : Strings{})
+    agreement_->forget_appends(node);
   has_conflicts_ = has_conflicts_ || !conflicts.empty();
   if (!conflicts.empty())
     return fail("{}{}", shared_file_message(conflicts),
                 problems.count == 0 ? "" : "; also, " + problems.result().error().message);
   TRY(problems.result());
   return confirmed;
+}
+
+// The script may never hear of a failure, since mpirun does not pass on that of its srun.
+Result<> Fleet::gather_after_step() {
+  auto gathered = gather();
+  has_missed_files_ = has_missed_files_ || !gathered;
+  return gathered;
 }
 
 Result<> Fleet::conclude(bool may_call_again) {
@@ -266,9 +275,11 @@ Result<> Fleet::conclude(bool may_call_again) {
   auto concluded = crew_ ? crew_->tell({Word::conclude}) : Result<>{};
   pass_on_what_was_said();
   crew_.reset();
-  return concluded && has_conflicts_
-             ? fail("the job fails, since its nodes wrote different versions of a file")
-             : concluded;
+  if (concluded && has_conflicts_)
+    return fail("the job fails, since its nodes wrote different versions of a file");
+  if (concluded && has_missed_files_)
+    return fail("the job fails, since its script did not get all the files that a step wrote");
+  return concluded;
 }
 
 }  // namespace stagehand

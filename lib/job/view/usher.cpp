@@ -1,4 +1,4 @@
-#include "job/usher.hpp"
+#include "job/view/usher.hpp"
 
 #include <sys/prctl.h>
 #include <sys/socket.h>

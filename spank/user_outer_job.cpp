@@ -1,11 +1,11 @@
-#include "spank/outer_job.hpp"
+#include "spank/user_outer_job.hpp"
 
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 
-#include "spank/invocation.hpp"
+#include "spank/user_invocation.hpp"
 #include "store/hub_talk.hpp"
 #include "sys/dir.hpp"
 #include "sys/messages.hpp"

@@ -1,4 +1,4 @@
-#include "job/follower.hpp"
+#include "job/view/follower.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "job/overlays.hpp"
+#include "job/view/overlays.hpp"
 
 #include <linux/nsfs.h>
 #include <sched.h>

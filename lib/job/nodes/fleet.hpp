@@ -1,7 +1,7 @@
 // The first node's work for a job's other nodes. It is done in the hub.
 #pragma once
 
-#include "job/company.hpp"
+#include "job/nodes/company.hpp"
 #include "stage/nodes/agreement.hpp"
 #include "stage/transfer.hpp"
 
@@ -17,7 +17,7 @@ class Fleet {
   Result<> stage(const Strings& mentioned);
   // Before and after each step.
   Result<> scatter();
-  Result<> gather();
+  Result<> gather_after_step();
   // Has the others return their results. It fails also for what has gone wrong earlier.
   Result<> conclude(bool may_call_again);
 
@@ -28,6 +28,7 @@ class Fleet {
   Result<> be_in_touch();
   Result<> send_versions();
   Result<> send_inputs();
+  Result<> gather();
   [[nodiscard]] uint64_t room_to_gather() const;
   Result<Strings> take(const CrewAnswer& answer);
   void pass_on_what_was_said();
@@ -41,6 +42,7 @@ class Fleet {
   Strings sent_versions_;
   bool is_apart_ = false;  // no step could be started, so each node is by itself
   bool has_conflicts_ = false;
+  bool has_missed_files_ = false;
   bool has_linked_ = false;
   int gatherings_ = 0;
 };

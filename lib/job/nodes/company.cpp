@@ -1,4 +1,4 @@
-#include "job/company.hpp"
+#include "job/nodes/company.hpp"
 
 #include <algorithm>
 
