@@ -74,8 +74,9 @@ test_expect_success "clean-up does not delete another user's files that were mov
 
 test_expect_success "nor does trimming the cache delete those that were moved into it" '
 	new_workdir && make_files db/f && run_job -w n1 --stage-in=db::cache --wrap true &&
-	as_bob sh -c "mkdir -m 777 $ROOT/his && mkdir -m 700 $ROOT/his/secret && echo his >$ROOT/his/secret/file" &&
-	as_user mv "$ROOT/his" "$ROOT/.stagehand/cache/61001/" && gc_on n1 && gc_on n1 &&
+	as_user mkdir -m 777 "$ROOT/lab" &&
+	as_bob sh -c "cd $ROOT/lab && mkdir -m 777 his && mkdir -m 700 his/secret && echo his >his/secret/file" &&
+	as_user mv "$ROOT/lab/his" "$ROOT/.stagehand/cache/61001/" && gc_on n1 && gc_on n1 &&
 	file_is "$(find "$ROOT/.stagehand" -path "*/his/secret/file")" his
 '
 

@@ -3,6 +3,7 @@
 #include "job/messages.hpp"
 #include "job/own_scratch.hpp"
 #include "job/rescue.hpp"
+#include "stage/in/vanished.hpp"
 #include "stage/manifest.hpp"
 #include "stage/nodes/exchange.hpp"
 #include "sys/messages.hpp"
@@ -65,6 +66,9 @@ Conclusion return_results(const Job& job, const Standing& standing) {
   if (!order.empty() && !job.workspace.has_scratch().value_or(true))
     return without_scratch(job, standing);
 
+  // That shell has had the files since, and what it has removed or moved is not to come back.
+  if (is_first && job.workspace.directory().contains(kVisitedName))
+    best_effort(drop_vanished(job.workspace, places_of(job.workspace, context.environment)));
   const Delivery delivery = was_held ? deliver_again(job, order) : deliver(job, order);
   report_delivery(context, delivery, is_first);
   const bool refused = delivery.problems.count > 0;

@@ -52,6 +52,7 @@ Fact staged(std::string_view name, const FileInfo& in_scratch) {
   return Hash('s').name(name).local(in_scratch).fact();
 }
 Fact staged_directory(std::string_view name) { return Hash('S').name(name).fact(); }
+Fact stands_in(std::string_view name) { return Hash('I').name(name).fact(); }
 Fact resumed(std::string_view name) { return Hash('R').name(name).fact(); }
 Fact unasked(std::string_view name) { return Hash('a').name(name).fact(); }
 Fact read(std::string_view path, const FileInfo& there) {

@@ -20,6 +20,8 @@ namespace fact {
 // We put this version of the file in scratch.
 Fact staged(std::string_view name, const FileInfo& in_scratch);
 Fact staged_directory(std::string_view name);
+// It was made only because the origin has a directory of that name.
+Fact stands_in(std::string_view name);
 // An earlier run of the job made it.
 Fact resumed(std::string_view name);
 // It was staged only because the script names it.

@@ -35,6 +35,8 @@ Result<> save_copy(const Job& job) {
   if (TRY(read_standing(job.workspace.run())).phase != Phase::running) return {};
   const Delivery delivery = deliver(job, saving_order(job.context(), Occasion::handover));
   for (const auto& note : delivery.notes) say(note);
+  if (job.context().nodes && !job.context().layout.has_view())
+    best_effort(job.workspace.directory().make_link(kVisitedName, "yes"));
   // By this list, the job's other nodes find the files.
   const auto published =
       delivery.returned.files > 0 ? publish_resume_list(job.workspace) : Result<>{};

@@ -77,6 +77,7 @@ Result<> make_skeleton(const Job& job) {
       if (scratch.make_child(way, 0777)) {
         stand_in(join_path(context.origin, way), scratch.path_of(way));
         manifest.add(fact::staged_directory(way));
+        manifest.add(fact::stands_in(way));
         manifest.add_directory_mode(way, TRY(scratch.info(way)).mode);
       } else if (!scratch.info(way).value_or(FileInfo{}).is_directory()) {
         break;

@@ -182,6 +182,7 @@ Result<> catch_up(const Job& job, const Environment& environment, const Mentions
   for (const auto& name :
        implied_inputs(mentions, job.context().plan, environment, places.origin).paths)
     routes.push_back({join_path(places.origin, name), join_path(places.scratch, name)});
+  TRY(make_skeleton(job));
   TRY(stage_routes(job, std::move(routes), places, Safety::whole, Need::newer));
   TRY(stage_routes(job, TRY(delivered_routes(job.workspace)), places, Safety::whole, Need::newer));
   return drop_vanished(job.workspace, places);

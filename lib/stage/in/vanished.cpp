@@ -26,7 +26,8 @@ Result<> drop_vanished(const Workspace& workspace, const Places& places) {
   TRY(Dir::open(places.origin));
   const auto is_copy = [&](const std::string& name, const FileInfo& info, const std::string& twin) {
     if (info.is_directory())
-      return !name.empty() && manifest.knows(fact::delivered_directory(name, twin));
+      return !name.empty() && (manifest.knows(fact::delivered_directory(name, twin)) ||
+                               manifest.knows(fact::stands_in(name)));
     return manifest.knows(fact::saved(name, info, twin)) ||
            manifest.knows(fact::delivered(name, info, twin)) ||
            (manifest.knows(fact::staged(name, info)) &&

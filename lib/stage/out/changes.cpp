@@ -194,7 +194,9 @@ class Finder {
   // A directory that moves away and back brings its files back with the times that they had.
   [[nodiscard]] bool was_displaced(std::string_view name, const FileInfo& info) const {
     const auto found = placements_.find(name);
-    if (!is_in_place_ || found == placements_.end()) return false;
+    // Under salloc, a node drops a directory that has gone from the origin, and may make it again.
+    const bool is_tracked = is_in_place_ || (context_.nodes && info.is_directory());
+    if (!is_tracked || found == placements_.end()) return false;
     const Placed& placed = found->second;
     return placed.role == Placed::Role::gone || (placed.inode != 0 && placed.inode != info.inode);
   }
