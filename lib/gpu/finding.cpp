@@ -71,7 +71,7 @@ std::string describe_build(const Build& build) {
     case Kind::opaque:
       break;
   }
-  return build.cuda == 0 ? "built for GPUs that cannot be told" : "built with " + cuda;
+  return build.cuda == 0 ? "built for unknown GPUs" : "built with " + cuda;
 }
 
 std::string describe_finding(const Finding& finding, const Circumstances& circumstances) {

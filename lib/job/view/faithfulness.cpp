@@ -29,7 +29,7 @@ Result<> check_place(const std::string& path, const Situation& job) {
   for (const auto& home :
        {job.environment.get("HOME"), account_of(geteuid()).value_or(Account{}).home}) {
     if (home.starts_with('/') && path_below(path, resolved_path(home)))
-      return fail("{} is or holds your home directory", path);
+      return fail("{} is your home directory, or contains it", path);
   }
   TRY(check_coverable(path));
   for (const auto& own : job.own_directories) {
