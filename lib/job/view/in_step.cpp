@@ -38,8 +38,7 @@ Result<> save_copy(const Job& job) {
   if (job.context().nodes && !job.context().layout.has_view())
     best_effort(job.workspace.directory().make_link(kVisitedName, "yes"));
   // By this list, the job's other nodes find the files.
-  const auto published =
-      delivery.returned.files > 0 ? publish_resume_list(job.workspace) : Result<>{};
+  auto published = delivery.returned.files > 0 ? publish_resume_list(job.workspace) : Result<>{};
   if (job.context().nodes && !published) return published;
   return delivery.problems.result();
 }
