@@ -76,4 +76,10 @@ test_expect_success 'and so does scrontab' '
 	has_line "scrontab would drop --stage-scratch" said
 '
 
+test_expect_success 'the target of a link that the script makes is looked for from the directory of the link' '
+	new_workdir && make_files log table d/f &&
+	run_script --stage-in=d <<<"ln -s ../log d/link; ln -s ../table d; echo more >>d/link; cat d/table >seen" &&
+	file_is log log more && file_is seen table && test ! -e "replaced-$JOB"
+'
+
 test_done

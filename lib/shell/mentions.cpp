@@ -61,6 +61,7 @@ class Reader {
       const std::string& word = words[i];
       if (has({"rm", "truncate", "mv", "cp"}, words[0]))
         removed_.insert(place(word, false).value_or(""));
+      if (words[0] == "ln" && i > 0 && i + 1 < words.size()) add_link_target(word, words.back());
       if (words[0] == "mkdir") {
         place(word, true);
       } else if (words[0] == "tee" && i > 0 && !word.starts_with('-')) {
@@ -113,6 +114,13 @@ class Reader {
   void add(const std::string& word, bool is_sure) {
     const auto path = place(word, is_sure);
     if (path && found_.paths.size() < kMostPaths) add_once(found_.paths, *path);
+  }
+
+  // A symbolic link is read from its own directory. `link` is its name, or that directory.
+  void add_link_target(const std::string& target, const std::string& link) {
+    if (target.starts_with('-') || target.starts_with('/')) return;
+    add(join_path(parent_path(link), target), false);
+    add(join_path(link, target), false);
   }
 
   void add_target(const std::string& sign, const std::string& word) {
