@@ -42,6 +42,17 @@ test_expect_success 'one that is being written is not saved until it is whole' '
 	scancel "$JOB"
 '
 
+test_expect_success 'a checkpoint is cut off though the signal reaches the supervisor well after its writer' '
+	new_workdir && write_file a.cpt <<<good &&
+	start -w n1 <<-\EOF &&
+		(echo torn; echo "ready $PPID $BASHPID" >&2; exec sleep infinity) >a.cpt &
+		sleep infinity
+	EOF
+	read -r _ supervisor writer < <(grep ^ready "$OUT") &&
+	kill -CONT "$supervisor" && kill -TERM "$writer" && sleep 0.4 && kill -TERM "$supervisor" && wait_job &&
+	file_is a.cpt good && file_is "a.cpt.$JOB.n1" torn
+'
+
 for ending in : 'trap "" TERM' 'trap "exit 0" TERM'; do
 	test_expect_success "one that is cut off lands beside the last good one ($ending)" '
 		new_workdir &&

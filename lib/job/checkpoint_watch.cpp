@@ -10,6 +10,7 @@
 
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
+#include "sys/pause.hpp"
 #include "sys/process_table.hpp"
 #include "sys/units.hpp"
 
@@ -32,10 +33,10 @@ void CheckpointWatch::start() {
     while (!stop.stop_requested()) {
       std::array<pollfd, 2> watched{{{events_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
       poll(watched.data(), watched.size(), !undecided_.empty() ? 50 : open_.empty() ? -1 : 100);
-      read_events();
+      read_events(stop);
       find_writers();
       std::erase_if(undecided_, [&](const auto& waiting) {
-        if (wall_clock() - waiting.second < kSettle) return false;
+        if (wall_clock() - waiting.second < kSettle || supervisor_.may_be_ending()) return false;
         const auto info = info_of(join_path(scratch_, waiting.first), Links::keep);
         if (info) enter_if_whole(waiting.first, *info, Task::running_or_killed);
         return true;
@@ -67,9 +68,13 @@ void CheckpointWatch::watch_tree(const std::string& below, Files files) {
   });
 }
 
-void CheckpointWatch::read_events() {
+void CheckpointWatch::read_events(const std::stop_token& stop) {
   alignas(inotify_event) std::array<char, 16384> block;
   const ssize_t filled = read(events_.get(), block.data(), block.size());
+  // On a busy node, a file that a signal has closed must not get an earlier time than the signal.
+  while (filled > 0 && stop.stop_possible() && supervisor_.has_unread_signal() &&
+         pause_for(stop, 1ms)) {
+  }
   const int64_t now = wall_clock();
   for (ssize_t at = 0; at < filled;) {
     const auto* event = reinterpret_cast<const inotify_event*>(&block[at]);

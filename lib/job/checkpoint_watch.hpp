@@ -39,7 +39,7 @@ class CheckpointWatch {
 
   void stop();
   void watch_tree(const std::string& below, Files files);
-  void read_events();
+  void read_events(const std::stop_token& stop = {});
   void note_event(const std::string& name, uint32_t mask, int64_t now);
   void find_logs(const std::string& finished, int64_t now);
   void find_writers();

@@ -93,6 +93,7 @@ std::vector<int> Supervisor::wait_for_signals(int also, Milliseconds patience) {
     for (ssize_t i = 0; i < count; ++i) witnessed_.push_back({numbers[i], Clock::now()});
   }
   std::vector<int> received;
+  const std::lock_guard reading(reading_mutex_);
   for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
     const auto number = static_cast<int>(info.ssi_signo);
     // Our own SIGPIPE and the like are not meant for the task.
@@ -110,9 +111,20 @@ void Supervisor::note_ending(int number) {
   if (number == SIGCONT) continued_ = now;
   if (number != SIGTERM) return;
   const std::lock_guard lock(endings_mutex_);
-  const int64_t continued = std::exchange(continued_, 0);
+  const int64_t continued = continued_.exchange(0);
   endings_.push_back({now - continued < kNanosecondsASecond ? continued : now, now});
   orphan_ended_cleanly_ = false;
+}
+
+bool Supervisor::has_unread_signal() const {
+  const std::lock_guard reading(reading_mutex_);
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGCONT) == 1 || sigismember(&pending, SIGTERM) == 1;
+}
+
+bool Supervisor::may_be_ending() const {
+  return has_unread_signal() || wall_clock() - continued_ < kNanosecondsASecond;
 }
 
 Ending Supervisor::ending(int64_t by) const {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <csignal>
 #include <functional>
 #include <mutex>
@@ -45,6 +46,10 @@ class Supervisor {
 
   // The last that began by then; an earlier one may have been only a warning. For any thread.
   [[nodiscard]] Ending ending(int64_t by = INT64_MAX) const;
+  // Whether a signal that bears on that has come, and is not counted yet. For any thread.
+  [[nodiscard]] bool has_unread_signal() const;
+  // The same, or Slurm has just sent the SIGCONT that comes before its SIGTERM.
+  [[nodiscard]] bool may_be_ending() const;
   // Whether a process that the task left behind has ended by its own choice since the last SIGTERM.
   [[nodiscard]] bool orphan_ended_cleanly() const { return orphan_ended_cleanly_; }
 
@@ -72,7 +77,8 @@ class Supervisor {
   std::vector<Received> undecided_;  // ours, which the witness may yet report
   std::vector<Received> witnessed_;  // the witness's, which we may yet get
   std::vector<int> kept_;            // from before the task started
-  int64_t continued_ = 0;
+  std::atomic<int64_t> continued_ = 0;
+  mutable std::mutex reading_mutex_;  // from reading signals until they are counted
   mutable std::mutex endings_mutex_;
   std::vector<Ending> endings_;
   bool orphan_ended_cleanly_ = false;
