@@ -8,6 +8,8 @@ AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-pax -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_LANG([C++])
+# Autoconf would add -g, which doubles the time of the build. The packages ask for it themselves.
+: ${CXXFLAGS=-O2}
 AC_PROG_CXX
 AC_PROG_AWK
 AM_PROG_AR

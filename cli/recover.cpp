@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kNothingHeld = 3;  // between the two halves of this command
 
-int list(const Call& call) {
+int list_held(const Call& call) {
   const Json held = held_results(own_notes(), !call.has("json"));
   if (call.has("json")) {
     print_json({{"held", held}});
@@ -122,7 +122,7 @@ Result<int> fetch_from(const HeldNote& note, const Call& call, const Config& con
 Result<int> recover_job(const Call& call) {
   if (!call.has("JOBID")) {
     return call.has("to") || call.has("node") ? wrong_call("--to and --node need a JOBID")
-                                              : list(call);
+                                              : list_held(call);
   }
   const std::string job = call.get("JOBID");
   if (to_integer(job).value_or(0) <= 0) {

@@ -7,7 +7,7 @@
 namespace stagehand::cli {
 namespace {
 
-Result<int> run(const Call& call) {
+Result<int> stage_and_run(const Call& call) {
   if (!call.has("COMMAND"))
     return wrong_call(
         "give the command after --, as in: stagehand run --stage-in=data -- ./program");
@@ -30,7 +30,7 @@ Subcommand run_command_alone() {
           "Stage and run a command with no plugin: under plain Slurm, PBS Pro, or no scheduler",
           "  stagehand run --stage-in='*.in,*.prmtop' -- pmemd.cuda -O -i md.in\n"
           "  stagehand run --stage-in=data::cache --stage-checkpoint='*.pt' -- python train.py",
-          std::move(parameters), run};
+          std::move(parameters), stage_and_run};
 }
 
 }  // namespace stagehand::cli

@@ -66,7 +66,7 @@ Json as_json(const NodeStatus& status) {
        status.last_save ? Json((wall_clock() - *status.last_save) / kNanosecondsASecond) : Json()}};
 }
 
-void print(const NodeStatus& status) {
+void print_node(const NodeStatus& status) {
   const auto progress = decode_record<TransferProgress>(status.progress.value_or(""), "");
   print_line(text(
       "{:<12} {:<9} {:<11} {:<11} {}", status.node, to_field(status.phase),
@@ -96,7 +96,7 @@ Result<int> status_of_job(const Call& call) {
   print_line(nodes.empty() ? text("Job {} is {}, and has no scratch to look at.", job.id, job.state)
                            : text("{:<12} {:<9} {:<11} {:<11} {}", "NODE", "PHASE", "SCRATCH",
                                   "LAST SAVE", "TRANSFER"));
-  std::ranges::for_each(nodes, print);
+  std::ranges::for_each(nodes, print_node);
   return kSuccess;
 }
 

@@ -18,7 +18,7 @@
 namespace stagehand {
 namespace {
 
-constexpr size_t kBlock = 1U << 20U;
+constexpr size_t kSmallMember = 1U << 20U;
 constexpr uint64_t kMostWaiting = 32U << 20U;
 constexpr size_t kMostOpenDirectories = 256;
 
@@ -165,8 +165,8 @@ class Unpacker {
       if (status == ARCHIVE_EOF) break;
       if (status != ARCHIVE_OK) return damaged();
       const std::string_view piece(static_cast<const char*>(block), size);
-      if (!file && static_cast<size_t>(offset) == bytes.size() && bytes.size() + size <= kBlock &&
-          info.size <= kBlock) {
+      if (!file && static_cast<size_t>(offset) == bytes.size() &&
+          bytes.size() + size <= kSmallMember && info.size <= kSmallMember) {
         bytes += piece;
         continue;
       }

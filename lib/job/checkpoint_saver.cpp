@@ -25,23 +25,21 @@ void CheckpointSaver::run(const std::stop_token& stop) {
   const Milliseconds again = std::clamp<Milliseconds>(every / 20, 100ms, 10s);
   const Milliseconds patience = std::max<Milliseconds>(every, 3s);  // for a quiet moment
 
-  for (std::optional<Clock::time_point> busy_since;;) {
+  bool is_busy = false;
+  for (Clock::time_point overdue_at;;) {
     // The time is the run's, not this task's, so that a row of short steps saves too.
     const int64_t last =
         to_integer(trim(work.read(kSavedName).value_or(""))).value_or(job_.context().started);
     const auto due =
         every - std::chrono::ceil<Milliseconds>(std::chrono::nanoseconds(wall_clock() - last));
-    if (!pause_for(stop, busy_since ? again : std::min(due, every))) return;
-    if (!busy_since && due > 0ms) continue;
-    if (!busy_since)
+    if (!pause_for(stop, is_busy ? again : std::min(due, every))) return;
+    if (!is_busy && due > 0ms) continue;
+    if (!is_busy)
       best_effort(
           rewrite_line(work, kSavedName, text("{}\n", wall_clock()), 0600, Durability::cached));
-    const bool is_overdue = busy_since && Clock::now() - *busy_since > patience;
-    if (!save(is_overdue ? Occasion::overdue : Occasion::periodic)) {
-      busy_since.reset();
-    } else if (!busy_since) {
-      busy_since = Clock::now();
-    }
+    const bool was_busy = is_busy;
+    is_busy = save(was_busy && Clock::now() > overdue_at ? Occasion::overdue : Occasion::periodic);
+    if (!was_busy) overdue_at = Clock::now() + patience;
   }
 }
 

@@ -7,8 +7,8 @@
 namespace stagehand {
 namespace {
 
-constexpr const char* kFileName = "baselines";
-constexpr size_t kBatch = 256;
+constexpr const char* kBaselinesName = "baselines";
+constexpr size_t kBaselinesInBatch = 256;
 static_assert(sizeof(Baseline) == 56);
 
 }  // namespace
@@ -16,8 +16,8 @@ static_assert(sizeof(Baseline) == 56);
 uint64_t key_of(std::string_view path) { return std::stoull(digest(path), nullptr, 16); }
 
 Result<> Baselines::load() {
-  const auto file = TRY(if_present(work_.open_file(kFileName, O_RDONLY)));
-  const std::string path = work_.path_of(kFileName);
+  const auto file = TRY(if_present(work_.open_file(kBaselinesName, O_RDONLY)));
+  const std::string path = work_.path_of(kBaselinesName);
   stored_.resize(file ? TRY(info_of(file->get(), path)).size / sizeof(Baseline) : 0);
   if (file)
     TRY(read_at(file->get(),
@@ -44,7 +44,7 @@ std::optional<Baseline> Baselines::latest_whole(std::string_view name) const {
 void Baselines::add(const Baseline& baseline) {
   std::unique_lock lock(mutex_);
   pending_.push_back(baseline);
-  const bool is_due = pending_.size() >= kBatch;
+  const bool is_due = pending_.size() >= kBaselinesInBatch;
   lock.unlock();
   if (is_due) best_effort(flush());
 }
@@ -52,16 +52,16 @@ void Baselines::add(const Baseline& baseline) {
 Result<> Baselines::flush(bool durably) {
   const std::lock_guard lock(mutex_);
   auto written =
-      dropped_ ? cannot("write", work_.path_of(kFileName), ENOSPC) : write_pending(durably);
+      dropped_ ? cannot("write", work_.path_of(kBaselinesName), ENOSPC) : write_pending(durably);
   pending_.clear();
-  if (!written && !std::exchange(dropped_, true)) best_effort(work_.remove_file(kFileName));
+  if (!written && !std::exchange(dropped_, true)) best_effort(work_.remove_file(kBaselinesName));
   return written;
 }
 
 Result<> Baselines::write_pending(bool durably) {
   if (pending_.empty()) return {};
-  const Fd file = TRY(work_.open_file(kFileName, O_WRONLY | O_CREAT, 0600));
-  const std::string path = work_.path_of(kFileName);
+  const Fd file = TRY(work_.open_file(kBaselinesName, O_WRONLY | O_CREAT, 0600));
+  const std::string path = work_.path_of(kBaselinesName);
   const uint64_t whole_records = TRY(info_of(file.get(), path)).size / sizeof(Baseline);
   lseek(file.get(), static_cast<off_t>(whole_records * sizeof(Baseline)), SEEK_SET);
   TRY(write_all(

@@ -10,7 +10,7 @@
 namespace stagehand {
 namespace {
 
-constexpr const char* kFileName = "manifest";
+constexpr const char* kManifestName = "manifest";
 constexpr std::string_view kHeader = "stagehand-m   1\n";
 constexpr size_t kBatch = 4096;
 static_assert(kHeader.size() == sizeof(Fact));
@@ -111,9 +111,9 @@ Fact failed() { return Hash('F').fact(); }
 
 Result<> Manifest::load() {
   best_effort(flush());
-  const auto file = directory_.open_file(kFileName, O_RDONLY);
+  const auto file = directory_.open_file(kManifestName, O_RDONLY);
   if (!file) return file.error().code == ENOENT ? Result<>{} : Failure(file.error());
-  const std::string path = directory_.path_of(kFileName);
+  const std::string path = directory_.path_of(kManifestName);
   stored_.assign(TRY(info_of(file->get(), path)).size / sizeof(Fact), Fact{});
   auto* bytes = reinterpret_cast<char*>(stored_.data());
   for (size_t done = 0, wanted = stored_.size() * sizeof(Fact); done < wanted;) {
@@ -156,22 +156,22 @@ Result<> Manifest::flush() {
 }
 
 Result<uint64_t> Manifest::length() const {
-  return TRY(if_present(directory_.info(kFileName))).value_or(FileInfo{}).size;
+  return TRY(if_present(directory_.info(kManifestName))).value_or(FileInfo{}).size;
 }
 
 Result<> Manifest::check_length(uint64_t least) const {
   if (least == 0) return {};
-  const Fd file = TRY(directory_.open_file(kFileName, O_RDONLY));
+  const Fd file = TRY(directory_.open_file(kManifestName, O_RDONLY));
   char first = 0;
   if (TRY(length()) >= least && ::read(file.get(), &first, 1) == 1 && first != 0) return {};
-  return fail("{} is damaged: it is cut short", directory_.path_of(kFileName));
+  return fail("{} is damaged: it is cut short", directory_.path_of(kManifestName));
 }
 
 Result<> Manifest::write_pending() {
   if (pending_.empty()) return {};
-  const Fd file = TRY(directory_.open_file(kFileName, O_WRONLY | O_CREAT, 0600));
+  const Fd file = TRY(directory_.open_file(kManifestName, O_WRONLY | O_CREAT, 0600));
   flock(file.get(), LOCK_EX);  // the checkpoint watcher adds facts without the workspace's lock
-  const std::string path = directory_.path_of(kFileName);
+  const std::string path = directory_.path_of(kManifestName);
   const uint64_t whole_records = TRY(info_of(file.get(), path)).size / sizeof(Fact);
   lseek(file.get(), static_cast<off_t>(whole_records * sizeof(Fact)), SEEK_SET);
   if (whole_records == 0) TRY(write_all(file.get(), kHeader, path));

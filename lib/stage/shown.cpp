@@ -14,7 +14,7 @@ namespace stagehand {
 
 namespace {
 
-constexpr const char* kFileName = "shown";
+constexpr const char* kShownName = "shown";
 
 struct StandIns {
   Strings names;
@@ -27,14 +27,14 @@ struct StandIns {
 };
 
 Result<StandIns> read_list(const Workspace& workspace) {
-  const std::string path = workspace.directory().path_of(kFileName);
+  const std::string path = workspace.directory().path_of(kShownName);
   StandIns list = TRY(decode_record<StandIns>(TRY(read_file(path)), path));
   if (list.names.size() != list.inodes.size()) return fail("{} is damaged", path);
   return list;
 }
 
 Result<> write_list(const Workspace& workspace, const StandIns& list) {
-  return replace_file(workspace.directory(), kFileName, encode_record(list), 0600,
+  return replace_file(workspace.directory(), kShownName, encode_record(list), 0600,
                       Durability::cached);
 }
 

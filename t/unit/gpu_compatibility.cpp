@@ -7,7 +7,7 @@ namespace {
 
 Arch arch(std::string_view name) { return must(parse_arch(name)).front(); }
 
-std::vector<Arch> archs(std::string_view names) {
+std::vector<Arch> spaced_archs(std::string_view names) {
   std::vector<Arch> all;
   for (const auto& name : split(names, " ")) all.push_back(arch(name));
   return all;
@@ -43,25 +43,25 @@ TEST(a_suffix_ties_code_to_its_chip_or_family) {
 TEST(amd_code_runs_on_its_own_processor_only) { EXPECT_EQ(chips_that_run("gfx90a"), "gfx90a"); }
 
 TEST(the_best_of_the_alternatives_gives_the_verdict) {
-  EXPECT(judge(archs("compute_70 sm_80"), arch("86")) == Verdict::ok);
-  EXPECT(judge(archs("sm_70 compute_70"), arch("80")) == Verdict::jit);
-  EXPECT(judge(archs("sm_70 compute_90"), arch("80")) == Verdict::mismatch);
+  EXPECT(judge(spaced_archs("compute_70 sm_80"), arch("86")) == Verdict::ok);
+  EXPECT(judge(spaced_archs("sm_70 compute_70"), arch("80")) == Verdict::jit);
+  EXPECT(judge(spaced_archs("sm_70 compute_90"), arch("80")) == Verdict::mismatch);
 }
 
 TEST(what_is_missing_or_newer_than_the_tables_is_unknown) {
   EXPECT(judge({}, arch("80")) == Verdict::unknown);
-  EXPECT(judge(archs("sm_80"), std::nullopt) == Verdict::unknown);
-  EXPECT(judge(archs("sm_80"), arch("130")) == Verdict::unknown);
-  EXPECT(judge(archs("sm_130"), arch("120")) == Verdict::unknown);
-  EXPECT(judge(archs("sm_130"), arch("130")) == Verdict::ok);
+  EXPECT(judge(spaced_archs("sm_80"), std::nullopt) == Verdict::unknown);
+  EXPECT(judge(spaced_archs("sm_80"), arch("130")) == Verdict::unknown);
+  EXPECT(judge(spaced_archs("sm_130"), arch("120")) == Verdict::unknown);
+  EXPECT(judge(spaced_archs("sm_130"), arch("130")) == Verdict::ok);
 }
 
 TEST(a_mismatch_has_a_direction) {
-  EXPECT(misfit_of(archs("sm_75 sm_80"), arch("70")) == Misfit::gpu_too_old);
-  EXPECT(misfit_of(archs("sm_37 sm_70 gfx90a"), arch("80")) == Misfit::gpu_too_new);
-  EXPECT(misfit_of(archs("sm_70 sm_90"), arch("80")) == Misfit::other_chip);
-  EXPECT(misfit_of(archs("gfx908"), arch("gfx90a")) == Misfit::other_chip);
-  EXPECT(misfit_of(archs("sm_80"), arch("gfx90a")) == Misfit::other_vendor);
+  EXPECT(misfit_of(spaced_archs("sm_75 sm_80"), arch("70")) == Misfit::gpu_too_old);
+  EXPECT(misfit_of(spaced_archs("sm_37 sm_70 gfx90a"), arch("80")) == Misfit::gpu_too_new);
+  EXPECT(misfit_of(spaced_archs("sm_70 sm_90"), arch("80")) == Misfit::other_chip);
+  EXPECT(misfit_of(spaced_archs("gfx908"), arch("gfx90a")) == Misfit::other_chip);
+  EXPECT(misfit_of(spaced_archs("sm_80"), arch("gfx90a")) == Misfit::other_vendor);
 }
 
 TEST(the_toolkits_for_a_chip_are_named) {

@@ -7,7 +7,7 @@
 namespace stagehand {
 namespace {
 
-struct Finder {
+struct RouteFinder {
   const Order& order;
   const Places& places;
   const Excludes& excludes;
@@ -83,7 +83,7 @@ struct Finder {
 
 ResultRoutes result_routes(const Order& order, const Plan& plan, const Places& places,
                            const Excludes& excludes, Delivery& delivery) {
-  Finder finder{order, places, excludes, delivery};
+  RouteFinder finder{order, places, excludes, delivery};
   if (order.everything) {
     finder.found.copied.push_back({places.scratch, places.origin});
     add_once(delivery.places, places.origin);
