@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "shell/commands.hpp"
-#include "shell/expansion.hpp"
+#include "script/commands.hpp"
+#include "script/expansion.hpp"
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "plan/implied.hpp"
-#include "shell/commands.hpp"
+#include "script/commands.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand::cli {

@@ -13,7 +13,7 @@
 #include "job/view/in_step.hpp"
 #include "job/view/usher.hpp"
 #include "job/view/view_start.hpp"
-#include "shell/expansion.hpp"
+#include "script/expansion.hpp"
 #include "slurm/slurm_files.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/stage_in.hpp"

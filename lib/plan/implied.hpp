@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/plan.hpp"
-#include "shell/mentions.hpp"
+#include "script/mentions.hpp"
 
 namespace stagehand {
 

@@ -1,6 +1,7 @@
 #include "sys/fd.hpp"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -83,6 +84,15 @@ std::string read_line(int descriptor, size_t limit) {
     line.append(block.data(), count);
   }
   return line;
+}
+
+Result<std::string> file_head(const std::string& path, size_t most) {
+  const Fd file = TRY(open_file(path, O_RDONLY | O_NONBLOCK));
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0) return cannot("examine", path);
+  std::string bytes(std::min<uint64_t>(most, status.st_size), '\0');
+  bytes.resize(TRY(read_at(file.get(), bytes, 0, path)));
+  return bytes;
 }
 
 Result<std::string> read_file(const std::string& path, size_t limit, int directory) {

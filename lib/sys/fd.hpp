@@ -63,6 +63,8 @@ Result<size_t> read_at(int descriptor, std::span<char> into, uint64_t offset,
                        std::string_view name);
 // Up to a line end, from a pipe that carries one line. Empty if the line never came whole.
 std::string read_line(int descriptor, size_t limit = SIZE_MAX);
+// The first bytes of a regular file.
+Result<std::string> file_head(const std::string& path, size_t most);
 // Does not wait on a FIFO that has no writer.
 Result<std::string> read_file(const std::string& path, size_t limit = kSmallFile,
                               int directory = AT_FDCWD);

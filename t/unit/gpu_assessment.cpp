@@ -1,5 +1,5 @@
 #include "gpu/finding.hpp"
-#include "gpu/software/modules.hpp"
+#include "gpu/software/module_builds.hpp"
 #include "harness.hpp"
 
 namespace stagehand {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "harness.hpp"
-#include "shell/commands.hpp"
-#include "shell/expansion.hpp"
+#include "script/commands.hpp"
+#include "script/expansion.hpp"
 
 namespace stagehand {
 namespace {

@@ -187,10 +187,10 @@ class Squashfs final : public Image {
 
 }  // namespace
 
-Result<std::string> file_head(const std::string& path, size_t most) {
-  const Fd file = TRY(open_file(path, O_RDONLY | O_NONBLOCK));
-  ReadBudget budget;
-  return Extent(file.get(), TRY(info_of(file.get(), path)).size, budget).head(most);
+Result<Binary> binary_at(const std::string& path) {
+  const files::Place place = TRY(files::find(path));
+  return place.on_host ? read_binary(*place.on_host)
+                       : dynamic_cast<Image&>(files::container()).binary(place.path);
 }
 
 Result<std::unique_ptr<Image>> Image::open(const std::string& path) {

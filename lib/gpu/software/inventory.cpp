@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "gpu/software/files.hpp"
-#include "gpu/software/modules.hpp"
-#include "gpu/software/python_environment.hpp"
+#include "gpu/software/module_builds.hpp"
 #include "gpu/software/python_packages.hpp"
-#include "shell/expansion.hpp"
+#include "script/expansion.hpp"
+#include "script/files.hpp"
+#include "script/python_environment.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

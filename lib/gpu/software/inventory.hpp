@@ -4,7 +4,7 @@
 #include <set>
 
 #include "gpu/software/libraries.hpp"
-#include "gpu/software/python_imports.hpp"
+#include "script/python_imports.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand {

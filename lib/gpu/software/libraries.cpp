@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "gpu/binary/image.hpp"
 #include "gpu/models/toolkits.hpp"
-#include "gpu/software/files.hpp"
+#include "script/files.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -70,15 +71,6 @@ void append(Strings& list, const Strings& more) {
 
 }  // namespace
 
-Strings entries_starting(const std::string& directory, std::string_view start) {
-  Strings paths;
-  for (const auto& name : files::names(directory).value_or(Strings{})) {
-    if (name.starts_with(start)) paths.push_back(join_path(directory, name));
-  }
-  std::ranges::sort(paths);
-  return paths;
-}
-
 std::optional<Build> build_of(const std::string& path, const Binary& binary) {
   Build build{is_vendors(base_name(path)) ? Kind::vendor_code : Kind::code, files::shown(path)};
   const auto is_in_first_mode = [&](const Container& one) {
@@ -113,7 +105,7 @@ std::optional<Build> find_compiler(const Strings& directories, int major) {
   constexpr std::string_view builtins = "libnvrtc-builtins.so.";
   for (const auto& directory : directories) {
     std::map<int, std::string> releases;
-    for (const auto& path : entries_starting(directory, builtins)) {
+    for (const auto& path : files::entries_starting(directory, builtins)) {
       const std::string_view version = base_name(path).substr(builtins.size());
       const int cuda = version.find('.') == std::string_view::npos ? 0 : parse_cuda(version);
       if (cuda != 0 && (major == 0 || cuda / 1000 == major)) releases[cuda] = path;
@@ -132,7 +124,7 @@ const Libraries::File* Libraries::read(const std::string& path) {
   const std::string real = files::real(path).value_or(path);
   const auto [place, is_new] = files_.try_emplace(real);
   if (is_new) {
-    if (auto binary = files::binary(real)) place->second = File{real, *std::move(binary)};
+    if (auto binary = binary_at(real)) place->second = File{real, *std::move(binary)};
   }
   return place->second ? &*place->second : nullptr;
 }

@@ -14,9 +14,6 @@ std::optional<Build> build_of(const std::string& path, const Binary& binary);
 // The NVRTC in the first of the directories that has one. `major` is 0 for any.
 std::optional<Build> find_compiler(const Strings& directories, int major);
 
-// The full paths of those in a directory whose names start so, sorted.
-Strings entries_starting(const std::string& directory, std::string_view start);
-
 // Reads each file once.
 class Libraries {
  public:

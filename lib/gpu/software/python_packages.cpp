@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "gpu/models/toolkits.hpp"
-#include "gpu/software/files.hpp"
-#include "gpu/software/python_environment.hpp"
-#include "shell/expansion.hpp"
+#include "script/expansion.hpp"
+#include "script/files.hpp"
+#include "script/python_environment.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -70,7 +70,7 @@ class Finder {
   std::optional<Build> jax() {
     const std::string place = place_of("jax_plugins");
     if (place.empty()) return std::nullopt;
-    Strings paths = entries_starting(place, "xla_cuda");
+    Strings paths = files::entries_starting(place, "xla_cuda");
     for (auto& file : paths) file += "/xla_cuda_plugin.so";
     return first_build(place, paths);
   }
@@ -79,7 +79,7 @@ class Finder {
     const std::string place = place_of("cupy");
     if (place.empty()) return std::nullopt;
     constexpr std::string_view wheel = "cupy_cuda";
-    const Strings records = entries_starting(path_above(place, 1), wheel);
+    const Strings records = files::entries_starting(path_above(place, 1), wheel);
     const std::string_view major =
         records.empty() ? "" : base_name(records[0]).substr(wheel.size(), 2);
     return compiler_of(place, parse_cuda(major) / 1000);
@@ -106,11 +106,11 @@ class Finder {
   std::vector<Build> extensions(const std::string& name, const std::string& place) {
     Strings paths{place};
     if (!prefix_.empty()) paths.push_back(text("{}/lib/lib{}.so", prefix_, name));
-    for (const auto& path : entries_starting(place, "")) {
+    for (const auto& path : files::entries_starting(place, "")) {
       paths.push_back(path);
       if (holds(base_name(path), ".") || has({"tests", "include", "__pycache__"}, base_name(path)))
         continue;
-      for (auto& inner : entries_starting(path, "")) paths.push_back(std::move(inner));
+      for (auto& inner : files::entries_starting(path, "")) paths.push_back(std::move(inner));
     }
     std::erase_if(paths, [](const std::string& path) {
       return !path.ends_with(".so") && !holds(base_name(path), ".so.");
@@ -186,7 +186,7 @@ std::vector<Use> package_uses(const std::string& prefix, const Environment& vari
 }
 
 std::optional<Build> conda_toolkit(const std::string& prefix) {
-  for (const auto& path : entries_starting(join_path(prefix, "conda-meta"), "cuda")) {
+  for (const auto& path : files::entries_starting(join_path(prefix, "conda-meta"), "cuda")) {
     for (const std::string_view package : {"cudatoolkit-", "cuda-version-"}) {
       if (!base_name(path).starts_with(package)) continue;
       const int cuda = parse_cuda(base_name(path).substr(package.size()));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/software/libraries.hpp"
-#include "gpu/software/python_imports.hpp"
+#include "script/python_imports.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/arch.hpp"
+#include "script/commands.hpp"
 #include "sys/strings.hpp"
 
 namespace stagehand {
@@ -39,9 +40,6 @@ struct Build {
 
 // The strongest comes first.
 enum class Evidence : uint8_t { program, environment, module };
-
-// That the job runs it, as it is now, with its GPU in sight. Only what is certain stops a job.
-enum class Certainty : uint8_t { certain, likely, possible };
 
 // A program, or a library of a Python package: all of its builds have to run.
 struct Use {

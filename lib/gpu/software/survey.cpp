@@ -4,16 +4,17 @@
 
 #include <algorithm>
 
-#include "gpu/software/activation.hpp"
-#include "gpu/software/containers.hpp"
-#include "gpu/software/files.hpp"
+#include "gpu/binary/image.hpp"
 #include "gpu/software/inventory.hpp"
-#include "gpu/software/launchers.hpp"
-#include "gpu/software/modules.hpp"
-#include "gpu/software/projects.hpp"
-#include "gpu/software/python_environment.hpp"
-#include "shell/commands.hpp"
-#include "shell/expansion.hpp"
+#include "script/activation.hpp"
+#include "script/commands.hpp"
+#include "script/containers.hpp"
+#include "script/expansion.hpp"
+#include "script/files.hpp"
+#include "script/launchers.hpp"
+#include "script/modules.hpp"
+#include "script/projects.hpp"
+#include "script/python_environment.hpp"
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -68,7 +69,7 @@ Strings alternatives_for(const std::string& command, const std::string& wrapper)
     parent = parent_path(parent_path(wrapper));
   if (!is_told(name) || !is_told(parent) || !parent.starts_with('/')) return {};
   const std::string_view start = base_name(directory).substr(0, base_name(directory).find(kUntold));
-  Strings paths = entries_starting(std::string(parent), start);
+  Strings paths = files::entries_starting(std::string(parent), start);
   for (auto& path : paths) path = join_path(path, name);
   std::erase_if(paths, [&](const auto& path) { return path == wrapper || !files::is_file(path); });
   return paths;

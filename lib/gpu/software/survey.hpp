@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "gpu/software/habits.hpp"
 #include "gpu/software/software.hpp"
+#include "script/hints.hpp"
 #include "sys/clock.hpp"
 #include "sys/environment.hpp"
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "gpu/software/python_environment.hpp"
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
+#include "script/python_environment.hpp"
 #include "store/task_request.hpp"
 #include "store/view.hpp"
 #include "sys/file_system.hpp"

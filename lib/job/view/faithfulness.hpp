@@ -2,7 +2,7 @@
 // them.
 #pragma once
 
-#include "gpu/software/habits.hpp"
+#include "script/hints.hpp"
 #include "stage/context.hpp"
 
 namespace stagehand {

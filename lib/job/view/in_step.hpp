@@ -3,7 +3,7 @@
 // lock.
 #pragma once
 
-#include "shell/mentions.hpp"
+#include "script/mentions.hpp"
 #include "stage/transfer.hpp"
 
 namespace stagehand {

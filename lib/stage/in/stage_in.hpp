@@ -1,7 +1,7 @@
 // Bringing inputs into scratch.
 #pragma once
 
-#include "shell/mentions.hpp"
+#include "script/mentions.hpp"
 #include "stage/in/cache.hpp"
 #include "stage/selection.hpp"
 #include "stage/transfer.hpp"

@@ -5,6 +5,10 @@
 
 namespace stagehand {
 
+// That the job runs a program as it is now, with its GPU in sight. Only what is certain stops a
+// job.
+enum class Certainty : uint8_t { certain, likely, possible };
+
 struct Redirection {
   std::string sign;    // such as ">>"
   std::string target;  // as typed

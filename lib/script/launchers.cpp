@@ -1,9 +1,9 @@
-#include "gpu/software/launchers.hpp"
+#include "script/launchers.hpp"
 
 #include <algorithm>
 #include <map>
 
-#include "shell/commands.hpp"
+#include "script/commands.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -1,11 +1,11 @@
-#include "gpu/software/python_imports.hpp"
+#include "script/python_imports.hpp"
 
 #include <algorithm>
 #include <deque>
 
-#include "gpu/software/files.hpp"
-#include "shell/commands.hpp"
-#include "shell/expansion.hpp"
+#include "script/commands.hpp"
+#include "script/expansion.hpp"
+#include "script/files.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -1,10 +1,10 @@
-#include "shell/mentions.hpp"
+#include "script/mentions.hpp"
 
 #include <algorithm>
 #include <set>
 
-#include "shell/commands.hpp"
-#include "shell/expansion.hpp"
+#include "script/commands.hpp"
+#include "script/expansion.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

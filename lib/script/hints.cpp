@@ -1,8 +1,8 @@
-#include "gpu/software/habits.hpp"
+#include "script/hints.hpp"
 
 #include <algorithm>
 
-#include "shell/commands.hpp"
+#include "script/commands.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "gpu/software/files.hpp"
-#include "gpu/software/software.hpp"
+#include "script/commands.hpp"
+#include "script/files.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand {

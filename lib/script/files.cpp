@@ -1,4 +1,4 @@
-#include "gpu/software/files.hpp"
+#include "script/files.hpp"
 
 #include <unistd.h>
 
@@ -11,26 +11,20 @@ namespace stagehand::files {
 
 namespace {
 
-using Kind = Image::Entry::Kind;
+using Kind = Root::Entry::Kind;
 
 constexpr int kMostLinks = 40;
 
-struct Root {
+struct Current {
   std::string name;
-  std::unique_ptr<Image> image;
+  std::unique_ptr<Root> image;
   std::vector<Bind> binds;
 };
 
-Root& root() {
-  static Root current;
+Current& root() {
+  static Current current;
   return current;
 }
-
-struct Place {
-  std::string path;  // as the command sees it
-  std::optional<std::string> on_host{};
-  Kind kind = Kind::directory;
-};
 
 std::optional<std::string> bound(const std::string& path) {
   const Bind* best = nullptr;
@@ -43,7 +37,9 @@ std::optional<std::string> bound(const std::string& path) {
   return join_path(best->outside, path_below(best->inside, path).value_or(""));
 }
 
-Result<Place> find(const std::string& path, int links = 0) {
+}  // namespace
+
+Result<Place> find(const std::string& path, int links) {
   if (!is_in_container()) return Place{path, path};
   if (auto outside = bound(normal_path(path))) {
     // A venv's python is a link out of the bind.
@@ -55,7 +51,7 @@ Result<Place> find(const std::string& path, int links = 0) {
   const Strings parts = split(path, "/");
   for (auto part = parts.begin(); part != parts.end(); ++part) {
     const std::string next = normal_path(join_path(place.path, *part));
-    const Image::Entry entry = TRY(root().image->entry(next));
+    const Root::Entry entry = TRY(root().image->entry(next));
     if (entry.kind == Kind::link) {
       if (links == kMostLinks) return cannot("follow", path, ELOOP);
       return find(
@@ -67,14 +63,14 @@ Result<Place> find(const std::string& path, int links = 0) {
   return place;
 }
 
-}  // namespace
-
-Inside::Inside(std::string name, std::unique_ptr<Image> image, std::vector<Bind> binds) {
+Inside::Inside(std::string name, std::unique_ptr<Root> image, std::vector<Bind> binds) {
   root() = {std::move(name), std::move(image), std::move(binds)};
 }
 Inside::~Inside() { root() = {}; }
 
 bool is_in_container() { return root().image != nullptr; }
+
+Root& container() { return *root().image; }
 
 bool is_file(const std::string& path) {
   const auto place = find(path);
@@ -111,9 +107,13 @@ std::string head(const std::string& path, size_t most) {
       .value_or("");
 }
 
-Result<Binary> binary(const std::string& path) {
-  const Place place = TRY(find(path));
-  return place.on_host ? read_binary(*place.on_host) : root().image->binary(place.path);
+Strings entries_starting(const std::string& directory, std::string_view start) {
+  Strings paths;
+  for (const auto& name : names(directory).value_or(Strings{})) {
+    if (name.starts_with(start)) paths.push_back(join_path(directory, name));
+  }
+  std::ranges::sort(paths);
+  return paths;
 }
 
 std::string shown(const std::string& path) {

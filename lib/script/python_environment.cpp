@@ -1,13 +1,12 @@
-#include "gpu/software/python_environment.hpp"
+#include "script/python_environment.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "config/yaml.hpp"
-#include "gpu/software/files.hpp"
-#include "gpu/software/libraries.hpp"
-#include "shell/commands.hpp"
-#include "shell/expansion.hpp"
+#include "script/commands.hpp"
+#include "script/expansion.hpp"
+#include "script/files.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -50,7 +49,7 @@ Strings likely_prefixes(const std::string& name, const std::string& home) {
 
 Strings own_sites(const std::string& prefix) {
   Strings sites = prefix == "/usr" ? own_sites("/usr/local") : Strings{};
-  for (const auto& python : entries_starting(join_path(prefix, "lib"), "python")) {
+  for (const auto& python : files::entries_starting(join_path(prefix, "lib"), "python")) {
     for (const char* name : {"site-packages", "dist-packages"}) {
       if (const auto site = files::real(join_path(python, name))) add_once(sites, *site);
     }

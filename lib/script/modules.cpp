@@ -1,10 +1,9 @@
-#include "gpu/software/modules.hpp"
+#include "script/modules.hpp"
 
 #include <algorithm>
 
-#include "gpu/models/toolkits.hpp"
-#include "shell/commands.hpp"
-#include "shell/expansion.hpp"
+#include "script/commands.hpp"
+#include "script/expansion.hpp"
 #include "sys/fd.hpp"
 #include "sys/path.hpp"
 
@@ -12,10 +11,6 @@ namespace stagehand {
 namespace {
 
 constexpr const char* kLoaded = "LOADEDMODULES";
-
-bool mentions(std::string_view name, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](auto part) { return name.find(part) != name.npos; });
-}
 
 std::string family_of(std::string_view name) { return lower(name.substr(0, name.find('/'))); }
 
@@ -74,7 +69,7 @@ void load(const std::string& name, Environment& variables) {
   const std::string family = family_of(name);
   unload(is_told(family) ? family : "", variables);
   variables.set(kLoaded, variables.get(kLoaded) + ":" + name);
-  if (!is_told(family) || mentions(family, {"python", "torch", "tensorflow", "jax"})) {
+  if (!is_told(family) || holds_any(family, {"python", "torch", "tensorflow", "jax"})) {
     variables.unset("CONDA_PREFIX");
     variables.unset("VIRTUAL_ENV");
   }
@@ -86,41 +81,6 @@ void load(const std::string& name, Environment& variables) {
 }
 
 }  // namespace
-
-std::optional<Build> build_of_module(const std::string& name) {
-  const std::string lowered = lower(name);
-  if (!is_told(name)) return std::nullopt;
-  for (size_t at = lowered.find("cuda"); at != std::string::npos;
-       at = lowered.find("cuda", at + 1)) {
-    // Not PyCUDA/2020.1, nor the toolchain fosscuda-2020b.
-    if (at > 0 && !mentions(lowered.substr(at - 1, 1), {"-", "_", "/", "."})) continue;
-    std::string_view rest = std::string_view(lowered).substr(at + 4);
-    for (const std::string_view filler : {"core", "toolkit", "-toolkit", "/", "-", "_"}) {
-      if (rest.starts_with(filler)) rest.remove_prefix(filler.size());
-    }
-    const int cuda = rest.find('.') <= 2 ? parse_cuda(rest) : 0;
-    if (driver_for(cuda) == 0) continue;
-    return Build{.kind = Build::Kind::toolkit, .source = "module " + name, .cuda = cuda};
-  }
-  // EasyBuild names the toolchain in every version, and CUDA in those that have it.
-  if (family_of(name) == "pytorch" && mentions(lowered, {"-foss-", "-intel-", "-gfbf-", "cpu"}) &&
-      !mentions(lowered, {"cuda", "rocm", "gpu"})) {
-    return Build{Build::Kind::cpu_only, "module " + name};
-  }
-  return std::nullopt;
-}
-
-std::vector<Use> module_uses(const Environment& variables) {
-  std::vector<Use> uses;
-  for (const auto& name : split(variables.get(kLoaded), ":")) {
-    if (auto build = build_of_module(name)) {
-      uses.insert(
-          uses.begin(),
-          {Evidence::module, Certainty::possible, group_named("modules"), {*std::move(build)}});
-    }
-  }
-  return uses;
-}
 
 void apply_module_file(std::string_view contents, Environment& variables) {
   Environment locals;

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "gpu/software/software.hpp"
+#include "script/commands.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "gpu/software/software.hpp"
+#include "script/commands.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand {

@@ -1,8 +1,8 @@
-#include "gpu/software/activation.hpp"
+#include "script/activation.hpp"
 
-#include "gpu/software/files.hpp"
-#include "gpu/software/python_environment.hpp"
-#include "shell/expansion.hpp"
+#include "script/expansion.hpp"
+#include "script/files.hpp"
+#include "script/python_environment.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -1,9 +1,8 @@
-#include "gpu/software/containers.hpp"
+#include "script/containers.hpp"
 
-#include "gpu/software/launchers.hpp"
-#include "gpu/software/libraries.hpp"
-#include "gpu/software/python_environment.hpp"
-#include "shell/expansion.hpp"
+#include "script/expansion.hpp"
+#include "script/launchers.hpp"
+#include "script/python_environment.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -105,7 +104,7 @@ std::string container_profile() {
   if (!files::is_folder("/.singularity.d")) return files::head("/etc/environment");
   std::string script;
   for (const char* start : {"10-", "90-", "91-"}) {
-    for (const auto& path : entries_starting("/.singularity.d/env", start))
+    for (const auto& path : files::entries_starting("/.singularity.d/env", start))
       script += files::head(path) + "\n";
   }
   return script;

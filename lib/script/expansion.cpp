@@ -1,9 +1,9 @@
-#include "shell/expansion.hpp"
+#include "script/expansion.hpp"
 
 #include <algorithm>
 #include <cctype>
 
-#include "shell/commands.hpp"
+#include "script/commands.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -1,4 +1,4 @@
-#include "shell/commands.hpp"
+#include "script/commands.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -1,13 +1,12 @@
-#include "gpu/software/projects.hpp"
+#include "script/projects.hpp"
 
 #include <algorithm>
 #include <map>
 
-#include "gpu/software/files.hpp"
-#include "gpu/software/launchers.hpp"
-#include "gpu/software/libraries.hpp"
-#include "gpu/software/python_environment.hpp"
-#include "shell/expansion.hpp"
+#include "script/expansion.hpp"
+#include "script/files.hpp"
+#include "script/launchers.hpp"
+#include "script/python_environment.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -32,7 +31,7 @@ std::string poetrys_own(const std::string& project, const Environment& variables
   const std::string cache =
       variables.find("XDG_CACHE_HOME").value_or(variables.get("HOME") + "/.cache");
   const std::string name = lower(python_setting(lines_of(project + "/pyproject.toml"), "name"));
-  const Strings found = entries_starting(
+  const Strings found = files::entries_starting(
       variables.find("POETRY_VIRTUALENVS_PATH").value_or(cache + "/pypoetry/virtualenvs"),
       name + "-");
   return found.size() == 1 ? found[0] : "";
