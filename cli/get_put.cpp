@@ -135,11 +135,9 @@ Result<int> put(const Call& call, const Job& job, const std::vector<Spec>& specs
     best_effort(remember(job, &Context::put, specs, environment));
   }
   // The job's own results may be yet to come.
-  for (const auto& list : {delivery.missing, delivery.unmatched}) {
-    for (const auto& pattern : specs.empty() ? Strings{} : list) {
-      delivery.problems.add(
-          Error{text("{} matches nothing in {}", excerpt(pattern), job.context().layout.scratch)});
-    }
+  for (const auto& pattern : specs.empty() ? Strings{} : delivery.unmatched) {
+    delivery.problems.add(
+        Error{text("{} matches nothing in {}", excerpt(pattern), job.context().layout.scratch)});
   }
   for (const auto& note : delivery.notes) say(note);
   if (delivery.busy) warn("a checkpoint was not copied, because the job is still writing it");

@@ -11,7 +11,7 @@
 #include "job/task.hpp"
 #include "job/view/in_step.hpp"
 #include "job/view/usher.hpp"
-#include "store/hub_talk.hpp"
+#include "store/task_request.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 
@@ -56,11 +56,6 @@ const std::map<std::string_view, Chore>& chores() {
       {"refresh",
        {"the job may not see the latest changes to its directory",
         [](const Job& job, const Environment&) { return refresh_copy(job); }}},
-      {"gather",
-       {"the files that the ranks wrote cannot be copied to the node that runs the script",
-        [](const Job& job, const Environment&) {
-          return tell_hub(job.workspace.directory().path_of(kHubName), HubErrand::after_step);
-        }}},
       {"directory",
        {"the step's directory could not be made",
         [](const Job& job, const Environment& environment) {

@@ -95,12 +95,13 @@ Result<int> dry_run(const Call& call) {
   run.files =
       planned_files(*plan, {run.origin, kSomeScratch, kSomeScratch, environment}, run.remarks);
   if (plan->in_place) run.files.restored.clear();
+  const int64_t nodes = nodes_asked(submission.words).least;
+  if (const auto chosen = check_node_count(*plan, nodes); !chosen)
+    run.remarks.findings.push_back({"refused", chosen.error().message});
   if (plan->has_view()) {
-    const std::string nodes =
-        option_value(slurm_words(call, directives, ours), "nodes", 'N').value_or("1");
     plan_view(run,
               call.has("SCRIPT") ? join_path(TRY(working_directory()), call.get("SCRIPT")) : "",
-              to_integer(nodes.substr(0, nodes.find('-'))).value_or(1), config, environment);
+              nodes, config, environment);
   }
   if (call.has("SCRIPT") && run.remarks.findings.empty()) ask_sbatch(call, ours, run.remarks);
   (call.has("json") ? print_dry_run_as_json : print_dry_run)(run);

@@ -35,8 +35,6 @@ transfer:
   large: 1G
   # Bytes a second, for each transfer.
   # bandwidth: 500M
-  # How much a job's first node takes in from the others after a step.
-  gather: 1G
   # How long a job waits for the results of the job before it in a chain.
   chain_wait: 30m
   # How long the epilog may copy before it holds the rest and frees the node.

@@ -81,7 +81,7 @@ Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
                  info_of(text("{}/{}/{}", step.opened.run, kWorkName, kViewName), Links::keep));
   step.request.owner = step.opened.owner;
   // With no options there is nothing to return, short of a "put --at-exit", which the epilog does.
-  // The crew of the step's first node may have got here a moment sooner.
+  // An agent of the step's first node may have got here a moment sooner.
   const bool is_first =
       step.opened.is_new || (step.opened.owner == job.owner && !step.request.is_script);
   step.request.owns = is_first && job.asked && (is_whole_job || step_stages);

@@ -151,7 +151,7 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
     setenv(variable::kDirectory, working_directory().value_or("").c_str(), 1);
   }
   TRY(hand_over_to_new_job(settings));
-  if (!makes_a_job()) TRY(prepare_step(settings));
+  if (!makes_a_job()) prepare_step(settings);
   if (plan.empty()) {
     spank_job_control_unsetenv(handle, kControlPlan);
     return {};

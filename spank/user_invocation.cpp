@@ -9,9 +9,11 @@
 #include <span>
 
 #include "plan/script.hpp"
+#include "script/launchers.hpp"
 #include "sys/dir.hpp"
 #include "sys/fd.hpp"
 #include "sys/path.hpp"
+#include "sys/process.hpp"
 
 namespace stagehand::spank {
 namespace {
@@ -26,19 +28,18 @@ __attribute__((constructor)) void remember_command_line(int count, char** words)
   command_line() = {words, static_cast<size_t>(count)};
 }
 
-bool is_script(const char* path) {
-  if (path[0] == '-' || !is_regular_file(path)) return false;
-  const auto file = open_file(path, O_RDONLY);
-  std::array<char, 2> start{};
-  return file && read(file->get(), start.data(), 2) == 2 && start == std::array{'#', '!'};
+bool is_sbatch() { return !command_line().empty() && base_name(command_line()[0]) == "sbatch"; }
+
+CommandLine split_own_line() {
+  return split_command_line({command_line().begin(), command_line().end()}, [](const auto& word) {
+    if (is_sbatch()) return is_regular_file(word) && file_head(word, 2) == "#!";
+    return is_regular_file(word) || find_program(word, Environment::of_process().get("PATH"));
+  });
 }
 
 char** find_script() {
-  if (command_line().empty() || base_name(command_line()[0]) != "sbatch") return nullptr;
-  for (char*& word : command_line().subspan(1)) {
-    if (is_script(word)) return &word;
-  }
-  return nullptr;
+  const size_t place = is_sbatch() ? split_own_line().command : 0;
+  return place == 0 ? nullptr : &command_line()[place];
 }
 
 std::string& script_on_input() {
@@ -50,9 +51,7 @@ std::string& script_on_input() {
 
 // A pipe gives only what has been written to it so far, which has the #SBATCH lines.
 void peek_at_script() {
-  if (command_line().empty() || base_name(command_line()[0]) != "sbatch" ||
-      find_script() != nullptr)
-    return;
+  if (!is_sbatch() || find_script() != nullptr) return;
   const Strings words(command_line().begin(), command_line().end());
   if (option_value(words, "wrap")) return;
   std::string start(256U << 10U, '\0');
@@ -70,47 +69,44 @@ void peek_at_script() {
 Invocation guess_invocation() {
   Invocation invocation;
   const std::string here = working_directory().value_or("/");
-  Strings words(command_line().begin(), command_line().end());
+  if (command_line().empty()) return invocation;
+  const CommandLine line = split_own_line();
+  invocation.is_sure = line.is_sure;
+  invocation.is_batch = is_sbatch();
   if (char** script = find_script()) {
     invocation.command.assign(script, command_line().data() + command_line().size());
     invocation.command[0] = join_path(here, *script);
     invocation.script = read_file(*script).value_or("");
-    words = script_directives(invocation.script);
-    words.insert(words.end(), &command_line()[1], script);
-  } else if (!script_on_input().empty()) {
+  } else {
     invocation.script = script_on_input();
-    const Strings directives = script_directives(invocation.script);
-    words.insert(words.begin() + 1, directives.begin(), directives.end());
   }
-  if (command_line().empty()) return invocation;
-  if (base_name(command_line()[0]) == "sbatch") {
-    invocation.script = option_value(words, "wrap").value_or(invocation.script);
+  invocation.options = script_directives(invocation.script);
+  invocation.options.insert(invocation.options.end(), line.options.begin(), line.options.end());
+  // Each part of a heterogeneous srun has options of its own, after the command of the one before.
+  const Strings words =
+      is_sbatch() ? invocation.options : Strings(command_line().begin(), command_line().end());
+  if (is_sbatch()) {
+    if (const auto wrapped = option_value(words, "wrap"))
+      invocation.script = "#!/bin/sh\n" + *wrapped;
     invocation.has_export_file = std::ranges::any_of(
         words, [](const std::string& word) { return word.starts_with("--export-"); });
   }
-  if (invocation.command.empty() && !invocation.script.empty())
+  if (invocation.command.empty() && is_shell_script(invocation.script))
     invocation.command = {"sh", "-c", invocation.script};
   if (has({"srun", "salloc"}, base_name(command_line()[0]))) {
     invocation.command = words;
     invocation.command[0] = "srun";
   }
   invocation.dependency = option_value(words, "dependency", 'd').value_or("");
-  invocation.starts_no_shell =
-      !words.empty() && base_name(words[0]) == "salloc" && has(words, "--no-shell");
+  invocation.starts_no_shell = base_name(command_line()[0]) == "salloc" && has(words, "--no-shell");
   const std::string named = join_path(here, option_value(words, "chdir", 'D').value_or(""));
   invocation.directory = is_directory(named) ? named : here;
   for (const auto& file : {option_value(words, "output", 'o'), option_value(words, "error", 'e'),
                            option_value(words, "input", 'i')}) {
     if (file && holds(*file, "%")) invocation.slurm_opens_files = true;
   }
-  invocation.waits =
-      base_name(command_line()[0]) != "sbatch" || has(words, "--wait") || has(words, "-W");
+  invocation.waits = !is_sbatch() || has(words, "--wait") || has(words, "-W");
   return invocation;
-}
-
-bool starts_mpi_daemons() {
-  return std::ranges::any_of(
-      command_line(), [](const char* word) { return has({"orted", "prted"}, base_name(word)); });
 }
 
 bool types_megabytes() {

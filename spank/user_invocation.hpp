@@ -11,6 +11,9 @@ struct Invocation {
   Strings command;        // that would run what the job runs; empty if that cannot be told
   std::string directory;  // the job's working directory
   std::string script;     // its text, or that of --wrap
+  Strings options;        // those of the script, and then of the command line
+  bool is_sure = true;    // which word is the script or the command
+  bool is_batch = false;
   bool starts_no_shell = false;
   bool has_export_file = false;
   std::string dependency;
@@ -27,9 +30,6 @@ struct Invocation {
 void peek_at_script();
 
 Invocation guess_invocation();
-
-// Whether this srun is the one by which Open MPI starts its daemons.
-bool starts_mpi_daemons();
 
 // Whether the command line asks for memory with an M, which slurmctld is not told.
 bool types_megabytes();

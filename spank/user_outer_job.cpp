@@ -2,13 +2,10 @@
 
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
 
 #include "spank/user_invocation.hpp"
-#include "store/hub_talk.hpp"
 #include "sys/dir.hpp"
-#include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 
@@ -29,20 +26,6 @@ Environment& outer_job() {
 Environment& view_to_refresh() {
   static auto* const environment = new Environment();
   return *environment;
-}
-
-std::string& hub_of_step() {
-  static auto* const address = new std::string();
-  return *address;
-}
-
-// The connection stays open until this process ends.
-void hold_launcher(const std::string& workspace) {
-  static const auto* const hold = new Result<Fd>(connect_to(join_path(workspace, kHoldName)));
-  if (*hold && trim(exchange_lines((*hold)->get(), text("{}\n", getppid()))).empty())
-    warn(
-        "this node lets no process trace another, so mpirun may end before the other nodes' files "
-        "have reached the script; call mpirun from bash by its bare name, or use srun");
 }
 
 void run_in_job(const Settings& settings, const char* action, const Environment& job) {
@@ -99,15 +82,9 @@ Result<> hand_over_to_new_job(const Settings& settings) {
   return {};
 }
 
-Result<> prepare_step(const Settings& settings) {
+void prepare_step(const Settings& settings) {
   Environment job = Environment::of_process();
-  if (const auto workspace = job.find(variable::kWorkspace); workspace && hub_of_step().empty()) {
-    hub_of_step() = join_path(*workspace, kHubName);
-    TRY(tell_hub(hub_of_step(), HubErrand::before_step));
-    if (job.find(variable::kProgram) && !job.find(variable::kWaits) && starts_mpi_daemons())
-      hold_launcher(*workspace);
-  }
-  if (!job.find(variable::kUsher)) return {};
+  if (!job.find(variable::kUsher)) return;
   const Invocation invocation = guess_invocation();
   if (invocation.slurm_opens_files) {
     run_in_job(settings, "save", job);
@@ -117,19 +94,11 @@ Result<> prepare_step(const Settings& settings) {
     job.set(variable::kDirectory, directory);
     run_in_job(settings, "directory", job);
   }
-  return {};
 }
 
 void client_exit(const Settings& settings) {
   const Environment job = std::exchange(view_to_refresh(), {});
   if (job.find(variable::kUsher)) run_in_job(settings, "refresh", job);
-  const std::string hub = std::exchange(hub_of_step(), "");
-  if (const auto gathered = hub.empty() ? Result<>{} : tell_hub(hub, HubErrand::after_step);
-      !gathered) {
-    complain(gathered.error().message);
-    (void)fflush(nullptr);
-    _exit(kUndelivered);
-  }
 }
 
 }  // namespace stagehand::spank

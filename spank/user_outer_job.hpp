@@ -11,8 +11,7 @@ void leave_outer_job(const Environment& environment);
 // Once the options are known: has the outer job's files saved, for the new job to find.
 Result<> hand_over_to_new_job(const Settings& settings);
 
-// The job's other nodes get what the script has changed. slurmstepd is outside the job's view, so
-// what it needs for a step must be in the real directory.
-Result<> prepare_step(const Settings& settings);
+// slurmstepd is outside the job's view, so what it needs for a step must be in the real directory.
+void prepare_step(const Settings& settings);
 
 }  // namespace stagehand::spank

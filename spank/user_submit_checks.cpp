@@ -5,6 +5,8 @@
 #include "plan/glob.hpp"
 #include "plan/implied.hpp"
 #include "plan/placeholders.hpp"
+#include "plan/script.hpp"
+#include "script/launchers.hpp"
 #include "slurm/installed_policy.hpp"
 #include "spank/user_invocation.hpp"
 #include "sys/messages.hpp"
@@ -36,6 +38,18 @@ void warn_if_absent(const Spec& spec, const std::string& directory) {
     warn(text("input {} matches nothing{} now; the job fails unless it exists by its start",
               excerpt(spec.source), spec.source.starts_with('/') ? "" : " in " + directory));
   }
+}
+
+Result<> check_nodes(const Plan& plan, const Invocation& invocation) {
+  const NodeRequest nodes = nodes_asked(invocation.options);
+  if (invocation.is_sure) TRY(check_node_count(plan, nodes.least));
+  if ((nodes.may_be_more || nodes.least > 1) && plan.chdir != Chdir::each) {
+    warn(
+        text("the job starts in scratch, so it fails if Slurm gives it several nodes; add -N1, or "
+             "else {}",
+             kChdirRemedies));
+  }
+  return {};
 }
 
 }  // namespace
@@ -91,12 +105,13 @@ Result<> check_submission(const Plan& plan) {
         "each srun");
   }
   const Environment environment = Environment::of_process();
-  const bool is_shell = !invocation.script.starts_with("#!") || is_shell_script(invocation.script);
-  static bool read = false;
-  const Mentions mentions = plan.starts_in_scratch() && is_shell && !std::exchange(read, true)
+  static bool is_first_part = true;
+  const bool starts_inside = std::exchange(is_first_part, false) && plan.starts_in_scratch();
+  if (starts_inside) TRY(check_nodes(plan, invocation));
+  const Mentions mentions = starts_inside && is_shell_script(invocation.script)
                                 ? mentions_in(invocation.script, environment, invocation.directory)
                                 : Mentions{};
-  TRY(check_stays_inside(mentions));
+  if (invocation.is_sure) TRY(check_stays_inside(mentions));
   if (inputs.empty() && mentions.paths.empty()) return {};
   best_effort(run_forked(
       [&]() -> Result<std::string> {

@@ -6,7 +6,8 @@
 
 namespace stagehand::spank {
 
-// Warns of inputs that match nothing yet, and of GPU options that no policy will act on.
+// Refuses what is certain to fail. Warns of inputs that match nothing yet, and of GPU options that
+// no policy will act on.
 Result<> check_submission(const Plan& plan);
 
 // Puts what the software is built for in place of --gpu-arch=auto, or warns that it cannot.

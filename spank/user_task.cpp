@@ -196,15 +196,14 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan
       block_signals();  // those for the job's steps are not for this one
     become_program(settings, step, Fd(), Fd());
   }
-  // A view needs a process outside it, and so do the nodes of a salloc. A step that is called from
-  // this scratch has one already.
+  // A view needs a process outside it, and a promise of room one that measures the scratch. A step
+  // that is called from this scratch has one already.
   const bool is_outermost =
       environment.get(variable::kWorkspace) != join_path(request.run, kWorkName);
-  const bool is_spread = step.asked && !environment.find(variable::kScratch) &&
-                         environment.get("SLURM_JOB_NUM_NODES") != "1";
+  const bool measures = plan.scratch_size > 0 && request.local_task == 0;
   const bool supervised =
       request.owns || (!request.run.empty() &&
-                       (!plan.checkpoints.empty() || (is_outermost && (step.mounts || is_spread))));
+                       (!plan.checkpoints.empty() || (is_outermost && (step.mounts || measures))));
   const Pipe overlays = step.mounts ? TRY(make_socket_pair()) : Pipe{};
   const TaskReply reply = TRY(consult_program(settings, step, supervised, overlays.write));
   const std::string now_said = reply.variables.get(variable::kGpuSaid);

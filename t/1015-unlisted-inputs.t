@@ -40,7 +40,7 @@ test_expect_success 'a deeper directory that has files is not there as an empty 
 
 test_expect_success 'the closing line blames a cd only if the script has one' '
 	new_workdir && make_files in && run_job --stage-in=in --wrap true &&
-	has_line "returned nothing: the job wrote nothing in scratch$" "$OUT"
+	has_line "returned nothing: no file is new or changed in scratch$" "$OUT"
 '
 
 test_expect_success 'and names the places that results reached, and no other' '
@@ -80,6 +80,40 @@ test_expect_success 'the target of a link that the script makes is looked for fr
 	new_workdir && make_files log table d/f &&
 	run_script --stage-in=d <<<"ln -s ../log d/link; ln -s ../table d; echo more >>d/link; cat d/table >seen" &&
 	file_is log log more && file_is seen table && test ! -e "replaced-$JOB"
+'
+
+test_expect_success 'an input that is a script is not taken for the batch script' '
+	new_workdir && SIGNS=$PWD && as_user mkdir run && cd run && make_files in && write_script helper.sh <<<"cat ../in >copy" && write_script job.sh <<<"mkdir d; cd d; ../helper.sh" &&
+	run_job --stage-in helper.sh --stage-in in job.sh && job_ended COMPLETED 0:0 && file_is d/copy in
+'
+
+test_expect_success 'a Python batch script is not read as shell' '
+	new_workdir && SIGNS=$PWD && as_user mkdir run && cd run && as_user mkdir ../share && as_user ln -s /usr/bin/python3 ../share/python3 &&
+	write_file job.py <<-EOF &&
+		#!$SIGNS/share/python3
+		parent = "../"
+		open("out", "w").write("ok\n")
+	EOF
+	run_job --stage-chdir=yes job.py && job_ended COMPLETED 0:0 && file_is out ok
+'
+
+test_expect_success 'the script is found after any option, and refused only if it is certainly the script' '
+	new_workdir && write_script climbs <<<"cat ../in" && write_script stays <<<true &&
+	for words in "--wait climbs" "-H climbs stays" "-J stays climbs" "--stage-in stays --time 5 climbs"; do
+		job_is_refused "uses .*\.\./in" --stage-chdir=yes $words || return
+	done &&
+	for words in "stays climbs" "-J climbs stays" "--job climbs stays" "--stage-exclude climbs --wrap true"; do
+		sbatch --test-only --stage-chdir=yes $words || return
+	done
+'
+
+test_expect_success 'a shell script that hands itself to Python is not refused for what follows' '
+	new_workdir && write_script job <<-\EOF &&
+		"exec" "/usr/bin/python3" "$0"
+		parent = "../"
+		open("out", "w").write("ok\n")
+	EOF
+	run_job --stage-chdir=yes job && job_ended COMPLETED 0:0 && file_is out ok
 '
 
 test_done

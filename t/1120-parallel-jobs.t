@@ -57,7 +57,7 @@ test_expect_success 'results return once, after the last task of the node' '
 test_expect_success 'each node of srun has its own scratch with the inputs' '
 	new_workdir &&
 	make_files input &&
-	srun -N2 --stage-in=input sh -c "{ dirname \$PWD; cat input; } >\$SLURMD_NODENAME.out" &&
+	srun -N2 --stage-chdir=each --stage-in=input sh -c "{ dirname \$PWD; cat input; } >\$SLURMD_NODENAME.out" &&
 	file_is n1.out "$CLUSTER/scr/n1" input &&
 	file_is n2.out "$CLUSTER/scr/n2" input
 '
@@ -65,7 +65,7 @@ test_expect_success 'each node of srun has its own scratch with the inputs' '
 test_expect_success 'the second node of a batch job gets the inputs and returns its results' '
 	new_workdir &&
 	make_files input &&
-	run_script -N2 --stage-in=input <<-\EOF &&
+	run_script -N2 --stage-chdir=each --stage-in=input <<-\EOF &&
 		srun sh -c "{ pwd; cat input; } >\$SLURMD_NODENAME.out"
 	EOF
 	job_ended COMPLETED 0:0 &&
@@ -75,13 +75,13 @@ test_expect_success 'the second node of a batch job gets the inputs and returns 
 
 test_expect_success 'nodes that write one name lose nothing' '
 	new_workdir &&
-	test_expect_code 74 srun -N2 --stage-chdir=yes sh -c "echo \$SLURMD_NODENAME >result" &&
+	test_expect_code 74 srun -N2 --stage-chdir=each sh -c "echo \$SLURMD_NODENAME >result" &&
 	same "$(sort result* | xargs)" "n1 n2"
 '
 
 test_expect_success 'a node that runs no step does no harm' '
 	new_workdir &&
-	run_job -N2 --stage-chdir=yes --wrap "touch result" &&
+	run_job -N2 --stage-chdir=each --wrap "touch result" &&
 	job_ended COMPLETED 0:0 &&
 	files_are . result
 '

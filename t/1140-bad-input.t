@@ -18,7 +18,7 @@ done <<'EOF'
 --stage-out=../outside is outside the scratch
 --stage-out=none,a cannot be combined
 --stage-scratch=lots is not a size
---stage-chdir=maybe neither yes nor no
+--stage-chdir=maybe yes, no or each
 --gpu-arch=sm_eighty is not a GPU architecture
 EOF
 
@@ -53,7 +53,7 @@ test_expect_success 'a missing input fails the job with 66 before the command ru
 
 test_expect_success 'a glob that matches nothing fails every task of srun with 66' '
 	new_workdir &&
-	test_expect_code 66 srun -N2 -n4 --stage-in="*.absent" touch "$PWD/ran" &&
+	test_expect_code 66 srun -N2 -n4 --stage-chdir=each --stage-in="*.absent" touch "$PWD/ran" &&
 	test ! -e ran
 '
 

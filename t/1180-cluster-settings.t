@@ -13,7 +13,7 @@ test_expect_success 'the shell of salloc runs in scratch, and its results return
 
 test_expect_success 'each component of a heterogeneous job has its inputs, and returns its results' '
 	new_workdir && make_files input &&
-	run_script --stage-in=input -w n1 : -w n2 <<-\EOF &&
+	run_script --stage-chdir=each --stage-in=input -w n1 : -w n2 <<-\EOF &&
 		srun --het-group=0,1 sh -c "cp input \$SLURMD_NODENAME; pwd >where.\$SLURMD_NODENAME"
 	EOF
 	wait_until test -e where.n2 &&
@@ -23,7 +23,7 @@ test_expect_success 'each component of a heterogeneous job has its inputs, and r
 
 test_expect_success 'a step on another node starts in the same place of its own scratch' '
 	new_workdir && make_files sub/input &&
-	run_script -N2 --stage-in=sub <<-\EOF &&
+	run_script -N2 --stage-chdir=each --stage-in=sub <<-\EOF &&
 		cd sub && srun -N1 -n1 -w n2 sh -c "cp input copy; pwd >where"
 	EOF
 	file_is sub/copy sub/input && file_is sub/where "$CLUSTER/scr/n2/$JOB/sub"

@@ -28,7 +28,7 @@ test_expect_success 'a job has both a private /tmp and a scratch' '
 
 test_expect_success 'results return from a job that is killed, on each of its nodes' '
 	new_workdir &&
-	submit_script -N2 --stage-chdir=yes <<-\EOF &&
+	submit_script -N2 --stage-chdir=each <<-\EOF &&
 		srun sh -c "pwd >\$SLURMD_NODENAME"
 		echo ready; sleep infinity
 	EOF
@@ -44,14 +44,14 @@ test_expect_success 'with --stage, the script and its steps share one copy and o
 
 test_expect_success 'a node that runs no step of a job is staged too' '
 	new_workdir &&
-	run_job -N2 --stage-chdir=yes --wrap "find $CLUSTER/scr/*/\$SLURM_JOB_ID -maxdepth 0 >found" &&
+	run_job -N2 --stage-chdir=each --wrap "find $CLUSTER/scr/*/\$SLURM_JOB_ID -maxdepth 0 >found" &&
 	file_is found "$CLUSTER/scr/n"{1,2}"/$JOB"
 '
 
 test_expect_success 'results are kept out of a /tmp that Slurm empties before the epilog' '
 	new_workdir &&
 	use_roots \$TMPDIR &&
-	submit_script -N2 --stage-chdir=yes <<-\EOF &&
+	submit_script -N2 --stage-chdir=each <<-\EOF &&
 		srun sh -c "pwd >\$SLURMD_NODENAME"
 		echo ready; sleep infinity
 	EOF

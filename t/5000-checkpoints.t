@@ -112,7 +112,7 @@ test_expect_success 'an older run does not replace the checkpoint of a newer one
 
 test_expect_success 'the other nodes of a batch job save theirs too' '
 	new_workdir &&
-	start -N2 --stage-every=1s <<-\EOF &&
+	start -N2 --stage-chdir=each --stage-every=1s <<-\EOF &&
 		echo ready
 		srun sh -c "echo here >\$SLURMD_NODENAME.cpt; sleep infinity"
 	EOF

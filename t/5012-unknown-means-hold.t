@@ -89,7 +89,7 @@ test_expect_success 'but a result that the user has had, and moved, is not sent 
 
 test_expect_success "gc asks a run's own cluster, and about that job alone" '
 	new_workdir && write_script ~alice/spy/squeue <<<"echo \$SLURM_CONF \$* >>$PWD/asked; exec /usr/bin/squeue \"\$@\"" &&
-	submit_script -N2 --stage-chdir=yes <<<"srun -N1 -w n2 touch result; scancel -s KILL \$SLURM_JOB_ID.0; $pause" && wait_for_line ^ready &&
+	submit_script -N2 --stage-chdir=each <<<"srun -N1 -w n2 touch result; $pause" && wait_for_line ^ready &&
 	wait_until flock -n "$CLUSTER"/scr/n2/.stagehand/"$JOB".*/alive true &&
 	same "$(PATH=$SANDBOX/home/alice/spy:$PATH STAGEHAND_CONFIG=$CLUSTER/stagehand.yaml SLURM_CONF=/dev/null outcome n2)" running &&
 	same "$(wc -l <asked)" 1 && has_line "^$SLURM_CONF .*--jobs=$JOB " asked &&

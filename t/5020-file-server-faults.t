@@ -100,7 +100,7 @@ test_expect_success 'a job that hangs on its inputs can be cancelled' '
 test_expect_success 'a failure on the other node of a batch job reaches the output file and the exit code' '
 	new_workdir &&
 	as_user mkdir -m 555 closed &&
-	run_job -N2 --stage-chdir=yes --wrap "srun -N1 -n1 -w n2 touch closed/result" &&
+	run_job -N2 --stage-chdir=each --wrap "srun -N1 -n1 -w n2 touch closed/result" &&
 	job_ended FAILED 74:0 &&
 	has_line "error: cannot create $PWD/closed/result: Permission denied" "$OUT" &&
 	has_line "held on n[12]" "$OUT" &&

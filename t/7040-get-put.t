@@ -45,7 +45,7 @@ test_expect_success 'put --at-exit holds however the job ends, with the values o
 
 test_expect_success 'under a plain salloc, put reaches every node' '
 	new_workdir &&
-	salloc -N2 --stage-chdir=yes sh -c "srun sh -c \"touch \\\$SLURMD_NODENAME\" && stagehand put && ls >$SANDBOX/home/alice/seen" &&
+	salloc -N2 --stage-chdir=each sh -c "srun sh -c \"touch \\\$SLURMD_NODENAME\" && stagehand put && ls >$SANDBOX/home/alice/seen" &&
 	file_is "$SANDBOX/home/alice/seen" n1 n2
 '
 

@@ -85,7 +85,7 @@ test_expect_success 'stagehand.yaml(5) has each key in its section, and so has t
 	has_line "^scratch .* policy$" <(keys_below) &&
 	for top in $(keys_below | sed "s/policy//"); do
 		section stagehand.yaml.5 "$top" | grep -E "^\.(It )?Ic" >page &&
-		covers page $(all_keys "$top") && covers "$SOURCE_DIR/etc/stagehand.yaml" $(all_keys "$top") || return
+		covers page $(all_keys "$top") && covers "$SOURCE_DIR/etc/stagehand.yaml" $(all_keys "$top" | grep -vx gather) || return
 	done &&
 	section stagehand.yaml.5 gpu >page && covers page $(keys_below gpu types some)
 '

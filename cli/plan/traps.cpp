@@ -4,6 +4,7 @@
 
 #include "plan/implied.hpp"
 #include "script/commands.hpp"
+#include "script/launchers.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand::cli {
@@ -91,7 +92,7 @@ std::vector<Remark> script_traps(std::string_view script, const Plan& plan,
   check_saving(script, traps);
   const std::string plain = plain_script(script);
   check_directives(plain, traps);
-  if (plan.starts_in_scratch()) check_paths(plain, origin, traps);
+  if (plan.starts_in_scratch() && is_shell_script(plain)) check_paths(plain, origin, traps);
   return traps;
 }
 

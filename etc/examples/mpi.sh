@@ -1,8 +1,8 @@
 #!/bin/bash
-# The first node reads the program and its input once, and sends them to the others. After srun, the
-# script can read what every rank wrote. During it, nodes do not see each other's files: give every
-# rank its own output file, and put a file that ranks share under $STAGE_ORIGIN.
+# The first node reads the program and its input once, and sends them to the others. Each node then
+# works in a scratch of its own, and the results of all return at the end. So give every rank its own
+# output file, and put a file that ranks share, or that the script reads afterwards, under $STAGE_ORIGIN.
 #SBATCH --nodes=2 --ntasks-per-node=2 --mem=2G --time=1:00:00
-#SBATCH --stage-in=solver,mesh.dat
+#SBATCH --stage-in=solver,mesh.dat --stage-chdir=each
 
 srun --mpi=pmix ./solver mesh.dat

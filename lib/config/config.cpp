@@ -134,7 +134,8 @@ Result<> read_transfer(const YamlNode& section, TransferSettings& transfer) {
       {"slot_wait", into(transfer.slot_wait, parse_limit)},
       {"large", into(transfer.large, parse_size)},
       {"bandwidth", into_or_none(transfer.bandwidth, parse_rate)},
-      {"gather", into(transfer.gather, parse_size)},
+      // It has no effect, but the settings that nodes have stored may have it.
+      {"gather", [](const YamlNode& /*any*/) { return Result<>{}; }},
       {"chain_wait", into(transfer.chain_wait, parse_limit)},
       {"epilog_limit", into(transfer.epilog_limit, parse_limit)},
   });

@@ -33,7 +33,6 @@ struct TransferSettings {
   uint64_t bandwidth = 0;  // 0 is no limit
   Seconds epilog_limit = 10min;
   Seconds chain_wait = 30min;
-  uint64_t gather = 1024 * kMebibyte;
 };
 
 // How much of a directory --stage copies.

@@ -1,4 +1,4 @@
-// The program on a job's other nodes, as a task of the first node's crew.
+// The program on a job's other nodes, as a task of the first node's agent step.
 #pragma once
 
 #include "store/task_request.hpp"

@@ -3,9 +3,7 @@
 #include "job/messages.hpp"
 #include "job/own_scratch.hpp"
 #include "job/rescue.hpp"
-#include "stage/in/vanished.hpp"
 #include "stage/manifest.hpp"
-#include "stage/nodes/exchange.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
@@ -56,6 +54,15 @@ Delivery deliver_again(const Job& job, Order order) {
   return all;
 }
 
+// The job may have moved or archived a link to one of them, so they are not deleted.
+void tell_of_format_2_files(const Context& context) {
+  if (!context.nodes || context.is_peer() || !is_directory(context.format_2_files())) return;
+  say(
+      text("large files of the job's other nodes are also in {}; delete that directory unless the "
+           "job has moved or archived links to them",
+           context.format_2_files()));
+}
+
 Conclusion return_results(const Job& job, const Standing& standing) {
   const Context& context = job.context();
   const bool is_first = standing.phase == Phase::running;
@@ -66,9 +73,6 @@ Conclusion return_results(const Job& job, const Standing& standing) {
   if (!order.empty() && !job.workspace.has_scratch().value_or(true))
     return without_scratch(job, standing);
 
-  // That shell has had the files since, and what it has removed or moved is not to come back.
-  if (is_first && job.workspace.directory().contains(kVisitedName))
-    best_effort(drop_vanished(job.workspace, places_of(job.workspace, context.environment)));
   const Delivery delivery = was_held ? deliver_again(job, order) : deliver(job, order);
   report_delivery(context, delivery, is_first);
   const bool refused = delivery.problems.count > 0;
@@ -78,7 +82,7 @@ Conclusion return_results(const Job& job, const Standing& standing) {
   const Fate fate = decide(
       standing.phase, refused ? rescue(job, was_held ? Proof::destination : proof, why) : delivery);
   enter(job.workspace, standing, fate);
-  if (fate == Fate::discard && !standing.handed_over) close_exchange(job.workspace);
+  if (fate == Fate::discard && !standing.handed_over) tell_of_format_2_files(context);
   if (fate == Fate::hold && !was_held) {
     announce_hold(
         job, refused ? why + "; the job's files are" : "so that nothing is lost, the new files are",
@@ -154,7 +158,7 @@ Fate conclude_by_rescue(const Job& job) {
 
 Result<> release(const Workspace& workspace) {
   TRY(write_standing(workspace.directory(), {Phase::released}));
-  close_exchange(workspace);
+  tell_of_format_2_files(workspace.context);
   if (!TRY(workspace.has_scratch())) return {};
   const bool is_own_name = workspace.context.layout.keeper == Keeper::user &&
                            workspace.whole_scratch() != workspace.held_path();

@@ -5,17 +5,21 @@
 #include <algorithm>
 
 #include "job/held_notes.hpp"
-#include "stage/nodes/incoming.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
 namespace {
 
+std::string first_and_more(const Strings& names) {
+  return names[0] + (names.size() > 1 ? text(" and {} more", names.size() - 1) : "");
+}
+
 std::string reason_for_nothing(const Context& context, const Delivery& delivery) {
   const Order order = final_order(context);
   if (delivery.problems.count > 0) return "see the errors";
   if (delivery.earlier) return "all results had been returned already";
-  if (context.layout.is_in_place()) return "the job wrote nothing in " + context.origin;
+  if (context.layout.is_in_place())
+    return "no file is new or changed in the copy of " + context.origin;
   if (context.plan.no_results) return "the job has --stage-out=none";
   if (order.checkpoints && order.specs.empty() && !context.layout.starts_inside) {
     return "no checkpoint in scratch has changed; a job must write them under $STAGE_DIR, or have "
@@ -28,11 +32,12 @@ std::string reason_for_nothing(const Context& context, const Delivery& delivery)
     return delivery.matched_anything ? "what --stage-out matched is unchanged"
                                      : "--stage-out matched no file";
   }
-  if (!context.layout.starts_inside) return "the job wrote nothing in scratch ($STAGE_DIR)";
-  return "the job wrote nothing in scratch" +
-         (context.leaving
-              ? text("; the likely cause is {} in the script", excerpt(*context.leaving))
-              : "");
+  const std::string nothing =
+      "no file is new or changed in scratch" + (context.nodes ? " on " + context.node : "");
+  if (!context.layout.starts_inside) return nothing + " ($STAGE_DIR)";
+  return nothing + (context.leaving
+                        ? text("; the likely cause is {} in the script", excerpt(*context.leaving))
+                        : "");
 }
 
 }  // namespace
@@ -68,14 +73,18 @@ void report_delivery(const Context& context, const Delivery& delivery, bool is_f
   if ((is_first && expects_word) || delivery.returned.files > 0 || delivery.removed > 0)
     say(closing_line(context, delivery));
   if (is_first && !delivery.conflicts.empty() && context.nodes && !context.layout.has_view()) {
-    complain(shared_file_message(delivery.conflicts));
+    complain(text(
+        "several nodes, or this job and something else, wrote {}, so every version is kept, under "
+        "a name that ends in .JOBID.NODE; each node has its own disk, so put a file that ranks "
+        "share "
+        "under $STAGE_ORIGIN, and a node's own in $TMPDIR",
+        first_and_more(delivery.conflicts)));
   } else if (is_first && !delivery.conflicts.empty()) {
     complain(text(
-        "both this job and something else rewrote {}{}, so both versions are kept, and the job's "
-        "ends in {}; to share a file with other jobs, name it or its directory in --stage-exclude",
-        delivery.conflicts[0],
-        delivery.conflicts.size() > 1 ? text(" and {} more", delivery.conflicts.size() - 1) : "",
-        context.suffix()));
+        "both this job and something else rewrote {}, so both versions are kept, and the job's "
+        "ends in {}; run a job that shares files without --stage, or name their directory in "
+        "--stage-exclude",
+        first_and_more(delivery.conflicts), context.suffix()));
   }
   for (const auto& pattern : is_first ? delivery.missing : Strings{}) {
     complain(text("the required result {} is missing: the job did not write it in {}",

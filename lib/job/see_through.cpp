@@ -4,7 +4,6 @@
 #include "job/checkpoint_saver.hpp"
 #include "job/checkpoint_watch.hpp"
 #include "job/held_notes.hpp"
-#include "job/nodes/launcher_hold.hpp"
 #include "job/own_scratch.hpp"
 #include "job/receipt.hpp"
 #include "job/stumps.hpp"
@@ -12,7 +11,6 @@
 #include "job/view/in_step.hpp"
 #include "job/view/usher.hpp"
 #include "stage/room.hpp"
-#include "store/hub_talk.hpp"
 #include "store/promise.hpp"
 #include "sys/messages.hpp"
 
@@ -22,9 +20,6 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
   const Layout& layout = job.context().layout;
   std::optional<Usher> usher;
   if (duties.is_outermost && layout.has_view()) usher.emplace(job.workspace);
-  std::optional<LauncherHold> hold;
-  if (duties.hub != nullptr && *duties.hub && layout.starts_inside)
-    hold.emplace(job.workspace, supervisor.task());
   std::optional<Follower> follower;
   std::optional<CheckpointWatch> watch;
   std::optional<CheckpointSaver> saver;
@@ -38,11 +33,12 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
     follower.emplace(job);
   std::optional<UsageMeter> meter;
   if (duties.metered != nullptr) meter.emplace(job, supervisor, *duties.metered);
-  std::jthread promise = meter || !duties.releases ? std::jthread() : keep_promise(job.workspace);
+  std::jthread promise = !meter && duties.is_outermost && duties.saves_checkpoints
+                             ? keep_promise(job.workspace)
+                             : std::jthread();
   duties.start();
   Outcome outcome{supervisor.wait_for_task()};
   promise = {};
-  hold.reset();
   usher.reset();
   follower.reset();
   const auto settle = [&] {
@@ -67,11 +63,10 @@ Outcome see_through(const Job& job, Supervisor& supervisor, const Duties& duties
   stumps.enter();
   // If Slurm is ending the job, each node's epilog does its own part, and this one's time is short.
   const bool was_told_to_end = supervisor.ending().began != 0;
-  const bool waits_for_others = duties.hub != nullptr && *duties.hub &&
-                                (!was_told_to_end || exited_by_choice(outcome.status));
+  const bool waits_for_others =
+      duties.leader != nullptr && (!was_told_to_end || exited_by_choice(outcome.status));
   const auto others = waits_for_others
-                          ? ask_hub(*duties.hub, {was_told_to_end ? HubErrand::conclude_at_once
-                                                                  : HubErrand::conclude})
+                          ? duties.leader->conclude_others(job.workspace, was_told_to_end)
                           : Result<>{};
   if (!others) complain(others.error().message);
   const Conclusion conclusion = conclude(job);

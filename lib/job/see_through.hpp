@@ -1,6 +1,7 @@
 // From the start of a task that has its scratch, to the return of its results.
 #pragma once
 
+#include "broadcast/leader.hpp"
 #include "job/lifecycle.hpp"
 #include "job/supervisor.hpp"
 #include "stage/checkpoint/resume.hpp"
@@ -14,9 +15,9 @@ struct Outcome {
 
 struct Duties {
   bool saves_checkpoints = true;
-  bool is_outermost = true;  // its caller is not in this run
-  bool is_visiting = false;  // the same, and that caller goes on in the real directory
-  const Fd* hub = nullptr;
+  bool is_outermost = true;              // its caller is not in this run
+  bool is_visiting = false;              // the same, and that caller goes on in the real directory
+  Leader* leader = nullptr;              // set if the exit code is to cover the job's other nodes
   const Environment* metered = nullptr;  // the job's, if this task gives its receipt
   std::function<void()> start;           // lets the task run
   std::function<bool()> concludes;       // asked when it has ended

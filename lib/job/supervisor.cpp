@@ -140,7 +140,7 @@ Ending Supervisor::ending(int64_t by) const {
 bool Supervisor::reap() {
   for (;;) {
     int status = 0;
-    // Another thread may be holding a launcher.
+    // Other threads wait for their own children.
     const pid_t child = waitpid(-1, &status, WNOHANG | __WNOTHREAD);
     if (child <= 0) return child == 0;
     if (child == task_) status_ = status;

@@ -32,8 +32,6 @@ class Supervisor {
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor();
 
-  [[nodiscard]] pid_t task() const { return task_; }
-
   // Runs `work` on a thread while the task waits to start. A signal that ends a job ends this
   // process and the task at once, after `abandon`. Any other is kept until the task can take it.
   void prepare(const std::function<void()>& work, const std::function<void()>& abandon = {});

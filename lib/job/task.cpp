@@ -46,7 +46,6 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
 
   Supervisor supervisor(static_cast<pid_t>(request.supervised));
   supervisor.prepare(prepare);
-  if (!request.is_script) start.hub = Fd();
   // Whoever is at the other end must see these close when the task closes them.
   silence(STDIN_FILENO);
   silence(STDOUT_FILENO);
@@ -60,7 +59,7 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
       {.saves_checkpoints = request.local_task == 0,
        .is_outermost = start.is_outermost,
        .is_visiting = start.is_visiting,
-       .hub = &start.hub,
+       .leader = request.is_script ? start.leader.get() : nullptr,
        .metered = request.owns && request.owner == kWholeJob &&
                           !start.workspace->context.is_peer() && request.local_task == 0
                       ? &request.environment

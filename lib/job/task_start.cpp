@@ -3,10 +3,8 @@
 #include <thread>
 
 #include "gpu/job_check.hpp"
-#include "gpu/software/survey.hpp"
 #include "job/chain.hpp"
 #include "job/lifecycle.hpp"
-#include "job/nodes/hub.hpp"
 #include "job/own_scratch.hpp"
 #include "job/receipt.hpp"
 #include "job/variables.hpp"
@@ -14,6 +12,7 @@
 #include "job/view/usher.hpp"
 #include "job/view/view_start.hpp"
 #include "script/expansion.hpp"
+#include "script/launchers.hpp"
 #include "slurm/slurm_files.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/stage_in.hpp"
@@ -38,7 +37,8 @@ class Starter {
   TaskStart run() {
     if (const auto done = start(); !done) {
       started_.workspace.reset();
-      started_.hub = Fd();
+      if (started_.leader) fault_ = fault_.nodes.empty() ? started_.leader->fault() : fault_;
+      started_.leader.reset();
       // A job that did not ask for scratch runs without it.
       if (done.error().code != kAlreadySaid)
         (plan_.scratch ? complain : warn)(done.error().message);
@@ -66,9 +66,8 @@ class Starter {
     Workspace& workspace = started_.workspace.emplace(TRY(Workspace::open(request_.run)));
     // A step that was called from this very scratch has no need to ask whether it is ready.
     started_.is_outermost = environment_.get(variable::kWorkspace) != workspace.directory().path();
-    if (setting_.has_epilog && setting_.keeps_alive && setting_.first == nullptr)
-      company_ = company_of(request_, plan_);
-    if (company_.is_led) await_first_node(workspace);
+    if (setting_.has_epilog && setting_.first == nullptr) TRY(find_nodes());
+    if (nodes_.is_led) await_first_node(workspace);
     if (started_.is_outermost) {
       TRY(stage_once(workspace, "step " + environment_.get("SLURM_STEP_ID"),
                      [&] { return stage(workspace); }));
@@ -77,30 +76,28 @@ class Starter {
     TRY(check_same_plan(workspace.context.plan));
     if (setting_.first != nullptr) return {};
     if (workspace.context.layout.has_view()) TRY(show_view(workspace));
-    if (is_visiting_many(workspace.context) && !has_staged_) {
-      const auto caught_up = catch_up_once({workspace, config_}, environment_,
-                                           read_command(workspace.context, environment_));
-      if (!caught_up)
-        warn("the step may not see the job's latest files: " + caught_up.error().message);
-    }
     started_.is_visiting =
-        started_.is_outermost && !request_.owns &&
-        (workspace.context.layout.is_in_place() || is_visiting_many(workspace.context));
+        started_.is_outermost && !request_.owns && workspace.context.layout.is_in_place();
     TRY(choose_directory(workspace));
     TRY(bring_command(workspace));
     add_variables(told_, job_variables(workspace));
     add_variables(told_, container_variables(workspace, environment_));
-    if (request_.is_script) add_variables(told_, launcher_variables(workspace.context));
     if (!request_.owns || request_.local_task != 0)
       note_task(workspace,
                 request_.supervised != 0 ? static_cast<pid_t>(request_.supervised) : getppid());
     return setting_.has_epilog ? tell_later_steps(workspace) : Result<>{};
   }
 
-  // As under a plain salloc, whose shell is on none of the job's nodes.
-  [[nodiscard]] bool is_visiting_many(const Context& context) const {
-    return context.nodes && context.layout.starts_inside && !request_.owns &&
-           !environment_.find(variable::kScratch) && environment_.find(variable::kPlan);
+  // A task in a container cannot start the agents' step, so there each node stages itself.
+  Result<> find_nodes() {
+    NodeSet nodes = node_set_of(request_, plan_);
+    if (const auto chosen = check_node_count(plan_, std::ssize(nodes.all)); !chosen) {
+      const bool speaks =
+          request_.is_batch || environment_.find("SLURM_PROCID").value_or("0") == "0";
+      return Failure(Error{chosen.error().message, speaks ? 0 : kAlreadySaid});
+    }
+    if (setting_.keeps_alive) nodes_ = std::move(nodes);
+    return {};
   }
 
   // An agent holds the workspace's lock from the moment that the phase changes.
@@ -195,13 +192,13 @@ class Starter {
     std::string scratch = is_retry ? workspace.whole_scratch() : run.scratch;
     if (is_retry && is_directory(scratch)) TRY(remove_contents(TRY(Dir::open(scratch))));
     Context& context = workspace.context = gather_context(plan_, run, origin(), environment_);
-    if (company_.nodes > 1) context.nodes = company_.nodes;
-    if (company_.is_led || (company_.nodes > 1 && environment_.find(variable::kScratch)))
+    if (!nodes_.all.empty()) context.nodes = nodes_.all.size();
+    if (nodes_.is_led || (context.nodes && environment_.find(variable::kScratch)))
       context.peer = true;
     if (setting_.first != nullptr) follow_first_node(context, *setting_.first);
-    if (!company_.others.empty()) {
-      started_.hub = TRY(start_hub(request_, config_, company_, workspace));
-      TRY(ask_hub(started_.hub, {HubErrand::greet}, &fault_));
+    if (!nodes_.others.empty()) {
+      started_.leader = std::make_unique<Leader>(request_, nodes_);
+      if (!TRY(started_.leader->greet(workspace))) started_.leader.reset();
     }
     if (context.asked && request_.owns) {
       const auto start = Clock::now();
@@ -211,8 +208,6 @@ class Starter {
       if (request_.is_batch) drop_stale_resume_list(context);
     }
     has_staged_ = true;
-    if (context.nodes && setting_.first == nullptr)
-      TRY(note_fresh(workspace, environment_.get("SLURM_STEP_ID")));
     if (plan_.has_view() && setting_.first == nullptr) {
       const Strings found = TRY(choose_view(workspace, request_, directory_));
       if (plan_.environments)
@@ -232,10 +227,6 @@ class Starter {
                                   ? read_command(context, environment)
                                   : Mentions{};
     if (!mentions.leaving.empty()) context.leaving = mentions.leaving;
-    if (started_.hub && context.layout.starts_inside) {
-      context.logs = mentions.logs;
-      context.handles_links = habits_of(request_.arguments, environment_, directory_).handles_links;
-    }
     TRY(workspace.save());
     const Job job{.workspace = workspace,
                   .config = config_,
@@ -246,8 +237,8 @@ class Starter {
     if (!plan_.in_place)
       TRY(prepare_scratch(job, environment, command_as_input(context), mentions));
     if (plan_.has_view()) TRY(stage_view(job, mentions.appended));
-    if (started_.hub) TRY(ask_hub(started_.hub, {HubErrand::stage, mentions.paths}, &fault_));
-    if (!started_.hub && context.nodes) TRY(stage_own_inputs(job, environment));
+    if (started_.leader) TRY(started_.leader->stage_others(workspace, mentions.paths));
+    if (context.nodes) TRY(stage_own_inputs(job, environment));
     if (setting_.stop != nullptr && *setting_.stop)
       return fail("interrupted before the command started");
     return {};
@@ -365,7 +356,7 @@ class Starter {
   Setting setting_;
   Environment environment_;
   Plan plan_;
-  Company company_;
+  NodeSet nodes_;
   NodeFault fault_;
   std::string directory_;
   std::optional<std::string> place_;  // where the task starts, relative to scratch

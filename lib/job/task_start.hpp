@@ -1,6 +1,9 @@
 // What happens, as the user, between Slurm's forking of a task and its command.
 #pragma once
 
+#include <memory>
+
+#include "broadcast/leader.hpp"
 #include "job/view/overlays.hpp"
 #include "stage/transfer.hpp"
 #include "store/task_request.hpp"
@@ -12,9 +15,9 @@ struct TaskStart {
   std::optional<Workspace> workspace;  // set if the task has a scratch that is ready
   Fd alive;
   Overlays overlays;
-  Fd hub;                    // if this task has staged the job's other nodes
-  bool is_visiting = false;  // its caller goes on in the real directory
-  bool is_outermost = true;  // it was not called from this scratch
+  std::unique_ptr<Leader> leader;  // if this task has staged the job's other nodes
+  bool is_visiting = false;        // its caller goes on in the real directory
+  bool is_outermost = true;        // it was not called from this scratch
 };
 
 // What only the caller knows.

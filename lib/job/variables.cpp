@@ -99,18 +99,4 @@ Environment container_variables(const Workspace& workspace, const Environment& e
   return variables;
 }
 
-Environment launcher_variables(const Context& context) {
-  Environment variables;
-  if (!context.nodes || context.is_peer() || !context.layout.starts_inside) return variables;
-  variables.set(variable::kProgram, real_path("/proc/self/exe").value_or(""));
-  for (const char* name : {"mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi"}) {
-    variables.set(
-        text("BASH_FUNC_{}%%", name),
-        text(
-            R"(() {{ local status=0; {1}=1 command {0} "$@" || status=$?; [ -z "${{{2}-}}" ] || "${2}" node gather || return {3}; return $status; }})",
-            name, variable::kWaits, variable::kProgram, int{kUndelivered}));
-  }
-  return variables;
-}
-
 }  // namespace stagehand

@@ -19,8 +19,4 @@ Environment job_variables(const Workspace& workspace);
 Environment container_variables(const Workspace& workspace, const Environment& environment);
 void add_variables(Environment& environment, const Environment& more);
 
-// Open MPI's launcher ends without waiting for its srun, which gathers the nodes' files. So in a
-// job with several nodes, bash gets a function of that name, which does wait.
-Environment launcher_variables(const Context& context);
-
 }  // namespace stagehand

@@ -6,6 +6,7 @@
 
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
+#include "script/launchers.hpp"
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
 #include "sys/units.hpp"

@@ -101,12 +101,15 @@ Strings every_values(const Plan& plan) {
 }
 
 Result<> apply_chdir(Plan& plan, std::string_view value) {
-  plan.chdir = TRY(parse_switch(value));
+  const auto starts_inside = parse_switch(value);
+  if (!starts_inside && lower(trim(value)) != "each") return fail("it must be yes, no or each");
+  plan.chdir = !starts_inside ? Chdir::each : *starts_inside ? Chdir::yes : Chdir::no;
   return {};
 }
 
 Strings chdir_values(const Plan& plan) {
-  return one_if(plan.chdir.has_value(), plan.chdir.value_or(false) ? "yes" : "no");
+  if (!plan.chdir) return {};
+  return {plan.chdir == Chdir::each ? "each" : plan.chdir == Chdir::yes ? "yes" : "no"};
 }
 
 Result<> apply_arch(Plan& plan, std::string_view value) {
@@ -176,7 +179,9 @@ const auto kOptions = std::to_array<Option>({
      false, apply_checkpoint, [](const Plan& plan) { return plan.checkpoints; }},
     {"stage-every", "TIME", "How often checkpoints are saved. Default: 15m.", false, apply_every,
      every_values},
-    {"stage-chdir", "yes|no", "Whether the job starts in scratch. Default: yes with --stage-in.",
+    {"stage-chdir", "yes|no|each",
+     "Whether the job starts in scratch; on several nodes, each gives every node its own. Default: "
+     "yes with --stage-in.",
      false, apply_chdir, chdir_values},
     {"gpu-arch", "ARCH,...",
      "Use only GPUs that run software built for this, such as sm_80, 8.0+PTX or a100. auto[:PATH] "

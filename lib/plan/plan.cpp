@@ -81,6 +81,12 @@ Result<> apply_plan(Plan& plan, const Plan& later) {
   return {};
 }
 
+Result<> check_node_count(const Plan& plan, int64_t nodes) {
+  if (nodes < 2 || !plan.starts_in_scratch() || plan.chdir == Chdir::each) return {};
+  return fail("the job would start in scratch, which its {} nodes cannot share; {}", nodes,
+              kChdirRemedies);
+}
+
 Result<std::string> encode_plan(const Plan& plan) {
   Fields fields;
   for (const auto& option : options()) fields.add_all(option.name, option.values(plan));

@@ -13,6 +13,9 @@ namespace stagehand {
 
 inline constexpr size_t kLongestPlan = 64U << 10U;
 
+// Where a job starts: in the origin, in scratch on its one node, or in scratch on each of several.
+enum class Chdir : uint8_t { no, yes, each };
+
 struct Plan {
   bool scratch = false;  // every --stage-* option sets it
   uint64_t scratch_size = 0;
@@ -22,7 +25,7 @@ struct Plan {
   Strings excludes;
   Strings checkpoints;
   std::optional<Seconds> every;
-  std::optional<bool> chdir;
+  std::optional<Chdir> chdir;
   std::optional<std::string> in_place;  // the DIR of --stage; empty for the working directory
   std::optional<Strings> environments;  // of --stage-env; empty for those that the job uses
   std::vector<Arch> gpu_archs;
@@ -31,7 +34,9 @@ struct Plan {
   std::optional<GpuCheck> gpu_check;
 
   [[nodiscard]] bool empty() const { return *this == Plan{}; }
-  [[nodiscard]] bool starts_in_scratch() const { return chdir.value_or(!inputs.empty()); }
+  [[nodiscard]] bool starts_in_scratch() const {
+    return chdir ? chdir != Chdir::no : !inputs.empty();
+  }
   // Whether copies are mounted for the job.
   [[nodiscard]] bool has_view() const { return in_place || environments; }
   [[nodiscard]] Seconds checkpoint_interval() const { return every.value_or(15min); }
@@ -62,6 +67,13 @@ Result<> apply_option(Plan& plan, std::string_view name, std::string_view value)
 Result<> apply_environment(Plan& plan, const Environment& environment);
 // As if the options of `later` were given after those of `plan`.
 Result<> apply_plan(Plan& plan, const Plan& later);
+
+// A job that would start in scratch on several nodes has to say that it expects them to share
+// nothing. Moving it to the origin unasked would let its "rm -rf ./*" loose there.
+Result<> check_node_count(const Plan& plan, int64_t nodes);
+inline constexpr std::string_view kChdirRemedies =
+    "add --stage-chdir=no to work in the real directory, with the inputs in $STAGE_DIR, or "
+    "--stage-chdir=each to work in a private scratch on each node";
 
 // One versioned string. Decoding validates again, since the user controls what arrives.
 Result<std::string> encode_plan(const Plan& plan);

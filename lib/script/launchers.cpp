@@ -16,7 +16,7 @@ constexpr std::pair<Role, std::string_view> kRoles[] = {
     {Role::launcher,
      "srun mpirun mpiexec mpiexec.hydra orterun exec command env time timeout nice nohup stdbuf "
      "numactl taskset nsys ncu nvprof compute-sanitizer"},
-    {Role::shell, "sh bash dash ksh zsh csh tcsh"},
+    {Role::shell, "sh ash bash dash ksh mksh zsh csh tcsh"},
     {Role::python, "python ipython torchrun deepspeed accelerate jupyter pytest"},
     {Role::conda, "conda mamba micromamba"},
     {Role::module, "module ml"},
@@ -60,6 +60,14 @@ bool installs_packages(const Strings& words) {
 Strings interpreter_of(std::string_view script) {
   const std::string line = plain_script(script.substr(0, script.find('\n')));
   return line.starts_with("#!") ? split(line.substr(2), " \t") : Strings{};
+}
+
+bool is_shell_script(std::string_view script) {
+  const Strings words = interpreter_of(script);
+  const auto program = std::ranges::find_if(words, [](const std::string& word) {
+    return base_name(word) != "env" && !word.starts_with('-') && !holds(word, "=");
+  });
+  return program != words.end() && role_of(*program) == Role::shell;
 }
 
 std::pair<std::string, std::string> take_option(Strings::const_iterator& word,

@@ -25,6 +25,9 @@ bool installs_packages(const Strings& words);
 // The words of a "#!" line; empty if the script has none.
 Strings interpreter_of(std::string_view script);
 
+// Whether that line names a shell.
+bool is_shell_script(std::string_view script);
+
 // The name and value of "--name=value", or of "--name value" if the name is one of `with_value`.
 // `word` then moves on to the value.
 std::pair<std::string, std::string> take_option(Strings::const_iterator& word,

@@ -43,7 +43,10 @@ class Reader {
       if (!words.empty() && has({"cd", "pushd", "popd"}, words[0])) {
         move(words, depth);
       } else {
-        run(expand_words(words, variables_), depth);
+        const Strings expanded = expand_words(words, variables_);
+        run(expanded, depth);
+        // What follows may be in another language, as in a script that hands itself to Python.
+        if (expanded.size() > 1 && expanded[0] == "exec" && !command.conditional) has_moved_ = true;
       }
     }
   }
@@ -81,7 +84,6 @@ class Reader {
 
   Mentions result() {
     if (found_.above.empty() && !has_moved_) found_.above = perhaps_above_;
-    found_.logs = found_.appended;
     std::erase_if(found_.appended, [&](const std::string& path) {
       return overwritten_.contains(path) || removed_.contains(path);
     });
@@ -185,10 +187,6 @@ Mentions mentions_in(const Strings& words, const Environment& environment,
   if (!rest.empty() && leaves_directory(rest[0])) rest[0] = join_path("/", base_name(rest[0]));
   reader.run(rest, 0);
   return reader.result();
-}
-
-bool is_shell_script(std::string_view script) {
-  return script.starts_with("#!") && holds(script.substr(0, script.find('\n')), "sh");
 }
 
 }  // namespace stagehand

@@ -8,13 +8,9 @@ namespace stagehand {
 struct Mentions {
   Strings paths;        // any word that could be one, globs too; but not what is only written over
   Strings appended{};   // those of them that are only ever the target of ">>"
-  Strings logs{};       // all that are ever the target of ">>"
   std::string above{};  // a path through "..", from the directory that the script starts in
   std::string leaving{};  // the command by which it moves to `origin` and stays there
 };
-
-// Whether its first line names a shell.
-bool is_shell_script(std::string_view script);
 
 Mentions mentions_in(std::string_view script, const Environment& environment,
                      const std::string& origin);

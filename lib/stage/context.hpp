@@ -49,8 +49,6 @@ struct Layout {
   }
 };
 
-inline constexpr std::string_view kExchangePrefix = ".stagehand-steps-";
-
 struct Context {
   Plan plan;
   std::string job;
@@ -67,11 +65,9 @@ struct Context {
   std::vector<Spec> at_exit{};
   std::vector<Spec> put{};               // what "stagehand put" has returned
   std::optional<std::string> leaving{};  // the command by which its script leaves scratch
-  std::optional<int64_t> nodes{};        // that work in this directory, if there are several
+  std::optional<int64_t> nodes{};        // that have a scratch for this plan, if there are several
   std::optional<bool> peer{};            // this node is one of those, and not the first
-  // On the first: the names to which the script shows that it appends, and Habits::handles_links.
-  Strings logs{};
-  std::optional<bool> handles_links{};
+  Strings matched{};  // the entries of --stage-out that match on any of those, once that is known
 
   static void members(auto& self, auto each) {
     each("plan", self.plan);
@@ -91,14 +87,14 @@ struct Context {
     each("leaving", self.leaving);
     each("nodes", self.nodes);
     each("peer", self.peer);
-    each("log", self.logs);
-    each("handles_links", self.handles_links);
+    each("matched", self.matched);
   }
 
   [[nodiscard]] bool is_peer() const { return peer.value_or(false); }
-  // Where the steps of a job on several nodes leave what is too large to gather on one.
-  [[nodiscard]] std::string exchange() const {
-    return text("{}/{}{}.{}", origin, kExchangePrefix, job, restarts);
+  // A held scratch of format 2 may have links into this directory, which stand for large results
+  // of the job's other nodes.
+  [[nodiscard]] std::string format_2_files() const {
+    return text("{}/.stagehand-steps-{}.{}", origin, job, restarts);
   }
   // ".JOBID.NODE".
   [[nodiscard]] std::string suffix() const { return text(".{}.{}", job, node); }

@@ -28,7 +28,7 @@ Fact resumed(std::string_view name);
 Fact unasked(std::string_view name);
 // The job has seen this version of a file at its source.
 Fact read(std::string_view path, const FileInfo& there);
-// Another node of the job has this version too, and may deliver it.
+// Another node of the job had this version too, and may deliver it. Only format 2 has these.
 Fact shared(std::string_view name, const FileInfo& either);
 // This version in scratch has reached that destination.
 Fact delivered(std::string_view name, const FileInfo& in_scratch, std::string_view path);

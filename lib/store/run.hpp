@@ -18,9 +18,7 @@ inline constexpr const char* kHeldName = "held";
 inline constexpr const char* kViewName = "view";            // in work/, if the tasks get mounts
 inline constexpr const char* kTransfersName = "transfers";  // in work/
 inline constexpr const char* kLedgerName = "returned";      // in work/
-// In work/, once a step has saved its files for a shell that works in the origin.
-inline constexpr const char* kVisitedName = "visited";
-inline constexpr const char* kWorkLockName = "lock";  // in work/; guards staging and delivery
+inline constexpr const char* kWorkLockName = "lock";        // in work/; guards staging and delivery
 
 // Who makes, holds and discards a scratch. Root never opens a path that the user has chosen.
 enum class Keeper : uint8_t { root, user };

@@ -27,13 +27,11 @@ inline constexpr const char* kGpuSaid = "SLURM_STAGEHAND_GPU_SAID";     // warni
 inline constexpr const char* kUsher = "SLURM_STAGEHAND_USHER";          // see job/view/usher.hpp
 inline constexpr const char* kEnvironments =
     "SLURM_STAGEHAND_ENVIRONMENTS";                             // those that were found
-inline constexpr const char* kAgent = "SLURM_STAGEHAND_AGENT";  // the step is the first node's crew
+inline constexpr const char* kAgent = "SLURM_STAGEHAND_AGENT";  // see broadcast/agent_step.hpp
 inline constexpr const char* kPlace =
     "SLURM_STAGEHAND_PLACE_";  // before a node's name: its number in the job
 inline constexpr const char* kPeek =
     "SLURM_STAGEHAND_PEEK";  // the step only looks, for status or tail
-inline constexpr const char* kProgram = "SLURM_STAGEHAND_PROGRAM";  // see launcher_variables
-inline constexpr const char* kWaits = "SLURM_STAGEHAND_WAITS";
 inline constexpr const char* kBound = "SLURM_STAGEHAND_BOUND";    // what we added for Apptainer
 inline constexpr const char* kParent = "SLURM_STAGEHAND_PARENT";  // the job that submitted this one
 inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";  // see return_mark

@@ -130,17 +130,10 @@ class Surveyor {
       add_once(habits_.environments, prefix);
   }
 
-  // What is in a loop or a function may run after what follows it.
-  void note_handling(bool handles, const Shell& shell) {
-    if (handles && (has_run_program_ || shell.certainty != Certainty::certain))
-      habits_.handles_links = true;
-  }
-
   // In a process of its own, so the shell is a copy.
   void run(const Strings& words, Shell shell) {
     if (words.empty() || ++shell.depth > kDeepestCall || ++commands_ > kMostCommands) return;
     if (shares_directory(words[0])) habits_.sharer = base_name(words[0]);
-    note_handling(handles_links(words), shell);
     if (installs_packages(words)) {
       habits_.installs = true;
       return inventory_.doubt_packages();
@@ -151,8 +144,6 @@ class Surveyor {
     // A user's own ./test or ./time is not the system's.
     const bool is_own =
         words[0].find('/') != std::string::npos && base_name(parent_path(words[0])) != "bin";
-    has_run_program_ = has_run_program_ || (role != Role::inert && role != Role::module &&
-                                            role != Role::shell && shell.depth > 1);
     switch (is_own && role != Role::python ? Role::other : role) {
       case Role::inert:
         has_followed_ = has_followed_ || base_name(words[0]).ends_with("-smi");
@@ -304,10 +295,6 @@ class Surveyor {
       if (prefix == "/") prefix = "/usr";
     }
     note_environment(prefix);
-    for (const auto& word : reads_code_ ? Strings{} : from(words, 1)) {
-      const std::string file = full_path(word, shell.variables);
-      note_handling(python_handles_links(files::is_file(file) ? script_in(file) : word), shell);
-    }
     if (reads_code_ && !hides_gpus(shell.variables))
       inventory_.add_python(
           prefix, words, shell.variables,
@@ -388,8 +375,6 @@ class Surveyor {
   }
 
   void obey(const Strings& typed, Shell& shell) {
-    note_handling(!reads_code_ && substitutes_links(typed), shell);
-    if (typed[0] == "for") has_run_program_ = true;  // in the round before
     const auto is_assignment = [](const std::string& word) { return !assigned_name(word).empty(); };
     const auto name = std::ranges::find_if_not(typed, is_assignment);
     if (name == typed.end() || has({"export", "local", "declare", "readonly"}, *name)) {
@@ -433,7 +418,6 @@ class Surveyor {
     } else if (role_of(name) == Role::conda && words.size() > 1 && words[1].ends_with("activate")) {
       apply_conda_command(words, variables);
     } else if (has({"cp", "mv", "ln", "install", "rsync", "scp"}, name)) {
-      note_handling(handles_links(words), shell);
       const std::string target = full_path(words.back(), variables);
       replaced_.push_back(target);
       for (const auto& word : from(words, 1))
@@ -477,7 +461,6 @@ class Surveyor {
   Strings replaced_;  // files that the script writes before it runs them
   int commands_ = 0;
   bool rebuilds_ = false;
-  bool has_run_program_ = false;
   bool has_followed_ = false;  // to a program, beyond the job's own script
   bool has_lost_track_ = false;
 };

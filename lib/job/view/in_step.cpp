@@ -2,7 +2,6 @@
 
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/mirror.hpp"
-#include "stage/in/stage_in.hpp"
 #include "stage/ledger.hpp"
 #include "stage/out/delivery.hpp"
 #include "stage/out/departures.hpp"
@@ -12,48 +11,24 @@
 
 namespace stagehand {
 
-namespace {
-
-// The first of a step's tasks does the work, and the others wait for it.
-Result<> once_for(const Job& job, const std::string& step, const std::function<Result<>()>& work) {
-  const Fd lock = TRY(job.workspace.lock());
-  const Dir& directory = job.workspace.directory();
-  if (!step.empty() && trim(directory.read("refreshed").value_or("")) == step) return {};
-  TRY(work());
-  return note_fresh(job.workspace, step);
-}
-
-}  // namespace
-
-Result<> note_fresh(const Workspace& workspace, const std::string& step) {
-  return rewrite_line(workspace.directory(), "refreshed", step + "\n", 0600, Durability::cached);
-}
-
 Result<> save_copy(const Job& job) {
-  if (!job.context().layout.is_in_place() && !job.context().layout.starts_inside) return {};
+  if (!job.context().layout.is_in_place()) return {};
   const Fd lock = TRY(job.workspace.lock());
   if (TRY(read_standing(job.workspace.run())).phase != Phase::running) return {};
   const Delivery delivery = deliver(job, saving_order(job.context(), Occasion::handover));
   for (const auto& note : delivery.notes) say(note);
-  if (job.context().nodes && !job.context().layout.has_view())
-    best_effort(job.workspace.directory().make_link(kVisitedName, "yes"));
-  // By this list, the job's other nodes find the files.
-  auto published = delivery.returned.files > 0 ? publish_resume_list(job.workspace) : Result<>{};
-  if (job.context().nodes && !published) return published;
+  if (delivery.returned.files > 0) best_effort(publish_resume_list(job.workspace));
   return delivery.problems.result();
 }
 
 Result<> refresh_copy(const Job& job, const std::string& step) {
   if (!job.context().layout.is_in_place()) return {};
-  return once_for(job, step, [&]() -> Result<> {
-    TRY(settle_shown(job));
-    return refresh_mirror(job, {""});
-  });
-}
-
-Result<> catch_up_once(const Job& job, const Environment& environment, const Mentions& mentions) {
-  return once_for(job, environment.get("SLURM_STEP_ID"),
-                  [&] { return catch_up(job, environment, mentions); });
+  const Fd lock = TRY(job.workspace.lock());
+  const Dir& work = job.workspace.directory();
+  if (!step.empty() && trim(work.read("refreshed").value_or("")) == step) return {};
+  TRY(settle_shown(job));
+  TRY(refresh_mirror(job, {""}));
+  return rewrite_line(work, "refreshed", step + "\n", 0600, Durability::cached);
 }
 
 Result<> make_real_directory(const Job& job, const std::string& path) {

@@ -3,7 +3,6 @@
 // lock.
 #pragma once
 
-#include "script/mentions.hpp"
 #include "stage/transfer.hpp"
 
 namespace stagehand {
@@ -11,10 +10,6 @@ namespace stagehand {
 Result<> save_copy(const Job& job);
 // With a `step`, only the first of its tasks does it.
 Result<> refresh_copy(const Job& job, const std::string& step = "");
-// The same for a scratch on one of several nodes.
-Result<> catch_up_once(const Job& job, const Environment& environment, const Mentions& mentions);
-// That step has staged the scratch, so its tasks have nothing to catch up on.
-Result<> note_fresh(const Workspace& workspace, const std::string& step);
 // Makes in the origin a directory that the job has made in the copy.
 Result<> make_real_directory(const Job& job, const std::string& path);
 

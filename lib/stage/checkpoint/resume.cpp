@@ -91,22 +91,15 @@ Result<> write_list(const Workspace& workspace) {
 
 std::string resume_list_name(const Context& context) { return ".stagehand-" + context.job; }
 
-Result<std::vector<Route>> delivered_routes(const Workspace& workspace) {
-  std::vector<Route> routes;
-  for (const auto& [name, path] : TRY(read_list(workspace.context)).paths) {
-    if (!leaves_directory(name) && fresh_info_of(path, Links::keep))
-      routes.push_back({path, join_path(workspace.scratch(), name)});
-  }
-  return routes;
-}
-
 Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
-  if (workspace.context.restarts == 0) return std::vector<Route>{};
-  std::vector<Route> routes = TRY(delivered_routes(workspace));
+  std::vector<Route> routes;
+  if (workspace.context.restarts == 0) return routes;
   Manifest manifest(workspace.directory());
-  const std::string scratch = workspace.scratch();
-  for (const auto& route : routes)
-    manifest.add(fact::resumed(path_below(scratch, route.destination).value_or("")));
+  for (const auto& [name, path] : TRY(read_list(workspace.context)).paths) {
+    if (leaves_directory(name) || !fresh_info_of(path, Links::keep)) continue;
+    routes.push_back({path, join_path(workspace.scratch(), name)});
+    manifest.add(fact::resumed(name));
+  }
   TRY(manifest.flush());
   return routes;
 }

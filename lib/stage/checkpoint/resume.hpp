@@ -8,9 +8,7 @@ namespace stagehand {
 
 std::string resume_list_name(const Context& context);
 
-// From where each file was delivered to its place in scratch.
-Result<std::vector<Route>> delivered_routes(const Workspace& workspace);
-// The same, entered as resumed. Empty on a job's first run.
+// From where each file was delivered to its place in scratch. Empty on a job's first run.
 Result<std::vector<Route>> routes_to_resume(const Workspace& workspace);
 // Adds this run's deliveries to the list, and shows older runs that there is a newer one.
 Result<> publish_resume_list(const Workspace& workspace);

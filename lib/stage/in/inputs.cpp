@@ -40,7 +40,6 @@ Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, co
     const bool left_out =
         found.source == places.scratch || base_name(found.source) == resume_list_name(context) ||
         base_name(found.source).starts_with(kSavedPrefix) ||
-        base_name(found.source).starts_with(kExchangePrefix) ||
         has(context.slurm_files, found.source) ||
         excludes.match(places.name_of(found.destination)) ||
         excludes.match(path_below(places.origin, found.source).value_or(found.source));

@@ -59,8 +59,7 @@ Result<> make_skeleton(const Job& job) {
   TRY(Dir::make(scratch.path_of(context.layout.temporary), 0700));
   Strings names = Dir::open(context.origin).and_then(&Dir::directory_names).value_or(Strings{});
   std::erase_if(names, [&](const std::string& name) {
-    return is_our_temporary(name) || name.starts_with(kExchangePrefix) ||
-           join_path(context.origin, name) == scratch.path();
+    return is_our_temporary(name) || join_path(context.origin, name) == scratch.path();
   });
   Strings unstaged = names;
   std::erase_if(unstaged, [&](const std::string& name) {

@@ -7,14 +7,12 @@
 #include "plan/implied.hpp"
 #include "plan/placeholders.hpp"
 #include "stage/baselines.hpp"
-#include "stage/checkpoint/resume.hpp"
 #include "stage/in/inputs.hpp"
 #include "stage/in/recorder.hpp"
 #include "stage/in/restore.hpp"
 #include "stage/in/skeleton.hpp"
 #include "stage/in/stage_routes.hpp"
 #include "stage/in/unpack_inputs.hpp"
-#include "stage/in/vanished.hpp"
 #include "stage/manifest.hpp"
 #include "stage/room.hpp"
 #include "sys/messages.hpp"
@@ -168,24 +166,6 @@ Result<> stage_own_inputs(const Job& job, const Environment& environment) {
   if (has_own_checkpoints || (!specs.empty() && job.context().restarts > 0))
     TRY(restore(job, places_of(job.workspace, environment)));
   return {};
-}
-
-Result<> catch_up(const Job& job, const Environment& environment, const Mentions& mentions) {
-  const Places places = places_of(job.workspace, environment);
-  std::vector<Route> routes;
-  for (const auto& spec : job.context().plan.inputs) {
-    if (spec.has_flag("cache") || spec.has_flag("unpack")) continue;
-    for (auto& route : input_routes({spec}, places).value_or(std::vector<Route>{})) {
-      if (!route.known) routes.push_back(std::move(route));
-    }
-  }
-  for (const auto& name :
-       implied_inputs(mentions, job.context().plan, environment, places.origin).paths)
-    routes.push_back({join_path(places.origin, name), join_path(places.scratch, name)});
-  TRY(make_skeleton(job));
-  TRY(stage_routes(job, std::move(routes), places, Safety::whole, Need::newer));
-  TRY(stage_routes(job, TRY(delivered_routes(job.workspace)), places, Safety::whole, Need::newer));
-  return drop_vanished(job.workspace, places);
 }
 
 }  // namespace stagehand

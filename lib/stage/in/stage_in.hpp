@@ -22,8 +22,4 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
 // On a job's several nodes, the inputs and checkpoints that are each node's own come afterwards.
 Result<> stage_own_inputs(const Job& job, const Environment& environment);
 
-// For a step whose caller works in the origin: brings what has changed there, and what other nodes
-// have saved. The caller holds the workspace's lock.
-Result<> catch_up(const Job& job, const Environment& environment, const Mentions& mentions);
-
 }  // namespace stagehand

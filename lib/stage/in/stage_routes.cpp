@@ -37,31 +37,6 @@ void drop_taken(Listing& listing, const Places& places) {
   }
 }
 
-Result<> drop_unsaved(Listing& listing, const Workspace& workspace, const Places& places) {
-  Manifest manifest(workspace.directory());
-  TRY(manifest.load());
-  const Placements placements = Ledger(workspace).read();
-  for (auto& folder : listing.folders) {
-    std::erase_if(folder.entries, [&](const Entry& entry) {
-      const std::string path = folder.destination_of(entry);
-      const std::string source = normal_path(folder.source_of(entry));
-      const std::string_view name = places.name_of(path);
-      const auto here = info_of(path, Links::keep);
-      if (const auto placed = placements.find(name); !here && placed != placements.end() &&
-                                                     placed->second.role == Placed::Role::gone &&
-                                                     placed->second.path == source)
-        return false;  // it had gone at both ends, and is back
-      const bool has_been_seen = manifest.knows(fact::read(source, entry.info)) ||
-                                 manifest.knows(fact::wrote(name, source, entry.info));
-      const bool is_saved = !here || manifest.knows(fact::staged(name, *here)) ||
-                            manifest.knows(fact::saved(name, *here, source)) ||
-                            manifest.knows(fact::delivered(name, *here, source));
-      return has_been_seen || !is_saved || (here && is_being_written(path));
-    });
-  }
-  return {};
-}
-
 // Also what an input has brought already.
 void enter_restored(const Workspace& workspace, const Listing& listing, const Places& places,
                     Need need) {
@@ -95,11 +70,9 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
                             Safety safety, Need need) {
   if (routes.empty()) return Totals{};
   const int listers = job.config.transfer.threads > 0 ? job.config.transfer.threads : 32;
-  Inputs inputs = TRY(list_inputs(std::move(routes), job.context(), places, listers,
-                                  need == Need::newer ? Access::fresh : Access::as_given));
+  Inputs inputs = TRY(list_inputs(std::move(routes), job.context(), places, listers));
   if (need >= Need::checkpoint) enter_restored(job.workspace, inputs.listing, places, need);
-  if (need == Need::newer) TRY(drop_unsaved(inputs.listing, job.workspace, places));
-  if (safety != Safety::direct && need != Need::newer) drop_present(inputs.listing);
+  if (safety != Safety::direct) drop_present(inputs.listing);
   if (need == Need::implied || need == Need::companion) drop_taken(inputs.listing, places);
   TRY(need_room(job, places.scratch, room_for(inputs.listing),
                 need == Need::companion ? "the files that were saved with the checkpoint (which "

@@ -9,7 +9,6 @@ namespace stagehand {
 enum class Need : uint8_t {
   listed,      // by an option
   implied,     // by the script; it gives way to what is there, and may fail
-  newer,       // than the job's; it gives way to what the job has changed and not saved
   checkpoint,  // found in the origin
   companion,   // saved with that; it gives way to what is there
   resumed,     // delivered by an earlier run of the job

@@ -127,21 +127,20 @@ class Finder {
   // A pattern has matched only if it matched something that the job made or changed.
   void find_misses() {
     const std::vector<Spec>& asked = context_.plan.results;
-    bool matched = true;
+    const bool knows_others = !context_.matched.empty();
     for (size_t place = 0; const auto& spec : order_.specs) {
-      if (matched_work_[++place]) continue;
-      matched = matched && (std::ranges::count(asked, spec) == 0 || !speaks_for(place));
-      if (spec.has_flag("required")) add_once(delivery_.missing, spec.source);
+      const std::string typed = spec.typed();
+      if (matched_work_[++place]) delivery_.matched.push_back(typed);
+      if (matched_work_[place] || (has(context_.matched, typed) && !is_per_node(typed))) continue;
+      if (spec.has_flag("required") && speaks_for(place)) add_once(delivery_.missing, spec.source);
+      if (std::ranges::count(asked, spec) > 0 && (speaks_for(place) || knows_others))
+        delivery_.missed = true;
     }
-    // A node other than the first may well have only some of the results.
-    if (context_.is_peer() && !asked.empty())
-      matched =
-          matched && std::ranges::any_of(matched_work_, [](const auto& one) { return one.load(); });
-    std::erase_if(delivery_.missing, [&](const std::string& source) {
-      const auto spec = std::ranges::find(order_.specs, source, &Spec::source);
-      return !speaks_for(spec - order_.specs.begin() + 1);
-    });
-    delivery_.missed = delivery_.missed || !matched || !delivery_.missing.empty();
+    // Without word of the others, a node other than the first may well have only some results.
+    const bool has_none =
+        context_.is_peer() && !knows_others && !asked.empty() &&
+        std::ranges::none_of(matched_work_, [](const auto& one) { return one.load(); });
+    delivery_.missed = delivery_.missed || has_none || !delivery_.missing.empty();
   }
 
   void find_strays() {
@@ -194,9 +193,7 @@ class Finder {
   // A directory that moves away and back brings its files back with the times that they had.
   [[nodiscard]] bool was_displaced(std::string_view name, const FileInfo& info) const {
     const auto found = placements_.find(name);
-    // Under salloc, a node drops a directory that has gone from the origin, and may make it again.
-    const bool is_tracked = is_in_place_ || (context_.nodes && info.is_directory());
-    if (!is_tracked || found == placements_.end()) return false;
+    if (!is_in_place_ || found == placements_.end()) return false;
     const Placed& placed = found->second;
     return placed.role == Placed::Role::gone || (placed.inode != 0 && placed.inode != info.inode);
   }
@@ -211,10 +208,9 @@ class Finder {
   Choice choose_link(const Found& found) const {
     if (is_in_place_) return Choice::take;
     if (const std::string target = context_.nodes ? read_link(found.actual).value_or("") : "";
-        path_below(context_.exchange(), target)) {
-      // That directory goes when all has been handed over.
-      if (order_.proof == Proof::manifest && !order_.job_is_running && !info_of(target))
-        return Choice::leave;
+        path_below(context_.format_2_files(), target)) {
+      // The release of format 2 removed that directory when it had handed all over.
+      if (order_.proof == Proof::manifest && !info_of(target)) return Choice::leave;
       found.actual = target;
       return Choice::follow;
     }

@@ -256,4 +256,24 @@ class Deliverer {
 
 Delivery deliver(const Job& job, const Order& order) { return Deliverer(job, order).run(); }
 
+Strings matched_results(Workspace& workspace) {
+  const auto lock = workspace.lock();
+  Books books(workspace);
+  Delivery found;
+  if (!lock || !workspace.load() || !books.manifest.load()) return {};
+  const Config unused;
+  best_effort(find_changes({workspace, unused},
+                           final_order(workspace.context, Proof::manifest, Strays::ignore),
+                           places_of(workspace, workspace.context.environment), books.manifest,
+                           books.baselines, books.placements, found));
+  return found.matched;
+}
+
+Result<> note_matched(Workspace& workspace, Strings entries) {
+  const Fd lock = TRY(workspace.lock());
+  TRY(workspace.load());
+  workspace.context.matched = std::move(entries);
+  return workspace.save();
+}
+
 }  // namespace stagehand

@@ -10,4 +10,9 @@ namespace stagehand {
 // The caller holds the workspace's lock.
 Delivery deliver(const Job& job, const Order& order);
 
+// For a job on several nodes. The entries of --stage-out, as typed, that match something that the
+// job has made or changed on this one; and storing those that match on any.
+Strings matched_results(Workspace& workspace);
+Result<> note_matched(Workspace& workspace, Strings entries);
+
 }  // namespace stagehand

@@ -14,6 +14,7 @@ struct Delivery {
   Totals left_behind{};  // strays
   // A required result is missing, or --stage-out matched nothing that the job made or changed.
   bool missed = false;
+  Strings matched{};  // entries, as typed, that match something that the job made
   Strings missing{};  // required results
   Strings unmatched{};
   Strings notes{};

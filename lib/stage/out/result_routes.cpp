@@ -47,9 +47,7 @@ struct RouteFinder {
     auto routes = matches(spec, tag | (spec.destination.empty() ? 0 : kRenamed) |
                                     (spec.has_flag("replace") ? kReplaces : 0));
     if (!routes) return not_found("result", spec, routes.error());
-    if (routes->empty()) {
-      (spec.has_flag("required") ? delivery.missing : delivery.unmatched).push_back(spec.source);
-    }
+    if (routes->empty()) delivery.unmatched.push_back(spec.source);
     for (auto& route : *routes) {
       delivery.matched_anything = true;
       const bool at_home = path_below(places.origin, normal_path(route.destination)).has_value();

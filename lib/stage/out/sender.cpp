@@ -111,7 +111,7 @@ void Sender::copy(const Changes& changes, Listing listing, Commit commit) {
   CopyOptions options{
       .threads = job_.threads(order_.elsewhere.empty() ? changes.routes : elsewhere),
       .source_root = places_.scratch,
-      .spent = order_.job_is_running ? "" : job_.context().exchange(),
+      .spent = job_.context().format_2_files(),
       .access = Access::force,
       .sums = order_.job_is_running,
       .frugal = true,

@@ -1,0 +1,141 @@
+#include "broadcast/leader.hpp"
+
+#include <algorithm>
+
+#include "broadcast/inputs.hpp"
+#include "plan/placeholders.hpp"
+#include "stage/out/delivery.hpp"
+#include "stage/selection.hpp"
+#include "sys/messages.hpp"
+
+namespace stagehand {
+
+// The job's own variables would be taken for options of the step.
+Result<AgentStep> Leader::call(const Workspace& workspace, const std::vector<Component>& components,
+                               const AgentRequest& greeting) {
+  Environment environment;
+  for (const auto& name : request_.environment.names()) {
+    const bool is_needed = has({"PATH", "HOME", "LD_LIBRARY_PATH", "SLURM_CONF",
+                                "SLURM_CONF_SERVER", "SLURM_HET_SIZE", "SLURM_RESTART_COUNT"},
+                               name) ||
+                           name.starts_with("SLURM_JOB_ID");
+    if (is_needed) environment.set(name, request_.environment.get(name));
+  }
+  environment.set(variable::kPlan, request_.plan);
+  environment.set(variable::kOwner, request_.owner);
+  environment.set(variable::kAgent, "1");
+  const auto start = [&] {
+    return AgentStep::start(components, environment, workspace.directory().path(), greeting,
+                            fault_);
+  };
+  auto step = start();
+  return step || step.error().code == kNodeRefused ? std::move(step) : start();
+}
+
+Result<bool> Leader::greet(const Workspace& workspace) {
+  const Context& context = workspace.context;
+  AgentRequest hello{
+      .verb = Verb::hello, .text = encode_context(context), .environment = request_.environment};
+  for (size_t place = 0; place < nodes_.all.size(); ++place)
+    hello.environment.set(variable::kPlace + nodes_.all[place], std::to_string(place));
+  auto step = call(workspace, nodes_.others, hello);
+  if (step) {
+    staging_.emplace(std::move(*step));
+    return true;
+  }
+  // The exit code of a script that works in scratch has to cover the other nodes' results.
+  if (step.error().code == kNodeRefused || (request_.is_script && context.layout.starts_inside))
+    return within("one of the job's nodes cannot be staged", step.error());
+  warn("the job's other nodes cannot be reached by a step, so each reads its inputs itself: " +
+       step.error().message);
+  return false;
+}
+
+// sbcast reaches all the nodes of a step, so where only some lack an entry they get a step of their
+// own.
+Result<> Leader::send_version(const Workspace& workspace, AgentStep& step,
+                              const CacheVersion& version) {
+  Strings lacking;
+  const auto replies = TRY(step.ask({Verb::has, {version.key, version.id()}}));
+  for (const auto& reply : replies) {
+    if (!reply.words.empty() || !reply.error.empty()) lacking.push_back(reply.node);
+  }
+  if (lacking.empty()) return {};
+  std::vector<Component> components = nodes_.others;
+  for (auto& component : components)
+    std::erase_if(component.nodes, [&](const std::string& node) { return !has(lacking, node); });
+  std::erase_if(components, [](const Component& component) { return component.nodes.empty(); });
+  std::optional<AgentStep> some;
+  if (lacking.size() < replies.size())
+    some.emplace(TRY(call(workspace, components, {Verb::visit})));
+  const Tree tree = TRY(list_tree(version.tree()));
+  return (some ? *some : step)
+      .send({Verb::version, {version.key, version.id(), std::to_string(room_for(tree))}}, {},
+            [&](ParcelWriter& parcel) { return pack_version(version, tree, parcel); });
+}
+
+Result<> Leader::send_inputs(const Workspace& workspace, AgentStep& step) {
+  const Context& context = workspace.context;
+  for (const auto& version : versions_in_use(workspace))
+    TRY(send_version(workspace, step, version));
+  Strings patterns;
+  for (const auto& pattern : context.plan.checkpoints) {
+    if (is_per_node(pattern)) patterns.push_back("./" + pattern);
+  }
+  const Excludes own_checkpoints = TRY(Excludes::compile(patterns, context.environment));
+  const Tree tree = TRY(list_tree(workspace.scratch(), [&](const std::string& name) {
+    return own_checkpoints.match(name) || context.layout.is_sites(name);
+  }));
+  return step.send({Verb::inputs, {std::to_string(room_for(tree))}}, anchors_of(workspace),
+                   [&](ParcelWriter& parcel) { return pack_inputs(workspace, tree, parcel); });
+}
+
+Result<> Leader::stage_others(const Workspace& workspace, const Strings& mentioned) {
+  const auto start = Clock::now();
+  auto step = std::exchange(staging_, std::nullopt);
+  if (!step) return {};
+  if (const auto sent = send_inputs(workspace, *step); !sent)
+    warn("the inputs could not be sent to the job's other nodes, which read them for themselves: " +
+         sent.error().message);
+  AgentRequest commit{.verb = Verb::commit, .text = Fields().add_all("name", mentioned).encode()};
+  const Context& context = workspace.context;
+  for (size_t index = 0; index < context.layout.environments.size(); ++index) {
+    const std::string lower =
+        read_link(join_path(workspace.overlay_path(index), "lower")).value_or("");
+    commit.words.push_back(context.layout.environments[index]);
+    commit.words.push_back(
+        anchor_of({std::string(base_name(path_above(lower, 2))), std::string(parent_path(lower))}));
+  }
+  if (const auto committed = step->tell(commit); !committed)
+    return within("one of the job's nodes cannot be staged", committed.error());
+  if (!context.plan.inputs.empty() || !context.layout.environments.empty())
+    say(text("staged the same files on {} in {:.1f} s",
+             count_of(nodes_.all.size() - 1, "other node"), seconds_since(start)));
+  return {};
+}
+
+Result<> Leader::conclude_others(Workspace& workspace, bool was_told_to_end) {
+  const Context& context = workspace.context;
+  if (final_order(context).empty() && !context.layout.has_view() && !context.layout.starts_inside)
+    return {};
+  auto step = call(workspace, nodes_.others, {Verb::visit});
+  if (!step && was_told_to_end) return {};
+  if (!step) {
+    return within(
+        "the results of the job's other nodes are left to their epilogs, and the job "
+        "cannot tell whether they arrive",
+        step.error());
+  }
+  // A pattern that matches on one node has not missed on the others.
+  Strings matched;
+  if (!context.plan.results.empty()) {
+    matched = matched_results(workspace);
+    for (const auto& reply : TRY(step->ask({Verb::match}))) {
+      for (const auto& entry : reply.words) add_once(matched, entry);
+    }
+    best_effort(note_matched(workspace, matched));
+  }
+  return step->tell({Verb::conclude, matched});
+}
+
+}  // namespace stagehand

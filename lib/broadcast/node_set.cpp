@@ -1,0 +1,40 @@
+#include "broadcast/node_set.hpp"
+
+#include <algorithm>
+
+#include "slurm/hostlist.hpp"
+#include "store/requests.hpp"
+
+namespace stagehand {
+
+NodeSet node_set_of(const TaskRequest& request, const Plan& plan) {
+  const Environment& environment = request.environment;
+  const int64_t groups = to_integer(environment.get("SLURM_HET_SIZE")).value_or(1);
+  const Strings step = expand_hostlist(environment.get("SLURM_STEP_NODELIST"));
+  std::vector<Component> components;
+  for (int index = 0; index < groups && groups > 1; ++index)
+    components.push_back(
+        {expand_hostlist(environment.get(text("SLURM_JOB_NODELIST_HET_GROUP_{}", index))), index});
+  if (request.owner != kWholeJob) components = {{step}};
+  if (components.empty()) components = {{expand_hostlist(environment.get("SLURM_JOB_NODELIST"))}};
+
+  NodeSet set;
+  for (const auto& component : components)
+    set.all.insert(set.all.end(), component.nodes.begin(), component.nodes.end());
+  if (!plan.scratch || set.all.size() < 2) return {};
+  // Without a script, a node that needs no files can make its scratch when its task starts.
+  const bool has_files = !plan.inputs.empty() || !plan.checkpoints.empty() ||
+                         plan.starts_in_scratch() || plan.environments;
+  const bool can_lead =
+      request.is_script ||
+      (has_files && groups == 1 && !environment.find(variable::kScratch) && !step.empty());
+  if (!can_lead) return set;
+  set.is_led = !request.is_script && step[0] != request.node;
+  if (set.is_led) return set;
+  std::erase(components[0].nodes, request.node);
+  std::ranges::copy_if(components, std::back_inserter(set.others),
+                       [](const Component& component) { return !component.nodes.empty(); });
+  return set;
+}
+
+}  // namespace stagehand
