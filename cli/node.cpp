@@ -5,6 +5,7 @@
 #include <map>
 
 #include "cli/command.hpp"
+#include "cli/plan/view.hpp"
 #include "job/chain.hpp"
 #include "job/errand.hpp"
 #include "job/messages.hpp"
@@ -84,6 +85,8 @@ Result<int> serve_chore(std::string_view action) {
 int serve_node(std::string_view action) {
   if (action == "task") return serve_task();
   if (action == "errand") return serve_errand();
+  if (action == "preview")
+    return read_request<PreviewRequest>(STDIN_FILENO).and_then(preview) ? kSuccess : kFailure;
   if (!chores().contains(action)) return wrong_call("'node' is for the plugin alone");
   const auto status = serve_chore(action);
   if (!status) complain(text("{}: {}", chores().at(action).failure, status.error().message));

@@ -95,14 +95,11 @@ Result<int> dry_run(const Call& call) {
   run.files =
       planned_files(*plan, {run.origin, kSomeScratch, kSomeScratch, environment}, run.remarks);
   if (plan->in_place) run.files.restored.clear();
-  const int64_t nodes = nodes_asked(submission.words).least;
-  if (const auto chosen = check_node_count(*plan, nodes); !chosen)
+  if (const auto chosen = check_node_count(*plan, nodes_asked(submission.words).least); !chosen)
     run.remarks.findings.push_back({"refused", chosen.error().message});
-  if (plan->has_view()) {
-    plan_view(run,
-              call.has("SCRIPT") ? join_path(TRY(working_directory()), call.get("SCRIPT")) : "",
-              nodes, config, environment);
-  }
+  const Strings command =
+      call.has("SCRIPT") ? Strings{join_path(submission.directory, submission.script)} : Strings{};
+  if (plan->has_view()) plan_view(run, submission, command, config);
   if (call.has("SCRIPT") && run.remarks.findings.empty()) ask_sbatch(call, ours, run.remarks);
   (call.has("json") ? print_dry_run_as_json : print_dry_run)(run);
   return run.remarks.findings.empty() ? kSuccess : kFailure;

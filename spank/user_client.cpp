@@ -156,7 +156,7 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
     spank_job_control_unsetenv(handle, kControlPlan);
     return {};
   }
-  if (makes_a_job()) TRY(check_submission(plan));
+  if (makes_a_job()) TRY(check_submission(plan, settings));
   if (!makes_a_job()) TRY(check_against_job(plan));
   const std::string encoded = TRY(encode_plan(plan));
   setenv(is_srun ? variable::kStepPlan : variable::kPlan, TRY(encode_plan(*first_part)).c_str(), 1);

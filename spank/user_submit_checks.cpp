@@ -1,5 +1,7 @@
 #include "spank/user_submit_checks.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "plan/glob.hpp"
@@ -52,6 +54,32 @@ Result<> check_nodes(const Plan& plan, const Invocation& invocation) {
   return {};
 }
 
+// Their variables take these words, but the options take paths.
+Result<> check_no_switch(const char* option, const Strings& paths, const std::string& directory) {
+  for (const auto& path : paths) {
+    if (has({"yes", "no", "true", "false", "on", "off"}, lower(path)) &&
+        !is_directory(join_path(directory, path)))
+      return fail(
+          "--{0}={1}: there is no such directory; write --{0} alone, leave it out, or write "
+          "--{0}=./{1}",
+          option, path);
+  }
+  return {};
+}
+
+// The other jobs in the queue may be gone by the time that this one starts, so Slurm is not asked.
+void preview_copy(const Plan& plan, const Invocation& invocation, const Settings& settings) {
+  const bool has_file = !invocation.command.empty() && invocation.command[0].starts_with('/');
+  const PreviewRequest request{encode_plan(plan).value_or(""), settings.config_path,
+                               has_file ? invocation.command[0] : "", invocation.options,
+                               invocation.command};
+  const auto finished = run_command({.arguments = {settings.program, "node", "preview"},
+                                     .input = encode_record(request),
+                                     .limit = kSearchLimit});
+  if (finished && finished->status == 0)
+    best_effort(write_all(STDERR_FILENO, finished->errors, ""));
+}
+
 }  // namespace
 
 void resolve_auto(Plan& plan, const Settings& settings) {
@@ -78,7 +106,7 @@ void resolve_auto(Plan& plan, const Settings& settings) {
   }
 }
 
-Result<> check_submission(const Plan& plan) {
+Result<> check_submission(const Plan& plan, const Settings& settings) {
   const Invocation invocation = guess_invocation();
   if (invocation.has_export_file) {
     return fail(
@@ -105,8 +133,12 @@ Result<> check_submission(const Plan& plan) {
         "each srun");
   }
   const Environment environment = Environment::of_process();
-  static bool is_first_part = true;
-  const bool starts_inside = std::exchange(is_first_part, false) && plan.starts_in_scratch();
+  TRY(check_no_switch("stage", {plan.in_place.value_or("")}, invocation.directory));
+  TRY(check_no_switch("stage-env", plan.environments.value_or(Strings{}), invocation.directory));
+  static int parts = 0;
+  if (++parts == 1 && plan.in_place && invocation.is_batch)
+    preview_copy(plan, invocation, settings);
+  const bool starts_inside = parts == 1 && plan.starts_in_scratch();
   if (starts_inside) TRY(check_nodes(plan, invocation));
   const Mentions mentions = starts_inside && is_shell_script(invocation.script)
                                 ? mentions_in(invocation.script, environment, invocation.directory)

@@ -8,7 +8,7 @@ namespace stagehand::spank {
 
 // Refuses what is certain to fail. Warns of inputs that match nothing yet, and of GPU options that
 // no policy will act on.
-Result<> check_submission(const Plan& plan);
+Result<> check_submission(const Plan& plan, const Settings& settings);
 
 // Puts what the software is built for in place of --gpu-arch=auto, or warns that it cannot.
 void resolve_auto(Plan& plan, const Settings& settings);

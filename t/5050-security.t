@@ -184,8 +184,8 @@ test_expect_success 'another user can read neither scratch nor held results' '
 '
 
 test_expect_success 'a job with --stage keeps no capability, and its mounts are nosuid, nodev and its own' '
-	new_workdir && make_files .git/HEAD &&
-	submit_script --stage <<<"cat /proc/{self,\$PPID}/status | grep -E \"^Cap(Inh|Prm|Eff|Amb)\" | cut -f2 | sort -u; srun grep ^CapPrm /proc/self/status; grep -F \" $PWD\" /proc/self/mountinfo; echo ready; sleep infinity" &&
+	new_workdir && make_files big/f &&
+	submit_script --stage --stage-exclude=big <<<"cat /proc/{self,\$PPID}/status | grep -E \"^Cap(Inh|Prm|Eff|Amb)\" | cut -f2 | sort -u; srun grep ^CapPrm /proc/self/status; grep -F \" $PWD\" /proc/self/mountinfo; echo ready; sleep infinity" &&
 	wait_for_line ^ready && has_no_line "$PWD" /proc/self/mountinfo && scancel "$JOB" && wait_job &&
 	same "$(grep -oE "[0-9a-f]{16}$" "$OUT" | xargs)" "0000000000000000 0000000000000000" &&
 	same "$(grep -c " rw,nosuid,nodev" "$OUT")" 3 && same "$(grep -c "^[0-9]* [0-9]* " "$OUT")" 3
@@ -194,11 +194,11 @@ test_expect_success 'a job with --stage keeps no capability, and its mounts are 
 test_expect_success 'a job that rewrites its own records gets no mount that its user could not have made' '
 	for edit in "s,;origin=[^;]*,;origin=/etc," "s,;origin=[^;]*,;origin=$SANDBOX/home/alice,"; do
 		new_workdir && run_script --stage <<<"sed -i \"$edit\" \$SLURM_STAGEHAND_WORKSPACE/context; srun echo ran; sed -i \"s,;origin=[^;]*,;origin=$PWD,\" \$SLURM_STAGEHAND_WORKSPACE/context" &&
-		has_no_line "^ran" "$OUT" && has_line "error: .*(belongs to someone else|you cannot write in)" "$OUT" || return
+		has_no_line "^ran" "$OUT" && has_line "error: .*(belongs to someone else|your home directory)" "$OUT" || return
 	done &&
-	new_workdir && make_files .git/HEAD &&
-	submit_script --stage <<<"echo ready; until [ -e ../go.\$SLURM_JOB_ID ]; do sleep 0.1; done; srun echo ran" && wait_for_line ^ready &&
-	rm -r .git && as_user ln -s /etc .git && make_files "../go.$JOB" && wait_job && has_no_line "^ran" "$OUT" && has_line "error: cannot mount .git" "$OUT"
+	new_workdir && make_files big/f &&
+	submit_script --stage --stage-exclude=big <<<"echo ready; until [ -e ../go.\$SLURM_JOB_ID ]; do sleep 0.1; done; srun echo ran" && wait_for_line ^ready &&
+	rm -r big && as_user ln -s /etc big && make_files "../go.$JOB" && wait_job && has_no_line "^ran" "$OUT" && has_line "error: cannot mount big" "$OUT"
 '
 
 test_expect_success 'options past the limits are refused at submission' '

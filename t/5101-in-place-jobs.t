@@ -48,9 +48,9 @@ test_expect_success 'where both rewrote a file, both versions are kept and the j
 	file_is in other && file_is in."$JOB".n? job && scratch_is_removed
 '
 
-test_expect_success 'and an excluded file is shared, while a new one of such a name still returns' '
-	new_project && make_files a.db && submit_script --stage --stage-exclude="*.db" <<<"$pause; cat a.db >b.db; echo job >a.db" &&
-	wait_for_line ^ready && write_file a.db <<<other && go_on && job_ended COMPLETED 0:0 && file_is a.db job && file_is b.db other
+test_expect_success 'an excluded directory is shared, while a new one of such a name still returns' '
+	new_project && make_files a.db/f && submit_script --stage --stage-exclude="*.db" <<<"$pause; cp -r a.db b.db; echo job >a.db/f" &&
+	wait_for_line ^ready && write_file a.db/f <<<other && go_on && was_staged && job_ended COMPLETED 0:0 && file_is a.db/f job && file_is b.db/f other
 '
 
 test_expect_success 'a save brings closed files and deletions, and a lost copy deletes nothing' '
@@ -60,20 +60,23 @@ test_expect_success 'a save brings closed files and deletions, and a lost copy d
 	rm "$CLUSTER"/scr/n1/.stagehand/"$JOB".*/work/{canary,copy/keep} && go_on && files_are . a b keep
 '
 
-test_expect_success 'what is past the budget shows through, also after its directory is renamed' '
-	new_project && make_files d/small d/big/{1..9} .git/HEAD && add_config "stage: {max_files: 8}" && before=$(stat -c %i d/big/1) &&
-	run_script --stage <<<"mv d e; srun ls e/big/1 >found; echo new >e/big/new" && job_ended COMPLETED 0:0 &&
-	has_line "used where they are: .git/, d/big/, slurm-$JOB.out$" "$OUT" &&
-	files_are . in found .git/HEAD e/{small,big/{{1..9},new}} && test ! -e d && same "$(stat -c %i e/big/1)" "$before" &&
-	as_user stagehand --config "$CLUSTER/stagehand.yaml" plan --stage >../plan && has_line "used where they are: .git, e/big$" ../plan
+# Stagehand cannot tell what this is, as it cannot where a program moves a directory.
+UNSEEN='mv=$(echo mv);'
+
+test_expect_success 'an excluded directory shows through, also after the one above it is renamed' '
+	new_project && make_files d/small d/big/{1..9} && add_config "stage: {max_files: 8}" && before=$(stat -c %i d/big/1) &&
+	run_script --stage --stage-exclude=big <<<"$UNSEEN \$mv d e; srun ls e/big/1 >found; echo new >e/big/new" && job_ended COMPLETED 0:0 &&
+	has_line "used where they are: d/big/, slurm-$JOB.out$" "$OUT" &&
+	files_are . in found e/{small,big/{{1..9},new}} && test ! -e d && same "$(stat -c %i e/big/1)" "$before" &&
+	as_user stagehand --config "$CLUSTER/stagehand.yaml" plan --stage --stage-exclude=big >../plan && has_line "used where they are: e/big$" ../plan
 '
 
 test_expect_success 'directories that change places, also with what shows through, end as they would have' '
-	new_project && make_files {a,b}/{f,.git/HEAD} d/f trial/f e/big/f x/big/f && as_user cp -a ../run ../plain &&
-	script="mv a t; mv b a; mv t b; mv d d.bak; cp -r trial d; chmod 555 trial; \$SAVE; rm -r d; mv d.bak d; chmod 755 trial
-		rm -r e; mv x e; cd e/big; \$RUN touch g; cd ../..; mkdir -m 700 private gone; touch {private,gone}/f; \${SAVE/put/put private/f gone/f}; rm -r gone" &&
+	new_project && make_files {a,b}/{f,real/f} d/f trial/f e/big/f x/big/f && as_user cp -a ../run ../plain &&
+	script="$UNSEEN \$mv a t; \$mv b a; \$mv t b; mv d d.bak; cp -r trial d; chmod 555 trial; \$SAVE; rm -r d; mv d.bak d; chmod 755 trial
+		rm -r e; \$mv x e; cd e/big; \$RUN touch g; cd ../..; mkdir -m 700 private gone; touch {private,gone}/f; \${SAVE/put/put private/f gone/f}; rm -r gone" &&
 	(cd ../plain && as_user bash -ec "$script") &&
-	SAVE="stagehand put" RUN=srun run_script --stage --stage-exclude=./x/big <<<"set -e; $script" && job_ended COMPLETED 0:0 && same_tree . ../plain
+	SAVE="stagehand put" RUN=srun run_script --stage --stage-exclude=./x/big,real <<<"set -e; $script" && was_staged && job_ended COMPLETED 0:0 && same_tree . ../plain
 '
 
 test_expect_success 'a step that joins by --jobid sees the copy' '
@@ -97,11 +100,11 @@ test_expect_success 'clearing out $TMPDIR and the scratch touches no result' '
 test_expect_success 'results that are refused are held, and recover completes them, deletions too' '
 	install -d -m 1777 "$SANDBOX/other-disk" && mount -t tmpfs tmpfs "$SANDBOX/other-disk" &&
 	for root in "$CLUSTER/scr/%n" \$TMPDIR; do
-		new_project && make_files d/old d/same .git/HEAD && use_config <<<"scratch: {roots: [\"$root\"], state_dir: $CLUSTER/state-dir}" &&
-		TMPDIR=$SANDBOX/other-disk submit_script --stage <<<"mv d/old d/new; rm in; $pause" && wait_for_line ^ready &&
-		chmod 555 d && go_on && job_ended FAILED 74:0 && files_are . in d/{old,same} .git/HEAD &&
+		new_project && make_files d/old d/same real/f && use_config <<<"scratch: {roots: [\"$root\"], state_dir: $CLUSTER/state-dir}" &&
+		TMPDIR=$SANDBOX/other-disk submit_script --stage --stage-exclude=real <<<"mv d/old d/new; rm in; $pause" && wait_for_line ^ready &&
+		chmod 555 d && go_on && job_ended FAILED 74:0 && files_are . in d/{old,same} real/f &&
 		has_line "held on n. in [^ ]*/copy " "$OUT" && chmod 755 d && as_user stagehand recover "$JOB" &&
-		files_are . d/{new,same} .git/HEAD && gc_on n1 n2 || return
+		files_are . d/{new,same} real/f && gc_on n1 n2 || return
 	done
 '
 
@@ -127,9 +130,9 @@ test_expect_success 'where a copy could not be faithful, one line says why' '
 	new_project && runs_unstaged "2 nodes" --stage -N2 --stage-checkpoint=in &&
 	runs_unstaged "home directory" --stage -D ~alice &&
 	install -d -o bob -m 777 ../bobs && runs_unstaged "someone else" --stage -D ../bobs &&
-	install -d -o alice "$SANDBOX/project" && runs_unstaged "cannot write in $SANDBOX," --stage -D "$SANDBOX/project" &&
+	install -d -o alice -m 555 "$SANDBOX/project" && runs_unstaged "cannot write in $SANDBOX/project" --stage -D "$SANDBOX/project" &&
 	SCRIPT="snakemake --version >/dev/null" runs_unstaged snakemake --stage &&
-	add_config "stage: {max_size: 1B}" && SCRIPT="stagehand put in" runs_unstaged "at the top of $PWD" --stage
+	add_config "stage: {max_size: 1B}" && SCRIPT="stagehand put in" runs_unstaged "$PWD has more than" --stage
 '
 
 test_expect_success 'and so it is with no room' '

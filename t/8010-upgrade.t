@@ -65,4 +65,16 @@ for format in "$SOURCE_DIR"/t/formats/version-*.sh; do
 	'
 done
 
+# Version 2 let the script of a job on several nodes reach their large files through links.
+test_expect_success 'version-2: a held link into .stagehand-steps-* is recovered as the file' '
+	fresh_node && new_workdir && as_user mkdir -m 555 out && add_config "transfer: {gather: 1G}" &&
+	run_script --stage-chdir=yes <<-\EOF && job_ended FAILED 74:0 &&
+		far=$STAGE_ORIGIN/.stagehand-steps-$SLURM_JOB_ID.0/1/n2
+		mkdir -p $far; echo large >$far/big; ln -s $far/big out/big
+	EOF
+	sed -i "s/$/;nodes=2;log=rows;handles_links=0/" /run/node/scr/.stagehand/"$JOB".*/work/context &&
+	chmod 755 out && as_user stagehand recover "$JOB" 2>said && test ! -L out/big && file_is out/big large &&
+	has_line "also in $PWD/.stagehand-steps-$JOB.0" said
+'
+
 test_done

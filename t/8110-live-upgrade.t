@@ -6,6 +6,7 @@ RELEASED=${STAGEHAND_RELEASED:?run ./dev upgrade}
 cluster_start
 uninstall_stagehand
 install "$RELEASED/stagehand" "$CLUSTER/bin" && install "$RELEASED/stagehand.so" "$CLUSTER/lib/slurm"
+[[ ! -e $RELEASED/stagehand-root ]] || { install "$RELEASED/stagehand-root" "$CLUSTER/libexec" && test_set_prereq FORMAT_2; }
 
 restart_nodes() {
 	local node pid
@@ -20,7 +21,7 @@ start() { make_files "$1"/{in,db/f} && cd "$1" && submit_script "${@:2}" && jobs
 ended() { JOB=${jobs[$1]} && wait_job && cat "$1"/slurm-*.out && job_ended "${@:2}"; }
 
 test_expect_success 'the release has work of each kind' '
-	restart_nodes && new_workdir && test ! -e "$CLUSTER/libexec/stagehand-root" &&
+	restart_nodes && new_workdir && ! cmp -s "$STAGEHAND_BUILD/stagehand" "$CLUSTER/bin/stagehand" &&
 	start cached -w n1 --stage-in=db::cache <<<"readlink db >first" && ended cached COMPLETED &&
 	as_user mkdir -p held/out && chmod 555 held/out &&
 	start held -w n1 --stage-chdir=yes <<<"mkdir -p out; echo precious >out/result" && ended held FAILED 74:0 &&
@@ -31,6 +32,13 @@ test_expect_success 'the release has work of each kind' '
 	start queued --hold --stage-in=in --stage-out=result <<<"pwd >result" &&
 	for name in running stepping killed requeued; do wait_for_line ^ready $name/slurm-${jobs[$name]}.out || return; done &&
 	wait_until test -e requeued/state
+'
+
+test_expect_success FORMAT_2 'and the held results of a job whose nodes shared a directory' '
+	echo "transfer: {gather: 100K}" >>"$CLUSTER/stagehand.yaml" && as_user mkdir -p nodes/out && chmod 555 nodes/out &&
+	start nodes -N2 --stage-chdir=yes <<<"srun sh -c \"seq 99999 >out/large\\\$SLURM_PROCID; echo r >out/small\\\$SLURM_PROCID\"" &&
+	ended nodes FAILED 74:0 && test -L "$CLUSTER"/scr/n1/.stagehand/"$JOB".*/held/out/large1 &&
+	start spread --hold -N2 --stage-in=in <<<"rm -rf ./*"
 '
 
 test_expect_success 'the upgrade replaces the files, and restarts slurmd' '
@@ -59,6 +67,15 @@ test_expect_success 'a queued job is staged by its plan' '
 
 test_expect_success 'held results can be recovered' '
 	chmod 755 held/out && as_user stagehand recover "${jobs[held]}" && file_is held/out/result precious
+'
+
+test_expect_success FORMAT_2 'so can those of several nodes, with files in place of links' '
+	chmod 755 nodes/out && as_user stagehand recover "${jobs[nodes]}" && files_are nodes/out {large,small}{0,1} &&
+	test ! -L nodes/out/large1 && seq 99999 | cmp - nodes/out/large1
+'
+
+test_expect_success FORMAT_2 'a queued job on several nodes that has not chosen fails before its script starts' '
+	scontrol release "${jobs[spread]}" && ended spread FAILED 66:0 && files_are spread in db/f
 '
 
 test_expect_success 'the cached input is used again' '

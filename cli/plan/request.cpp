@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "plan/glob.hpp"
+#include "plan/placeholders.hpp"
 #include "plan/script.hpp"
+#include "sys/dir.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand::cli {
@@ -87,6 +90,17 @@ std::string Submission::first_task() const {
   return index ? std::to_string(*index) : "";
 }
 
+Strings Submission::logs(const Environment& environment) const {
+  const std::string output =
+      option_value(words, "output", 'o')
+          .value_or(first_task().empty() ? "slurm-%j.out" : "slurm-%A_%a.out");
+  Strings paths{output, option_value(words, "error", 'e').value_or(output)};
+  for (auto& path : paths)
+    path = resolved_path(
+        join_path(origin(), unescape_pattern(fill_placeholders(path, environment).value_or(path))));
+  return paths;
+}
+
 Environment Submission::job_environment(Environment inherited) const {
   for (const auto& item : split(option_value(words, "export").value_or(""), ",")) {
     const size_t equals = item.find('=');
@@ -95,6 +109,8 @@ Environment Submission::job_environment(Environment inherited) const {
   // The caller may itself be in an array task.
   inherited.unset("SLURM_ARRAY_TASK_ID");
   inherited.unset("SLURM_ARRAY_JOB_ID");
+  inherited.set("SLURM_ARRAY_TASK_COUNT",
+                holds_any(option_value(words, "array", 'a').value_or(""), {"-", ","}) ? "2" : "1");
   if (!first_task().empty()) {
     inherited.set("SLURM_ARRAY_TASK_ID", first_task());
     inherited.set("SLURM_ARRAY_JOB_ID", "JOBID");

@@ -22,6 +22,8 @@ struct Submission {
   [[nodiscard]] std::string origin() const;
   // The lowest index comes first in all but contrived arrays. Empty if the job is no array.
   [[nodiscard]] std::string first_task() const;
+  // The files that Slurm would write for the job.
+  [[nodiscard]] Strings logs(const Environment& environment) const;
   // The variables of the job, as far as they are known before it exists.
   [[nodiscard]] Environment job_environment(Environment inherited) const;
 };

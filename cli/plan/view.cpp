@@ -1,22 +1,27 @@
 #include "cli/plan/view.hpp"
 
-#include "gpu/software/survey.hpp"
 #include "job/view/faithfulness.hpp"
+#include "plan/script.hpp"
 #include "stage/in/extent.hpp"
+#include "sys/messages.hpp"
 
 namespace stagehand::cli {
 
-void plan_view(DryRun& run, const std::string& script, int64_t nodes, const Config& config,
-               const Environment& environment) {
-  const Habits habits =
-      habits_of(script.empty() ? Strings{} : Strings{script}, environment, run.origin);
-  const Situation job{environment, habits, nodes};
-  Context context{
-      .plan = run.plan, .job = "", .node = "", .origin = run.origin, .environment = environment};
+void plan_view(DryRun& run, const Submission& submission, const Strings& command,
+               const Config& config) {
+  const Environment environment = submission.job_environment(Environment::of_process());
+  const Hints hints = hints_of(command, environment, run.origin);
+  const Situation job{environment, hints, nodes_asked(submission.words).least};
+  Context context{.plan = run.plan,
+                  .job = "",
+                  .node = "",
+                  .origin = run.origin,
+                  .slurm_files = submission.logs(environment),
+                  .environment = environment};
   const auto remark = [&](std::string kind, std::string message) {
     run.remarks.notes.push_back({std::move(kind), std::move(message)});
   };
-  for (const auto& prefix : environments_of(context, environment, habits).value_or(Strings{})) {
+  for (const auto& prefix : environments_of(context, environment, hints).value_or(Strings{})) {
     const auto faithful = check_environment(prefix, context, job);
     if (faithful) context.layout.environments.push_back(prefix);
     remark("environment", faithful ? text("the environment {} is staged", prefix)
@@ -26,15 +31,29 @@ void plan_view(DryRun& run, const std::string& script, int64_t nodes, const Conf
   const auto directory = directory_to_copy(context, environment);
   if (!directory) return run.remarks.findings.push_back({"origin", directory.error().message});
   run.origin = context.origin = *directory;
-  const auto extent = check_directory(context.origin, job).and_then([&] {
-    return extent_of(context, context.origin, config.stage, 32);
-  });
+  const auto measure = [&]() -> Result<CopyExtent> {
+    TRY(check_directory(context, job));
+    CopyExtent extent = TRY(extent_of(context, context.origin, config.stage, 32));
+    TRY(check_passthroughs(context, extent, hints));
+    return extent;
+  };
+  const auto extent = measure();
   if (!extent)
     return run.remarks.findings.push_back(
         {"unstaged", "the job would run unstaged: " + extent.error().message});
   run.files.totals = extent->listing.totals();
   run.files.inputs.push_back({".", context.origin, {}, run.files.totals});
   for (const auto& shown : extent->shown) run.files.shown.push_back(shown.name);
+}
+
+Result<> preview(const PreviewRequest& request) {
+  const Submission submission{spell_out(request.options), request.script, TRY(working_directory())};
+  DryRun run{TRY(decode_plan(request.plan)), submission.origin(), submission.first_task()};
+  plan_view(run, submission, request.command, TRY(load_config(request.config_path)));
+  for (const auto& finding : run.remarks.findings) {
+    if (finding.kind == "unstaged") say(finding.message);
+  }
+  return {};
 }
 
 }  // namespace stagehand::cli

@@ -2,12 +2,17 @@
 #pragma once
 
 #include "cli/plan/report.hpp"
+#include "cli/plan/request.hpp"
 #include "config/config.hpp"
+#include "store/task_request.hpp"
 
 namespace stagehand::cli {
 
-// Fills in the run's files and remarks. `script` is the path of the job's script, if it has one.
-void plan_view(DryRun& run, const std::string& script, int64_t nodes, const Config& config,
-               const Environment& environment);
+// Fills in the run's files and remarks. `command` runs the job's script, if it has one.
+void plan_view(DryRun& run, const Submission& submission, const Strings& command,
+               const Config& config);
+
+// For sbatch: says so if the job would work in the real directory.
+Result<> preview(const PreviewRequest& request);
 
 }  // namespace stagehand::cli

@@ -158,7 +158,7 @@ class Agent {
         lowers[order->words[i]] = anchors.at(order->words[i + 1]);
     }
     if (request_.cannot_mount) job.workspace.context.layout.environments.clear();
-    return stage_view(job, {}, lowers);
+    return stage_environments(job, lowers);
   }
 
   static Strings split_names(const std::string& encoded) {

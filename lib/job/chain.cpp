@@ -17,6 +17,9 @@ namespace {
 // Its length counts the jobs that were submitted with a save.
 constexpr const char* kHandovers = "handovers";
 
+// A script that has submitted its successor may need a moment more to end.
+constexpr auto kTimeToEnd = 5s;
+
 std::string mark_of(const Workspace& workspace) {
   return return_mark(workspace.context.origin, workspace.directory().path());
 }
@@ -26,10 +29,8 @@ uint64_t handovers(const Workspace& workspace) {
 }
 
 // The jobs that are still at it. If Slurm does not answer, only the mark is known.
-Strings returning_jobs(const Environment& environment) {
+Strings returning_jobs(const Environment& environment, bool is_marked) {
   const std::string parent = environment.get(variable::kParent);
-  const std::string mark = environment.get(variable::kParentMark);
-  const bool is_marked = !mark.empty() && fresh_info_of(mark, Links::keep);
   const bool is_singleton = holds(lower(environment.get("SLURM_JOB_DEPENDENCY")), "singleton");
   if (!to_integer(parent) && !is_singleton) return {};
   const auto rows = ask_queue({"JobID", "StateCompact", "Name"},
@@ -73,14 +74,23 @@ void end_return(const Workspace& workspace) {
   if (handovers(workspace) > 0) unlink(mark_of(workspace).c_str());
 }
 
-void wait_for_predecessors(const Config& config, const Environment& environment,
-                           const std::atomic<bool>* stop) {
+void wait_for_predecessors(const Context& context, const Config& config,
+                           const Environment& environment, const std::atomic<bool>* stop) {
   const auto start = Clock::now();
-  for (bool is_first = true; stop == nullptr || !*stop; is_first = false) {
-    const Strings jobs = returning_jobs(environment);
+  const std::string mark = environment.get(variable::kParentMark);
+  // Under --stage, a parent that is still running would be company.
+  const auto& copied = context.plan.in_place;
+  const bool may_meet =
+      copied && (!copied->empty() || path_below(context.origin, parent_path(mark)));
+  auto last_marked = start;
+  for (bool has_said = false; stop == nullptr || !*stop;) {
+    const bool is_marked = !mark.empty() && fresh_info_of(mark, Links::keep);
+    if (is_marked) last_marked = Clock::now();
+    const bool may_be_ending = !is_marked && may_meet && Clock::now() - last_marked < kTimeToEnd;
+    const Strings jobs = returning_jobs(environment, is_marked || may_be_ending);
     if (jobs.empty()) return;
     const std::string limit = format_time(config.transfer.chain_wait);
-    if (is_first)
+    if (!may_be_ending && !std::exchange(has_said, true))
       say(text("job {} is still returning its results; waiting for it, for at most {}", jobs[0],
                limit));
     const auto waited = Clock::now() - start;

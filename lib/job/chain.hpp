@@ -17,7 +17,7 @@ void end_return(const Workspace& workspace);
 
 // Waits, for at most transfer.chain_wait, for the job that submitted this one, and under
 // --dependency=singleton for those of the same name.
-void wait_for_predecessors(const Config& config, const Environment& environment,
-                           const std::atomic<bool>* stop);
+void wait_for_predecessors(const Context& context, const Config& config,
+                           const Environment& environment, const std::atomic<bool>* stop);
 
 }  // namespace stagehand

@@ -3,6 +3,7 @@
 #include "job/messages.hpp"
 #include "job/own_scratch.hpp"
 #include "job/rescue.hpp"
+#include "job/view/company.hpp"
 #include "stage/manifest.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -140,8 +141,11 @@ Conclusion conclude(const Job& job) {
   const auto lock = job.workspace.lock();
   const auto standing = lock ? recall(job.workspace) : Failure(lock.error());
   if (!standing) return without_record(job, standing.error());
-  if (!may_have_results(standing->phase)) return {decide(standing->phase, {})};
-  return return_results(job, *standing);
+  const Conclusion conclusion = may_have_results(standing->phase)
+                                    ? return_results(job, *standing)
+                                    : Conclusion{decide(standing->phase, {})};
+  withdraw_claim(job.workspace);
+  return conclusion;
 }
 
 Fate conclude_by_rescue(const Job& job) {
@@ -158,6 +162,7 @@ Fate conclude_by_rescue(const Job& job) {
 
 Result<> release(const Workspace& workspace) {
   TRY(write_standing(workspace.directory(), {Phase::released}));
+  withdraw_claim(workspace);
   tell_of_format_2_files(workspace.context);
   if (!TRY(workspace.has_scratch())) return {};
   const bool is_own_name = workspace.context.layout.keeper == Keeper::user &&

@@ -202,14 +202,16 @@ class Starter {
     }
     if (context.asked && request_.owns) {
       const auto start = Clock::now();
-      wait_for_predecessors(config_, environment_, setting_.stop);
+      wait_for_predecessors(context, config_, environment_, setting_.stop);
       // What those have returned meanwhile is from before this job.
       context.started += std::chrono::nanoseconds(Clock::now() - start).count();
       if (request_.is_batch) drop_stale_resume_list(context);
     }
     has_staged_ = true;
+    Hints hints;
     if (plan_.has_view() && setting_.first == nullptr) {
-      const Strings found = TRY(choose_view(workspace, request_, directory_));
+      hints = hints_of(request_.arguments, environment_, directory_);
+      const Strings found = TRY(choose_view(workspace, request_, hints));
       if (plan_.environments)
         told_.set(variable::kEnvironments, Fields().add_all("path", found).encode());
     }
@@ -236,7 +238,9 @@ class Starter {
     if (setting_.fill) return setting_.fill(job, environment);
     if (!plan_.in_place)
       TRY(prepare_scratch(job, environment, command_as_input(context), mentions));
-    if (plan_.has_view()) TRY(stage_view(job, mentions.appended));
+    if (context.layout.is_in_place())
+      TRY(stage_directory(job, environment_, hints, mentions.appended));
+    if (plan_.has_view()) TRY(stage_environments(job));
     if (started_.leader) TRY(started_.leader->stage_others(workspace, mentions.paths));
     if (context.nodes) TRY(stage_own_inputs(job, environment));
     if (setting_.stop != nullptr && *setting_.stop)

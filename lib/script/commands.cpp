@@ -122,8 +122,13 @@ class Parser {
 
   void add_word(std::string word) {
     if (word.empty() || (words_.empty() && obey_keyword(word))) return;
-    if (word == "[[") rest_.remove_prefix(std::min(rest_.find("]]"), rest_.size()));
     words_.push_back(std::move(word));
+    // The test is one word, since its signs are not the shell's.
+    if (words_.back() == "[[") {
+      const std::string_view test = rest_.substr(0, rest_.find("]]"));
+      rest_.remove_prefix(test.size());
+      if (!trim(test).empty()) words_.emplace_back(trim(test));
+    }
     if (words_[0] == "function" && words_.size() == 2) return begin_function();
     if (words_[0] == "case" && words_.size() == 3) {
       words_.clear();
@@ -236,6 +241,20 @@ class Parser {
 }  // namespace
 
 size_t shell_unit_length(std::string_view rest) { return unit_length(rest, 0); }
+
+Strings substitutions_in(std::string_view word) {
+  Strings scripts;
+  for (bool quoted = false; !word.empty();) {
+    const size_t opener = word.starts_with("$(") ? 2 : word[0] == '`' ? 1 : 0;
+    const bool is_unit = opener > 0 || word[0] == '\\' || (word[0] == '\'' && !quoted);
+    const size_t length = is_unit ? shell_unit_length(word) : 1;
+    if (opener > 0 && length > opener)
+      scripts.emplace_back(word.substr(opener, length - opener - 1));
+    quoted = quoted != (word[0] == '"');
+    word.remove_prefix(length);
+  }
+  return scripts;
+}
 
 std::string plain_script(std::string_view script) {
   std::string plain(without_byte_order_mark(script));

@@ -30,6 +30,9 @@ std::vector<ShellCommand> shell_commands_and_redirections(std::string_view scrip
 // The length of what starts the text: a quotation, "$(...)", "${...}", "(...)", or one character.
 size_t shell_unit_length(std::string_view rest);
 
+// The scripts in the "$(...)" and backquotes of a word as typed.
+Strings substitutions_in(std::string_view word);
+
 // Without a byte-order mark or carriage returns.
 std::string plain_script(std::string_view script);
 

@@ -1,16 +1,157 @@
 #include "script/hints.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
-#include "script/commands.hpp"
+#include "script/expansion.hpp"
+#include "script/launchers.hpp"
+#include "script/python_environment.hpp"
+#include "script/walker.hpp"
+#include "sys/dir.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
+namespace {
 
-bool shares_directory(std::string_view command) {
-  static const Strings names =
-      split("snakemake nextflow cromwell miniwdl toil toil-cwl-runner makeflow cylc flock", " ");
-  return has(names, base_name(command));
+// Each talks to other jobs, or to other checkouts, through files.
+bool is_sharer(std::string_view program) {
+  static const Strings names = split(
+      "git git-lfs git-annex datalad dvc snakemake nextflow cromwell miniwdl toil toil-cwl-runner "
+      "makeflow cylc flock",
+      " ");
+  return has(names, base_name(program));
+}
+
+bool polls_queue(const Strings& words, const Environment& variables) {
+  const std::string_view name = base_name(words[0]);
+  if (name == "squeue" || name == "qstat") return true;
+  // Many scripts only print their own job's record.
+  const bool asks_about_job = name == "sacct" || (name == "scontrol" && has(words, "job"));
+  return asks_about_job && !holds(join(words, " "), variables.find("SLURM_JOB_ID").value_or("\n"));
+}
+
+bool makes_environment(const Strings& words) {
+  const std::string_view name = base_name(words[0]);
+  const bool is_conda = role_of(name) == Role::conda;
+  return name == "virtualenv" || (is_conda && (has(words, "create") || has(words, "remove"))) ||
+         ((name == "uv" || (role_of(name) == Role::python && has(words, "-m"))) &&
+          (has(words, "venv") || has(words, "virtualenv")));
+}
+
+void add_glob(std::set<std::string>& globs, const std::string& word, const Environment& variables) {
+  std::string path = normal_path(full_path(word.substr(word.find('=') + 1), variables));
+  if (word.starts_with('-') && !holds(word, "=")) return;
+  if (base_name(path).find_first_not_of(kUntold) == std::string::npos) return;
+  if (!is_told(parent_path(path))) path = std::string(base_name(path));
+  std::ranges::replace(path, *kUntold, '*');
+  if (path != "*") globs.insert(std::move(path));
+}
+
+bool glob_matches(const std::string& glob, const std::string& path) {
+  if (fnmatch(std::string(base_name(glob)).c_str(), std::string(base_name(path)).c_str(),
+              FNM_PERIOD) != 0)
+    return false;
+  const std::string directory(parent_path(glob));
+  const std::string wanted(parent_path(path));
+  return !glob.starts_with('/') || fnmatch(directory.c_str(), wanted.c_str(), FNM_PATHNAME) == 0 ||
+         resolved_path(directory) == wanted;
+}
+
+class HintFinder final : public Walker {
+ public:
+  Hints hints() && {
+    // The script may run its Python in a way that could not be followed.
+    on_environment(active_environment(last_variables()));
+    return std::move(hints_);
+  }
+
+ private:
+  // A .bashrc defines functions that most jobs never call.
+  static bool is_in_profile(const Shell& shell) {
+    const std::string file = shell.variables.get("BASH_SOURCE");
+    return shell.certainty == Certainty::possible && file != shell.variables.get("0") &&
+           holds(file, "/.");
+  }
+
+  void on_typed(const ShellCommand& command, const Shell& shell) override {
+    Strings words = command.words;
+    for (const auto& redirection : command.redirections) words.push_back(redirection.target);
+    for (const auto& word : words) {
+      for (const auto& script : substitutions_in(word)) {
+        Shell subshell = shell;
+        read_nested(script, subshell);
+      }
+    }
+    for (const auto& word : expand_words(words, shell.variables)) {
+      if (base_name(word) != "*") add_glob(hints_.named, word, shell.variables);
+    }
+  }
+
+  void on_command(const Strings& words, const Shell& shell) override {
+    if (is_in_profile(shell)) return;
+    const std::string_view name = base_name(words[0]);
+    // These run a command that is among their words.
+    const bool is_wrapper = role_of(name) == Role::foreign || role_of(name) == Role::python ||
+                            has({"xargs", "parallel", "watch", "find"}, name);
+    for (const auto& word : is_wrapper ? words : Strings{words[0]}) {
+      if (is_sharer(word)) hints_.company = text("runs {}", base_name(word));
+    }
+    if (polls_queue(words, shell.variables)) hints_.company = text("polls the queue with {}", name);
+
+    Strings replaced(words.begin() + 1, words.end());
+    if (name == "mv" && !replaced.empty() && !has(words, "-t") && !has(words, "-T"))
+      replaced.pop_back();
+    if (!has({"mv", "rm", "rmdir"}, name) && !makes_environment(words)) return;
+    if (name == "uv") replaced.emplace_back(".venv");
+    for (const auto& word : replaced) {
+      add_glob(hints_.replaced, word, shell.variables);
+      if (role_of(name) == Role::conda) add_glob(hints_.replaced, join_path(kUntold, word), {});
+    }
+  }
+
+  void on_environment(const std::string& prefix) override {
+    if (prefix.starts_with('/') && is_told(prefix) && is_python_environment(prefix))
+      add_once(hints_.environments, prefix);
+  }
+
+  void on_python(const std::string& /*prefix*/, const Strings& words, const Environment& variables,
+                 Certainty /*certainty*/) override {
+    const auto program = std::find_if(words.begin() + 1, words.end(), [&](const std::string& word) {
+      return files::is_file(full_path(word, variables));
+    });
+    const std::string source =
+        program == words.end() ? join(words, " ") : script_in(full_path(*program, variables));
+    for (const char* driver : {"squeue", "submitit", "dask_jobqueue"}) {
+      if (holds(source, driver))
+        hints_.company = text("runs a Python program that uses {}", driver);
+    }
+  }
+
+  void on_installation() override { hints_.installs = true; }
+
+  Hints hints_;
+};
+
+}  // namespace
+
+bool Hints::names(const std::string& path) const {
+  return std::ranges::any_of(named, [&](const auto& glob) { return glob_matches(glob, path); });
+}
+
+bool Hints::replaces(const std::string& path) const {
+  for (std::string above = path; above.size() > 1; above = std::string(parent_path(above))) {
+    for (const auto& glob : replaced) {
+      if ((glob.starts_with('/') || above == path) && glob_matches(glob, above)) return true;
+    }
+  }
+  return false;
+}
+
+Hints hints_of(const Strings& command, Environment variables, const std::string& directory) {
+  HintFinder finder;
+  finder.walk(command, std::move(variables), directory);
+  return std::move(finder).hints();
 }
 
 }  // namespace stagehand

@@ -1,17 +1,26 @@
-// What a job does that bears on staging, as far as its command and scripts show.
+// What a job's command and scripts suggest that it does. These are guesses: they may choose speed,
+// a message or the real directory, and never what a file holds.
 #pragma once
 
-#include "sys/strings.hpp"
+#include <set>
+
+#include "sys/environment.hpp"
 
 namespace stagehand {
 
-struct Habits {
+struct Hints {
   Strings environments;   // the prefixes of the Python environments that it runs programs from
-  std::string sharer;     // a program that works with other jobs through the directory
+  std::string company;    // how it works with others through the directory, such as "runs git"
   bool installs = false;  // packages
+  // Globs. One that is not absolute is a last name, in a directory that cannot be told.
+  std::set<std::string> named;
+  std::set<std::string> replaced;  // it removes, moves or rebuilds them
+
+  // Both take a real path. To replace a directory is to replace all that is in it.
+  [[nodiscard]] bool names(const std::string& path) const;
+  [[nodiscard]] bool replaces(const std::string& path) const;
 };
 
-// Whether it is a workflow driver, or takes a lock: both talk to other jobs through files.
-bool shares_directory(std::string_view command);
+Hints hints_of(const Strings& command, Environment variables, const std::string& directory);
 
 }  // namespace stagehand

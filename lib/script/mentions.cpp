@@ -24,6 +24,7 @@ class Reader {
     for (const auto& command : shell_commands_and_redirections(script)) {
       Strings words = command.words;
       is_conditional_ = command.conditional;
+      if (!words.empty() && words[0] == "[[") continue;
       if (words == Strings{"("}) subshells_.push_back(directory_);
       if (words == Strings{")"} && !subshells_.empty()) {
         directory_ = subshells_.back();
@@ -92,12 +93,10 @@ class Reader {
 
  private:
   void read_substitutions(std::string_view word, int depth) {
-    for (size_t at = 0; depth < kDeepest && (at = word.find("$(", at)) != std::string_view::npos;) {
-      const size_t length = shell_unit_length(word.substr(at));
+    for (const auto& script : depth < kDeepest ? substitutions_in(word) : Strings{}) {
       const auto before = directory_;
-      if (length > 3) read(word.substr(at + 2, length - 3), depth + 1);
+      read(script, depth + 1);
       directory_ = before;
-      at += length;
     }
   }
 

@@ -102,6 +102,23 @@ struct TaskRequest {
   }
 };
 
+// What sbatch knows of a job with --stage.
+struct PreviewRequest {
+  std::string plan;
+  std::string config_path;
+  std::string script;  // its path, if it is a file
+  Strings options;     // sbatch's own
+  Strings command;
+
+  static void members(auto& self, auto each) {
+    each("plan", self.plan);
+    each("config", self.config_path);
+    each("script", self.script);
+    each("option", self.options);
+    each("argument", self.command);
+  }
+};
+
 // How the task goes on.
 struct TaskReply {
   int64_t exit_code = 0;  // if it is not 0, the command does not run

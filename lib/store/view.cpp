@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "sys/dir.hpp"
+#include "sys/identity.hpp"
 #include "sys/mounts.hpp"
 #include "sys/path.hpp"
 
@@ -36,8 +37,13 @@ Result<Dir> open_coverable(const std::string& path) {
     return fail("{} cannot be replaced", path);
   const Dir parent = TRY(Dir::open(std::string(parent_path(path))));
   Dir directory = TRY(open_own(parent, name));
-  if (faccessat(parent.fd(), ".", W_OK | X_OK, 0) != 0)
-    return fail("you cannot write in {}, which holds {}", parent.path(), name);
+  if (faccessat(parent.fd(), ".", W_OK | X_OK, 0) == 0) return directory;
+  // The user can still replace all that is in it. But a site may have locked files in a home.
+  if (faccessat(directory.fd(), ".", W_OK, 0) != 0) return cannot("write in", path);
+  const FileInfo home =
+      info_of(account_of(geteuid()).value_or(Account{}).home).value_or(FileInfo{});
+  if (home.same_file(TRY(info_of(directory.fd(), path))))
+    return fail("{} is your home directory", path);
   return directory;
 }
 

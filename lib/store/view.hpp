@@ -31,7 +31,7 @@ inline Result<> from_field(const std::string& field, Cover& cover) {
 inline constexpr size_t kMostShown = 1000;
 inline constexpr size_t kMostCovers = 32;
 
-// Fails unless the user could put another directory in its place anyway.
+// Fails unless the user owns the directory, and could replace it or all that is in it anyway.
 Result<> check_coverable(const std::string& path);
 // Whether this process can mount at all.
 Result<> check_mounting();

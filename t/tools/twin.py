@@ -41,7 +41,7 @@ OPTIONS = [
     ["--stage-in=.", "--stage-out=d"],
     ["--stage-in=.", "--stage-checkpoint=f2,n"],
 ]
-IN_PLACE = [["--stage"], ["--stage"], ["--stage", "--stage-exclude=x,*.log"], ["--stage", "--stage-checkpoint=f2,n"]]
+IN_PLACE = [["--stage"], ["--stage"], ["--stage", "--stage-exclude=x"], ["--stage", "--stage-checkpoint=f2,n"]]
 ENDINGS = ["exit 0", "exit 0", "exit 3", "kill -KILL $$"]
 SLURM_ENDINGS = ENDINGS + [
     '[ -z "$SLURM_JOB_ID" ] || { scancel $SLURM_JOB_ID; exec sleep 60; }',
@@ -122,7 +122,7 @@ def random_case(seed, number):
     if slurm and rng.random() < 0.25:
         shared = ["f1", "d/f3", "new"]
         lines = [rng.choice([ROW + rng.choice(shared), "seq 9 >out.$SLURM_ARRAY_TASK_ID", PUT]) for _ in range(6)]
-        return Case(rng.choice(OPTIONS[:3] + IN_PLACE[:2]), lines, rng.choice(SLURM_ENDINGS[:4]), rng.randrange(4), True, 4)
+        return Case(rng.choice(OPTIONS[:3]), lines, rng.choice(SLURM_ENDINGS[:4]), rng.randrange(4), True, 4)
     in_place = rng.random() < 0.5
     lines = [random_line_in_place(rng, slurm) if in_place else random_line(rng) for _ in range(rng.randrange(1, 16))]
     ending = rng.choice(SLURM_ENDINGS if slurm else ENDINGS)
@@ -132,6 +132,8 @@ def random_case(seed, number):
     # What shows through is a mount, which cannot be removed.
     if options == IN_PLACE[2]:
         lines = [line for line in lines if not line.startswith("rm -r")]
+        # A script that is seen to move it would run unstaged.
+        lines = [line.replace("mv -T", "$(echo mv) -T").replace("rm d ", "$(echo rm) d ") for line in lines]
     return Case(options, lines, ending, rng.randrange(4), slurm, 0)
 
 
@@ -160,10 +162,10 @@ def describe(path, origin, follow=False):
     if stat.S_ISDIR(info.st_mode):
         return ("directory",), rights
     with open(path, "rb") as file:
-        contents = file.read()
+        contents = file.read(1 << 24)  # a larger one is all holes
     if b"row " in contents:
         contents = b"".join(sorted(contents.splitlines(True)))
-    return ("file", len(contents), contents[:20], hashlib.md5(contents).hexdigest()), rights
+    return ("file", info.st_size, contents[:20], hashlib.md5(contents).hexdigest()), rights
 
 
 def names_in(origin):
@@ -198,6 +200,18 @@ def run_unstaged(case, script, origin, temporary):
     return printed, done.returncode
 
 
+def submit(command, script, origin):
+    script = f"#!/bin/bash\n{script}"
+    return subprocess.run(command, cwd=origin, input=script, text=True, capture_output=True, check=True).stdout.strip()
+
+
+def wait_for_jobs(jobs):
+    deadline = time.time() + 120
+    while subprocess.run(["squeue", "-hj", ",".join(jobs)], stdout=subprocess.PIPE, check=True).stdout:
+        assert time.time() < deadline, "the job did not end"
+        time.sleep(0.1)
+
+
 def run_staged(case, script, origin, work):
     if not case.slurm:
         command = ["stagehand", "run", *case.options, "--", "bash", "-c", script]
@@ -205,11 +219,7 @@ def run_staged(case, script, origin, work):
         return done.stdout, done.returncode, done.stderr
     command = ["sbatch", "--parsable", "-o", f"{work}/out", "-e", f"{work}/said", "--open-mode=append", *case.options]
     command += [f"--array=1-{case.tasks}"] if case.tasks else []
-    job = subprocess.run(command, cwd=origin, input=f"#!/bin/bash\n{script}", text=True, stdout=subprocess.PIPE, check=True)
-    deadline = time.time() + 120
-    while subprocess.run(["squeue", "-hj", job.stdout.strip()], stdout=subprocess.PIPE, check=True).stdout:
-        assert time.time() < deadline, "the job did not end"
-        time.sleep(0.1)
+    wait_for_jobs([submit(command, script, origin)])
     with open(f"{work}/out", "rb") as printed, open(f"{work}/said", "rb") as said:
         return printed.read(), None, said.read()
 

@@ -39,7 +39,7 @@ TEST(commands_in_branches_and_functions_are_conditional) {
   EXPECT_EQ(outline("case $x in a|b) c;; (d) e\nesac\nf"), "?c; ?e; f");
   EXPECT_EQ(outline("f() { a; }\nfunction g {\nb\n}\nfunction h() { c; }; d"), "?a; ?b; ?c; d");
   EXPECT_EQ(outline("a && b ||\n c\nd; [[ -f x && (y) ]] && { e; f; }; g"),
-            "a; b; ?c; d; [[ ]]; ?e; ?f; g");
+            "a; b; ?c; d; [[ -f x && (y) ]]; ?e; ?f; g");
   EXPECT_EQ(outline("for i in 1; do (a); done"), "for i in 1; (; a; )");
 }
 

@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "gpu/software/software.hpp"
-#include "script/hints.hpp"
 #include "sys/clock.hpp"
 #include "sys/environment.hpp"
 
@@ -13,7 +12,6 @@ namespace stagehand {
 // Of a command that starts in the directory. With no command, of the variables alone.
 Software survey_command(const Strings& command, Environment variables,
                         const std::string& directory);
-Habits habits_of(const Strings& command, Environment variables, const std::string& directory);
 // Of a program, library, script, conda environment, venv or image. For an image, the arguments are
 // the command.
 Software survey_path(const std::string& path, Environment variables, const std::string& directory,

@@ -24,6 +24,20 @@ Result<std::string> filled(const std::string& typed, const Environment& environm
   return unescape_pattern(TRY(fill_placeholders(typed, environment)));
 }
 
+bool shares_directory_with_array(const Context& context, const Environment& environment) {
+  if (to_integer(environment.get("SLURM_ARRAY_TASK_COUNT")).value_or(0) < 2 &&
+      !environment.find("PBS_ARRAY_INDEX"))
+    return false;
+  Environment sibling = environment;
+  for (const char* name :
+       {"SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "SLURM_JOB_ID", "SLURM_JOBID"}) {
+    if (environment.find(name)) sibling.set(name, environment.get(name) + "1");
+  }
+  const std::string typed = context.plan.in_place.value_or("");
+  return normal_path(filled(typed, environment).value_or("")) ==
+         normal_path(filled(typed, sibling).value_or(""));
+}
+
 Result<> check_place(const std::string& path, const Situation& job) {
   // Programs of all kinds, in other jobs too, keep their state in there.
   for (const auto& home :
@@ -42,26 +56,45 @@ Result<> check_place(const std::string& path, const Situation& job) {
 
 }  // namespace
 
-Result<> check_directory(const std::string& path, const Situation& job) {
+Result<> check_directory(const Context& context, const Situation& job) {
+  const std::string& path = context.origin;
   if (job.nodes > 1) return fail("it has {} nodes, which could not share one copy", job.nodes);
-  if (!job.habits.sharer.empty())
-    return fail("it runs {}, which works with other jobs through the directory", job.habits.sharer);
+  if (shares_directory_with_array(context, job.environment))
+    return fail("the tasks of its array all work in {}; give each its own, as in --stage=run%a",
+                path);
   TRY(check_place(path, job));
   if (access(path.c_str(), W_OK) != 0) return cannot("write in", path);
+  if (!job.hints.company.empty())
+    return fail("its script {}, so others may work in {} too", job.hints.company, path);
+  if (job.hints.replaces(path)) return fail("its script moves or removes {}", path);
+  for (const auto& log : context.slurm_files) {
+    if (path_below(path, log) && job.hints.names(log))
+      return fail("its script names {}, which Slurm writes in the real directory", base_name(log));
+  }
+  return {};
+}
+
+// A mount point cannot be removed or renamed.
+Result<> check_passthroughs(const Context& context, const CopyExtent& extent, const Hints& hints) {
+  for (const auto& shown : extent.shown) {
+    if (hints.replaces(join_path(context.origin, shown.name)))
+      return fail("its script moves or removes {}, which would not be in the copy", shown.name);
+  }
   return {};
 }
 
 Result<> check_environment(const std::string& prefix, const Context& context,
                            const Situation& job) {
   if (!is_python_environment(prefix)) return fail("it is not a conda environment or a venv");
-  if (job.nodes > 1 && job.habits.installs)
+  if (job.nodes > 1 && job.hints.installs)
     return fail("the job installs packages, which its other nodes would not see");
+  if (job.hints.replaces(prefix)) return fail("the script removes or rebuilds it");
   if (path_below(prefix, context.origin)) return fail("the job works inside it");
   return check_place(prefix, job);
 }
 
 Result<Strings> environments_of(const Context& context, const Environment& environment,
-                                const Habits& habits) {
+                                const Hints& hints) {
   if (!context.plan.environments) return Strings{};
   if (const auto found = environment.find(variable::kEnvironments))
     return TRY(Fields::decode(*found, "a list")).all("path");
@@ -73,7 +106,7 @@ Result<Strings> environments_of(const Context& context, const Environment& envir
     named.push_back(known.empty() ? path : known);
   }
   Strings all;
-  for (const auto& path : named.empty() ? habits.environments : named)
+  for (const auto& path : named.empty() ? hints.environments : named)
     add_once(all, resolved_path(path));
   std::ranges::sort(all);
   return all;

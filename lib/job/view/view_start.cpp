@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gpu/software/survey.hpp"
+#include "job/view/company.hpp"
 #include "job/view/faithfulness.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/cache.hpp"
@@ -55,28 +55,27 @@ std::string staying(const std::vector<Shown>& shown) {
               shown.size() > most_named ? text(" and {} more", shown.size() - most_named) : "");
 }
 
-Result<> stage_directory(const Job& job, const Strings& appended) {
+Result<> remove_copy(const Workspace& workspace) {
+  best_effort(workspace.directory().remove_file(kLedgerName));
+  const std::string copy = workspace.scratch();
+  return remove_tree(TRY(Dir::open(std::string(parent_path(copy)))), std::string(base_name(copy)));
+}
+
+Result<> copy_origin(const Job& job, const Environment& environment, const Hints& hints,
+                     const Strings& appended) {
   const auto start = Clock::now();
-  Workspace& workspace = job.workspace;
-  Context& context = workspace.context;
-  TRY(Dir::make(join_path(context.layout.scratch, context.layout.temporary), 0700));
-  const auto remove_copy = [&]() -> Result<> {
-    best_effort(workspace.directory().remove_file(kLedgerName));
-    const std::string copy = workspace.scratch();
-    return remove_tree(TRY(Dir::open(std::string(parent_path(copy)))),
-                       std::string(base_name(copy)));
-  };
-  TRY(remove_copy());  // of a step that was cancelled meanwhile
-  const auto mirrored = make_mirror(job, appended);
-  if (!mirrored) {
-    say("the job runs unstaged: " + mirrored.error().message);
-    TRY(remove_copy());
-    give_up_copy(context);
-    return {};
-  }
-  if (context.restarts > 0) best_effort(publish_resume_list(workspace));
-  say(text("staged {} of {} in place in {:.1f} s{}", describe(mirrored->copied), context.origin,
-           seconds_since(start), staying(mirrored->shown)));
+  const Context& context = job.context();
+  const std::string copy = job.workspace.scratch();
+  const Company company = TRY(Company::claim_origin(job.workspace, environment));
+  CopyExtent extent =
+      TRY(extent_of(context, copy, job.config.stage, job.threads({{context.origin, copy}})));
+  TRY(company.check_claims(extent.claims));
+  TRY(check_passthroughs(context, extent, hints));
+  const std::string not_copied = staying(extent.shown);
+  const Totals copied = TRY(make_mirror(job, std::move(extent), appended));
+  if (context.restarts > 0) best_effort(publish_resume_list(job.workspace));
+  say(text("staged {} of {} in place in {:.1f} s{}", describe(copied), context.origin,
+           seconds_since(start), not_copied));
   return {};
 }
 
@@ -100,8 +99,7 @@ Result<> stage_environment(const Job& job, const std::string& prefix, const std:
 
 }  // namespace
 
-Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
-                            const std::string& directory) {
+Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, const Hints& hints) {
   Context& context = workspace.context;
   const Environment& environment = request.environment;
   // The job's other nodes come to the same conclusions.
@@ -110,13 +108,12 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
                              to_integer(environment.get("SLURM_NODEID")).value_or(0) == 0))
       say(message);
   };
-  const Habits habits = habits_of(request.arguments, environment, directory);
-  Situation job{environment, habits, nodes_of(request), {workspace.store()}};
+  Situation job{environment, hints, nodes_of(request), {workspace.store()}};
   if (context.layout.keeper == Keeper::user)
     job.own_directories.push_back(temporary_root(environment.get("TMPDIR")));
   const Result<> mounting = request.cannot_mount ? fail("{}", *request.cannot_mount) : Result<>{};
 
-  Strings prefixes = TRY(environments_of(context, environment, habits));
+  Strings prefixes = TRY(environments_of(context, environment, hints));
   if (context.plan.environments && prefixes.empty())
     tell(
         "no Python environment is staged, since none was found in the job's command; name it with "
@@ -131,7 +128,7 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
   if (!context.plan.in_place) return prefixes;
   if (job.nodes == 1) context.origin = TRY(directory_to_copy(context, environment));
   if (const auto faithful =
-          check_directory(context.origin, job).and_then([&] { return Result<>(mounting); });
+          check_directory(context, job).and_then([&] { return Result<>(mounting); });
       !faithful) {
     tell("the job runs unstaged: " + faithful.error().message);
     give_up_copy(context);
@@ -142,11 +139,22 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
   return prefixes;
 }
 
-Result<> stage_view(const Job& job, const Strings& appended,
-                    std::map<std::string, std::string> lowers) {
+Result<> stage_directory(const Job& job, const Environment& environment, const Hints& hints,
+                         const Strings& appended) {
   Context& context = job.workspace.context;
+  TRY(remove_copy(job.workspace));  // of a step that was cancelled meanwhile
+  if (const auto copied = copy_origin(job, environment, hints, appended); !copied) {
+    say("the job runs unstaged: " + copied.error().message);
+    withdraw_claim(job.workspace);
+    TRY(remove_copy(job.workspace));
+    give_up_copy(context);
+  }
+  TRY(Dir::make(join_path(context.layout.scratch, context.layout.temporary), 0700));
+  return {};
+}
 
-  if (context.layout.is_in_place()) TRY(stage_directory(job, appended));
+Result<> stage_environments(const Job& job, std::map<std::string, std::string> lowers) {
+  Context& context = job.workspace.context;
   for (const auto& prefix : std::exchange(context.layout.environments, {})) {
     if (const auto staged = stage_environment(job, prefix, lowers[prefix]); !staged)
       say(unstaged_environment(prefix, staged.error()));

@@ -4,20 +4,21 @@
 #include <map>
 
 #include "job/view/overlays.hpp"
+#include "script/hints.hpp"
 #include "stage/transfer.hpp"
 #include "store/task_request.hpp"
 
 namespace stagehand {
 
 // Before there is a scratch: enters in the context what can be staged, and says why the rest
-// cannot. `directory` is where the command starts. Gives the environments that the job uses.
-Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request,
-                            const std::string& directory);
+// cannot. Gives the environments that the job uses.
+Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, const Hints& hints);
 
-// Makes the copies, and says so. What cannot be copied after all is taken out of the context.
-// `lowers` are cached copies of environments that the node has been sent.
-Result<> stage_view(const Job& job, const Strings& appended,
-                    std::map<std::string, std::string> lowers = {});
+// These make the copies, and say so. What cannot be copied after all is taken out of the context.
+Result<> stage_directory(const Job& job, const Environment& environment, const Hints& hints,
+                         const Strings& appended);
+// This comes last, and saves the context. `lowers` are cached copies that the node has been sent.
+Result<> stage_environments(const Job& job, std::map<std::string, std::string> lowers = {});
 
 struct View {
   std::vector<Cover> covers;

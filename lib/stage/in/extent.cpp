@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 
 #include "copy/pool.hpp"
@@ -16,16 +15,7 @@ namespace stagehand {
 namespace {
 
 constexpr size_t kShare = 128;
-// With more of its directories past the budget, a directory is data, and shows through whole.
-constexpr int kMostLeftOut = 8;
-
-struct Candidate {
-  std::string name;
-  FileInfo info;
-  std::vector<Entry> entries{};
-  bool fits = true;
-  Totals totals{};
-};
+constexpr size_t kMostEntriesNamed = 3;
 
 class Measurer {
  public:
@@ -33,148 +23,155 @@ class Measurer {
       : context_(context), copy_(copy), budget_(budget), pool_(threads) {}
 
   Result<CopyExtent> run() {
-    excludes_ = TRY(Excludes::compile(context_.plan.excludes, context_.environment));
+    for (const auto& pattern : context_.plan.excludes)
+      excludes_.emplace(pattern, TRY(Excludes::compile({pattern}, context_.environment)));
     top_ = TRY(fresh_info_of(context_.origin));
-    for (std::vector<Candidate> level{{"", top_}}; !level.empty();) {
-      read_names(level);
-      examine(level);
-      std::ranges::stable_sort(level, {}, [](const Candidate& one) { return one.totals.weight(); });
-      for (auto& candidate : std::exchange(level, {})) {
-        if (candidate.fits && spend(candidate.totals)) {
-          take(candidate, level);
-        } else if (candidate.name.empty()) {
-          TRY(Dir::open(context_.origin).and_then([](const Dir& top) {
-            return top.open_file(".", O_RDONLY);
-          }));
-          return fail(
-              "the files at the top of {} are more than the site lets --stage copy ({} files, {}); "
-              "move the large ones into a directory, or name them in --stage-exclude",
-              context_.origin, budget_.max_files, format_size(budget_.max_size));
-        } else {
-          extent_.shown.push_back({candidate.name, true});
-          ++left_out_[std::string(parent_path(candidate.name))];
-        }
-      }
-    }
-    for (const auto& [name, count] : left_out_) {
-      if (count > kMostLeftOut && !name.empty()) show_whole(name);
+    read_directory("", top_);
+    pool_.finish();
+    TRY(Result<>(obstacle_));
+    TRY(check_limits());
+    for (const auto& pattern : context_.plan.excludes) {
+      if (!has(matched_, pattern))
+        return fail("--stage-exclude names {}, which is not an existing directory",
+                    excerpt(pattern));
     }
     if (extent_.shown.size() > kMostShown)
-      return fail("more than {} names in {} would have to stay on the file server", kMostShown,
-                  context_.origin);
+      return fail("--stage-exclude names more than {} directories", kMostShown);
+    std::ranges::sort(extent_.listing.folders, {}, &Folder::source);
     std::ranges::sort(extent_.shown, {}, &Shown::name);
     return std::move(extent_);
   }
 
  private:
-  // A huge directory is not read to its end, nor are all of many large ones.
-  void read_names(std::vector<Candidate>& level) {
-    const uint64_t most = budget_.max_files - spent_.files + kMostShown;
-    std::atomic<uint64_t> read = 0;
-    for (auto& candidate : level) {
-      pool_.submit([&] {
-        const auto directory = read < 8 * most
-                                   ? Dir::open(join_path(context_.origin, candidate.name))
-                                   : fail("enough");
-        candidate.fits =
-            directory && directory->for_each([&](const char* name, const auto& /*is_directory*/) {
-              if (!is_our_temporary(name) && name != resume_list_name(context_))
-                candidate.entries.push_back({name, {}});
-              return candidate.entries.size() <= most;
-            });
-        read += candidate.entries.size();
+  // The name at the top that a name is counted under.
+  static std::string entry_of(const std::string& name, const FileInfo& info) {
+    return name.substr(0, name.find('/')) + (holds(name, "/") || info.is_directory() ? "/" : "");
+  }
+
+  // A huge directory is not read to its end.
+  [[nodiscard]] bool is_settled() const {
+    return !obstacle_ || spent_.files > budget_.max_files + kMostShown;
+  }
+
+  void read_directory(const std::string& name, const FileInfo& info) {
+    Strings names;
+    const std::string path = join_path(context_.origin, name);
+    const std::string entry = entry_of(name, info);
+    const auto visit = [&](const char* inner, const auto& /*is_directory*/) {
+      const std::lock_guard lock(mutex_);
+      if (std::string_view(inner).starts_with(kClaimPrefix))
+        extent_.claims.push_back(join_path(path, inner));
+      if (is_our_temporary(inner) || inner == resume_list_name(context_)) return true;
+      names.emplace_back(inner);
+      ++spent_.files;
+      ++entries_[entry].files;
+      return !is_settled();
+    };
+    const auto read = Dir::open(path).and_then([&](const Dir& one) { return one.for_each(visit); });
+    const std::lock_guard lock(mutex_);
+    if (!read && obstacle_) obstacle_ = read;
+    Folder& folder =
+        extent_.listing.folders.emplace_back(Folder{path, join_path(copy_, name), info});
+    for (size_t first = 0; first < names.size() && !is_settled(); first += kShare) {
+      const auto share = std::span(names).subspan(first, std::min(kShare, names.size() - first));
+      pool_.submit([this, &folder, name, some = Strings(share.begin(), share.end())] {
+        const auto examined = examine(folder, name, some);
+        const std::lock_guard guard(mutex_);
+        if (!examined && obstacle_) obstacle_ = examined;
       });
     }
-    pool_.finish();
-    std::ranges::stable_sort(level, {}, [](const Candidate& one) { return one.entries.size(); });
-    for (uint64_t sum = 0; auto& candidate : level) {
-      if ((sum += candidate.entries.size()) > most) candidate.fits = false;
-      if (!candidate.fits) candidate.entries.clear();
-    }
   }
 
-  void examine(std::vector<Candidate>& level) {
-    std::mutex mutex;
-    for (auto& candidate : level) {
-      for (size_t first = 0; first < candidate.entries.size(); first += kShare) {
-        pool_.submit([&, first] {
-          const auto directory = Dir::open(join_path(context_.origin, candidate.name));
-          for (auto& entry :
-               std::span(candidate.entries)
-                   .subspan(first, std::min(kShare, candidate.entries.size() - first))) {
-            const auto info = directory ? directory->info(entry.name) : Failure(directory.error());
-            entry.info = info.value_or(FileInfo{});
-            const bool is_copied =
-                info && !stays_real(join_path(candidate.name, entry.name), *info);
-            const std::lock_guard lock(mutex);
-            if (is_copied) candidate.totals.add(*info);
-            if (!info && info.error().code != ENOENT) candidate.fits = false;
-          }
-        });
-      }
-    }
-    pool_.finish();
-  }
-
-  // A copy would be the user's own, and could not stand for a socket or another's directory.
-  [[nodiscard]] bool stays_real(const std::string& name, const FileInfo& info) const {
-    if (info.is_link()) return false;
-    const std::string path = join_path(context_.origin, name);
-    if (excludes_.match(name) || excludes_.match(path) || has(context_.slurm_files, path) ||
-        has(context_.layout.environments, path))
-      return true;
-    if (info.is_directory())
-      return base_name(name) == ".git" || info.owner != user_ || info.device != top_.device ||
-             (info.mode & 0500U) != 0500;
-    if (!info.is_regular()) return true;
-    if (info.owner == user_) return (info.mode & S_IRUSR) == 0;
-    return access(path.c_str(), R_OK) != 0 || access(path.c_str(), W_OK) == 0;
-  }
-
-  bool spend(const Totals& more) {
-    if (spent_.files + more.files > static_cast<uint64_t>(budget_.max_files) ||
-        spent_.bytes + more.bytes > budget_.max_size)
-      return false;
-    spent_ += more;
-    return true;
-  }
-
-  void take(Candidate& candidate, std::vector<Candidate>& next) {
-    Folder folder{join_path(context_.origin, candidate.name), join_path(copy_, candidate.name),
-                  candidate.info};
-    for (auto& entry : candidate.entries) {
-      if (entry.info.mode == 0) continue;  // it has gone
-      std::string name = join_path(candidate.name, entry.name);
-      if (stays_real(name, entry.info)) {
-        extent_.shown.push_back({std::move(name), entry.info.is_directory()});
-      } else if (entry.info.is_directory()) {
-        next.push_back({std::move(name), entry.info});
+  Result<> examine(Folder& folder, const std::string& holder, const Strings& names) {
+    const Dir directory = TRY(Dir::open(folder.source));
+    for (const auto& own : names) {
+      const auto info = TRY(if_present(directory.info(own)));
+      if (!info) continue;
+      const std::string name = join_path(holder, own);
+      const bool is_shown = TRY(stays_real(name, *info));
+      const std::lock_guard lock(mutex_);
+      if (is_settled()) break;
+      if (is_shown) {
+        extent_.shown.push_back({name, info->is_directory()});
+        --spent_.files;
+      } else if (info->is_directory()) {
+        pool_.submit([this, name, inner = *info] { read_directory(name, inner); });
       } else {
-        folder.entries.push_back(std::move(entry));
+        folder.entries.push_back({own, *info});
+        spent_.bytes += info->is_regular() ? info->size : 0;
+        entries_[entry_of(name, *info)].bytes += info->is_regular() ? info->size : 0;
       }
     }
-    extent_.listing.folders.push_back(std::move(folder));
+    return {};
   }
 
-  void show_whole(const std::string& name) {
+  // Gives whether the real file is mounted in the copy.
+  Result<bool> stays_real(const std::string& name, const FileInfo& info) {
     const std::string path = join_path(context_.origin, name);
-    if (std::erase_if(extent_.listing.folders, [&](const Folder& folder) {
-          return path_below(path, folder.source).has_value();
-        }) == 0)
-      return;
-    std::erase_if(extent_.shown,
-                  [&](const Shown& shown) { return path_below(name, shown.name).has_value(); });
-    extent_.shown.push_back({name, true});
+    if (base_name(name) == ".git") return fail("it would have to copy the git repository {}", path);
+    bool is_excluded = false;
+    for (const auto& [pattern, exclude] : excludes_) {
+      if (!exclude.match(name) && !exclude.match(path)) continue;
+      // A link is copied as it is, and leads to the real directory if that lies elsewhere.
+      if (!is_directory(path) ||
+          (info.is_link() && path_below(context_.origin, resolved_path(path))))
+        return fail("--stage-exclude names {}, which is not a directory", path);
+      is_excluded = true;
+      const std::lock_guard lock(mutex_);
+      add_once(matched_, pattern);
+    }
+    if (info.is_link()) return false;
+    if (is_excluded || has(context_.slurm_files, path) || has(context_.layout.environments, path))
+      return true;
+    TRY(check_copyable(path, info));
+    return false;
+  }
+
+  // A copy is the user's own, on one file system.
+  [[nodiscard]] Result<> check_copyable(const std::string& path, const FileInfo& info) const {
+    if (!info.is_directory() && !info.is_regular())
+      return fail("{} is a socket, FIFO or device", path);
+    const char* remedy = info.is_directory() ? "; name it in --stage-exclude" : "";
+    if (info.is_directory() && info.device != top_.device)
+      return fail("{} is on another file system{}", path, remedy);
+    if (info.owner != user_ && (info.is_directory() || access(path.c_str(), W_OK) == 0))
+      return fail("{} belongs to someone else{}", path, remedy);
+    const mode_t needed = info.is_directory() ? 0500 : 0400;
+    if (info.owner == user_ ? (info.mode & needed) != needed : access(path.c_str(), R_OK) != 0)
+      return fail("you cannot read {}{}", path, remedy);
+    return {};
+  }
+
+  [[nodiscard]] Result<> check_limits() const {
+    const bool has_too_many = std::cmp_greater(spent_.files, budget_.max_files);
+    if (!has_too_many && spent_.bytes <= budget_.max_size) return {};
+    std::multimap<uint64_t, std::string, std::greater<>> by_size;
+    for (const auto& [entry, totals] : entries_)
+      by_size.emplace(has_too_many ? totals.files : totals.bytes, entry == "/" ? "./" : entry);
+    Strings largest;
+    for (const auto& [size, entry] : by_size) {
+      if (size == 0 || largest.size() == kMostEntriesNamed) break;
+      largest.push_back(text("{} ({}{})", entry, is_settled() ? "at least " : "",
+                             has_too_many ? count_of(size, "file") : format_size(size)));
+    }
+    return fail(
+        "{} has more than the site lets --stage copy ({} files, {}), most of it in {}; name large "
+        "directories in --stage-exclude, move large files out, or choose the inputs with "
+        "--stage-in",
+        context_.origin, budget_.max_files, format_size(budget_.max_size), join(largest, ", "));
   }
 
   const Context& context_;
   const std::string& copy_;
   const StageBudget& budget_;
   uid_t user_ = geteuid();
-  Excludes excludes_;
+  std::map<std::string, Excludes> excludes_;  // by pattern
   FileInfo top_;
+  std::mutex mutex_;  // for all that follows
+  Result<> obstacle_;
+  Strings matched_;  // patterns
   Totals spent_;
-  std::map<std::string, int> left_out_;  // by the directory that holds them
+  std::map<std::string, Totals> entries_;
   CopyExtent extent_;
   Pool pool_;
 };

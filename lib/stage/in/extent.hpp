@@ -1,4 +1,4 @@
-// How much of a directory --stage copies, and what shows through instead. Nothing here writes.
+// What --stage copies of a directory: all of it, or none. Nothing here writes.
 #pragma once
 
 #include "config/config.hpp"
@@ -7,13 +7,17 @@
 
 namespace stagehand {
 
+// The start of the name of a file by which a job tells others that it has a copy of a directory.
+inline constexpr std::string_view kClaimPrefix = ".stagehand-tmp-copy-";
+
 struct CopyExtent {
   Listing listing;
-  std::vector<Shown> shown;
+  std::vector<Shown> shown;  // Slurm's output files, staged environments and excluded directories
+  Strings claims;            // the paths of those that lie anywhere in it
 };
 
-// `context` gives the directory, and what is to stay real. Those nearest the top are copied first,
-// and the smaller before the larger. It fails if the top itself is past the budget.
+// `context` gives the directory, and what is to stay real. A failure says why no copy could stand
+// for the directory.
 Result<CopyExtent> extent_of(const Context& context, const std::string& copy,
                              const StageBudget& budget, int threads);
 

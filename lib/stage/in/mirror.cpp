@@ -7,7 +7,6 @@
 #include "stage/canary.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/checkpoint/resume.hpp"
-#include "stage/in/extent.hpp"
 #include "stage/in/recorder.hpp"
 #include "stage/ledger.hpp"
 #include "stage/room.hpp"
@@ -170,13 +169,11 @@ class Refresher {
 
 }  // namespace
 
-Result<Mirrored> make_mirror(const Job& job, const Strings& appended) {
+Result<Totals> make_mirror(const Job& job, CopyExtent extent, const Strings& appended) {
   const Workspace& workspace = job.workspace;
   const std::string& origin = job.context().origin;
   const std::string copy = TRY(Dir::make(workspace.scratch(), 0700)).path();
   TRY(make_canary(workspace));
-  CopyExtent extent =
-      TRY(extent_of(job.context(), copy, job.config.stage, job.threads({{origin, copy}})));
   TRY(make_stand_ins(workspace, extent.shown));
   const Totals copied = TRY(fetch(job, std::move(extent.listing),
                                   {.safety = Safety::direct, .update_directories = true}));
@@ -186,7 +183,7 @@ Result<Mirrored> make_mirror(const Job& job, const Strings& appended) {
       baselines.add({key_of(name), key_of(join_path(origin, name))});
   }
   TRY(baselines.flush());
-  return Mirrored{copied, std::move(extent.shown)};
+  return copied;
 }
 
 Result<> refresh_mirror(const Job& job, const Strings& names) { return Refresher(job).run(names); }

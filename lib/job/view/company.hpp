@@ -1,0 +1,34 @@
+// Whether other jobs work in a directory, so that a private copy of it would give wrong results.
+//
+// Slurm knows where each job starts, but not what it has copied. So a job that takes a copy leaves
+// a claim, a file at the top of the real directory, until its results have returned.
+#pragma once
+
+#include "slurm/slurm_command.hpp"
+#include "stage/workspace.hpp"
+
+namespace stagehand {
+
+// The user's jobs, as Slurm listed them at one moment.
+class Company {
+ public:
+  // Makes the run's claim before it looks, so that of two jobs at least one sees the other.
+  // Fails if the job is not alone in its origin, or if that cannot be told.
+  static Result<Company> claim_origin(const Workspace& workspace, const Environment& environment);
+
+  // Fails if one of these claims is another live job's. Removes those that are left over.
+  [[nodiscard]] Result<> check_claims(const Strings& paths) const;
+
+ private:
+  Company(const Workspace& workspace, const Environment& environment);
+  [[nodiscard]] Result<> check_queue() const;
+
+  const Workspace* workspace_;
+  std::optional<std::string> cluster_;  // set in a job of Slurm's
+  std::vector<QueueRow> jobs_;
+};
+
+// It does nothing for a run that has no copy.
+void withdraw_claim(const Workspace& workspace);
+
+}  // namespace stagehand
