@@ -12,8 +12,8 @@ random_file() { head -c "$2" /dev/urandom | write_file "$1"; }
 
 test_expect_success 'each node gets the inputs with their modes, times, groups, ACLs, links and holes' '
 	new_workdir && make_files in/{f,closed/g} && random_file in/big 3M &&
-	as_user sh -ec "cd in; ln -s big link; truncate -s 5M holes; chgrp lab f; setfacl -m u:bob:r f; setfacl -dm u:bob:r .; chmod 555 closed" &&
-	write_script ~alice/describe <<<"find in -printf \"%p %y %m %g %T@ %l\\n\" | sort; getfacl in in/f; cksum in/{big,holes}; stat -c %b in/holes" &&
+	as_user sh -ec "cd in; ln -s big link; ln big hard; touch caf\$(printf '\''\351 e\314\201'\'') $(printf %0200d 0); mkdir -m 2750 lab; chgrp lab lab; chmod g+s lab; setfacl -dm u:bob:r ..; truncate -s 5M holes; chgrp lab f; setfacl -m u:bob:r f; setfacl -dm u:bob:r .; chmod 555 closed" &&
+	write_script ~alice/describe <<<"find in -printf \"%p %y %m %g %n %T@ %l\\n\" | sort; getfacl . in in/f in/big; cksum in/{big,holes}; stat -c %b in/holes" &&
 	run_script -w n1,n2 $EACH --stage-in=in <<<"srun sh -c \"~/describe >\\\$SLURMD_NODENAME\"" &&
 	job_ended COMPLETED 0:0 && has_line "^in/closed d 555" n2 && has_line "^user:bob:r" n2 && has_line "^0$" n2 && test_cmp n1 n2
 '
@@ -77,6 +77,13 @@ test_expect_success 'where the broadcast fails, nodes read for themselves, and s
 	new_workdir && random_file in 1M && instead sbcast <<<"echo broken >&2; exit 1" &&
 	run_script -N3 $EACH --stage-in=in <<<"srun sh -c \"cksum <in\" | uniq -c >seen" && job_ended COMPLETED 0:0 &&
 	has_line "warning: .*read them for themselves: .*broken" "$OUT" && has_line "^ *3 $(cksum <in)$" seen
+'
+
+test_expect_success 'a node that is sent only a part of the inputs reads them all for itself' '
+	new_workdir && random_file in 3M && make_files z/last &&
+	instead sbcast <<<"truncate -s 2M \"\$3\"; exec /usr/bin/sbcast \"\$@\"" &&
+	run_script -w n1,n2 $EACH --stage-in=in,z <<<"srun sh -c \"cat in z/last | cksum\" | uniq -c >seen" && job_ended COMPLETED 0:0 &&
+	has_line "warning: .*read them for themselves" "$OUT" && has_line "^ *2 $(cat in z/last | cksum)$" seen
 '
 
 test_expect_success 'where no step can be started, nodes read for themselves, but a script that works in scratch does not start' '

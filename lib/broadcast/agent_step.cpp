@@ -7,6 +7,7 @@
 #include <map>
 
 #include "slurm/slurm_command.hpp"
+#include "stage/room.hpp"
 #include "store/task_request.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
@@ -149,8 +150,8 @@ Result<> AgentStep::broadcast(const std::string& file, uint64_t bytes) {
   return tell({.verb = Verb::piece, .landed = bytes});
 }
 
-Result<> AgentStep::send(const AgentRequest& request, const Anchors& anchors,
-                         const std::function<Result<>(ParcelWriter&)>& pack) {
+Result<> AgentStep::send(AgentRequest request, const Parcel& parcel) {
+  request.words.push_back(std::to_string(room_for(parcel.tree)));
   TRY(tell(request));
   std::string small;
   Fd spool;
@@ -162,20 +163,18 @@ Result<> AgentStep::send(const AgentRequest& request, const Anchors& anchors,
     spool = Fd();
     return broadcast(spool_, std::exchange(spooled, 0));
   };
-  ParcelWriter parcel(
-      [&](std::string_view bytes) -> Result<> {
-        if (!spool && small.size() + bytes.size() <= kLongestText) {
-          small += bytes;
-          return {};
-        }
-        if (!spool) spool = TRY(open_file(spool_, O_WRONLY | O_CREAT | O_TRUNC, 0600));
-        spooled += small.size() + bytes.size();
-        TRY(write_all(spool.get(), std::exchange(small, ""), spool_));
-        TRY(write_all(spool.get(), bytes, spool_));
-        return spooled >= kLargestPiece ? flush() : Result<>{};
-      },
-      anchors);
-  auto sent = pack(parcel).and_then(flush);
+  const auto sink = [&](std::string_view bytes) -> Result<> {
+    if (!spool && small.size() + bytes.size() <= kLongestText) {
+      small += bytes;
+      return {};
+    }
+    if (!spool) spool = TRY(open_file(spool_, O_WRONLY | O_CREAT | O_TRUNC, 0600));
+    spooled += small.size() + bytes.size();
+    TRY(write_all(spool.get(), std::exchange(small, ""), spool_));
+    TRY(write_all(spool.get(), bytes, spool_));
+    return spooled >= kLargestPiece ? flush() : Result<>{};
+  };
+  auto sent = pack_parcel(parcel, sink).and_then(flush);
   unlink(spool_.c_str());
   return sent;
 }

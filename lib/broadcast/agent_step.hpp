@@ -33,9 +33,8 @@ class AgentStep {
   Result<std::vector<AgentReply>> ask(const AgentRequest& request);
   // The same, and it fails if any of them does.
   Result<> tell(const AgentRequest& request);
-  // Announces a parcel with `request`, and sends what `pack` writes.
-  Result<> send(const AgentRequest& request, const Anchors& anchors,
-                const std::function<Result<>(ParcelWriter&)>& pack);
+  // Announces the parcel with `request`, to whose words the bytes that it takes are added.
+  Result<> send(AgentRequest request, const Parcel& parcel);
 
  private:
   struct Srun {

@@ -1,6 +1,9 @@
 #include "broadcast/inputs.hpp"
 
+#include "copy/rights.hpp"
+#include "plan/placeholders.hpp"
 #include "stage/baselines.hpp"
+#include "stage/selection.hpp"
 #include "sys/replace_file.hpp"
 
 namespace stagehand {
@@ -9,8 +12,18 @@ namespace {
 
 constexpr size_t kLongestRecord = 1ULL << 32U;
 
-Result<> pack_record(const Dir& directory, const char* name, ParcelWriter& parcel) {
-  return parcel.add_text(TRY(if_present(directory.read(name, kLongestRecord))).value_or(""));
+constexpr size_t kRecordsInParcel = 3;
+
+Result<std::string> record_at(const std::string& path) {
+  return TRY(if_present(read_file(path, kLongestRecord))).value_or("");
+}
+
+Result<Unpacked> unpack_whole(const ParcelSource& source, const std::string& top,
+                              const Anchors& anchors) {
+  Unpacked unpacked = TRY(unpack_parcel(source, top, anchors));
+  if (unpacked.records.size() != kRecordsInParcel)
+    return fail("the first node runs another stagehand");
+  return unpacked;
 }
 
 }  // namespace
@@ -26,43 +39,53 @@ Anchors anchors_of(const Workspace& workspace) {
   return anchors;
 }
 
-uint64_t room_for(const Tree& tree) {
-  uint64_t bytes = 0;
-  for (const auto& [name, info] : tree) bytes += info.sparse ? 0 : info.size;
-  return bytes;
-}
-
-Result<> pack_inputs(const Workspace& workspace, const Tree& tree, ParcelWriter& parcel) {
+Result<Parcel> parcel_of_inputs(const Workspace& workspace) {
+  const Context& context = workspace.context;
+  Strings patterns;
+  for (const auto& pattern : context.plan.checkpoints) {
+    if (is_per_node(pattern)) patterns.push_back("./" + pattern);
+  }
+  const Excludes own_checkpoints = TRY(Excludes::compile(patterns, context.environment));
+  const auto choose = [&](const Found& found) {
+    const std::string name = found.destination.substr(1);
+    return own_checkpoints.match(name) || context.layout.is_sites(name) ? Choice::leave
+                                                                        : Choice::take;
+  };
+  Parcel parcel{{},
+                list_routes({{workspace.scratch(), "/"}}, choose, 1, Access::force),
+                anchors_of(workspace)};
   for (const char* name : {"manifest", "baselines", kLedgerName})
-    TRY(pack_record(workspace.directory(), name, parcel));
-  return parcel.add_tree(workspace.scratch(), tree);
+    parcel.records.push_back(TRY(record_at(workspace.directory().path_of(name))));
+  return parcel;
 }
 
-Result<> unpack_staged(const Job& job, ParcelReader& parcel) {
-  const Dir& work = job.workspace.directory();
+Result<> unpack_staged(const Workspace& workspace, const ParcelSource& source) {
+  const std::string scratch = workspace.scratch();
+  const Unpacked unpacked = TRY(unpack_whole(source, scratch, anchors_of(workspace)));
+  if (workspace.context.layout.starts_inside) copy_default_acl(workspace.context.origin, scratch);
+  const Dir& work = workspace.directory();
   Manifest manifest(work);
-  manifest.add_all(TRY(parcel.next_text()));
-  for (const char* name : {"baselines", kLedgerName})
-    TRY(replace_file(work, name, TRY(parcel.next_text()), 0600, Durability::cached));
+  manifest.add_all(unpacked.records[0]);
+  TRY(replace_file(work, "baselines", unpacked.records[1], 0600, Durability::cached));
+  TRY(replace_file(work, kLedgerName, unpacked.records[2], 0600, Durability::cached));
   Baselines baselines(work);
   TRY(baselines.load());
-  TRY(parcel.unpack_tree(
-      job.workspace.scratch(), [&](const std::string& name, const FileInfo& info) {
-        manifest.add(info.is_directory() ? fact::staged_directory(name) : fact::staged(name, info));
-        if (auto baseline = baselines.latest(name); baseline && baseline->inode != 0) {
-          baseline->inode = info.inode;
-          baselines.add(*baseline);
-        }
-      }));
+  for (const auto& name : unpacked.names) {
+    const FileInfo info = TRY(info_of(join_path(scratch, name), Links::keep));
+    manifest.add(info.is_directory() ? fact::staged_directory(name) : fact::staged(name, info));
+    if (auto baseline = baselines.latest(name); baseline && baseline->inode != 0) {
+      baseline->inode = info.inode;
+      baselines.add(*baseline);
+    }
+  }
   TRY(baselines.flush());
   return manifest.flush();
 }
 
-Result<> pack_version(const CacheVersion& version, const Tree& tree, ParcelWriter& parcel) {
-  TRY(pack_record(TRY(Dir::open(std::string(parent_path(version.path)))), kLabelName, parcel));
-  TRY(parcel.add_text(version.source()));
-  TRY(pack_record(TRY(Dir::open(version.path)), "manifest", parcel));
-  return parcel.add_tree(version.tree(), tree);
+Result<Parcel> parcel_of_version(const CacheVersion& version) {
+  const std::string label = TRY(record_at(join_path(parent_path(version.path), kLabelName)));
+  const std::string manifest = TRY(record_at(join_path(version.path, "manifest")));
+  return Parcel{{label, version.source(), manifest}, list_routes({{version.tree(), "/"}}, {}, 1)};
 }
 
 Result<bool> use_version(const Workspace& workspace, const std::string& key,
@@ -78,16 +101,14 @@ Result<bool> use_version(const Workspace& workspace, const std::string& key,
 }
 
 Result<> unpack_version(const Workspace& workspace, const std::string& key, const std::string& id,
-                        ParcelReader& parcel) {
+                        const ParcelSource& source) {
   const CacheShelf shelf = TRY(CacheShelf::open(workspace, key));
-  const std::string label = TRY(parcel.next_text());
-  best_effort(shelf.set_label(label));
   const auto added =
       TRY(shelf.add([&](const std::string& tree, Manifest& manifest) -> Result<std::string> {
-        std::string source = TRY(parcel.next_text());
-        manifest.add_all(TRY(parcel.next_text()));
-        TRY(parcel.unpack_tree(tree, [](const std::string&, const FileInfo&) {}));
-        return source;
+        const Strings records = TRY(unpack_whole(source, tree, {})).records;
+        best_effort(shelf.set_label(records[0]));
+        manifest.add_all(records[2]);
+        return records[1];
       }));
   TRY(added.first.set_id(id));
   return shelf.pin(added.first);

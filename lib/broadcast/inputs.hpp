@@ -11,17 +11,14 @@ std::string anchor_of(const CacheVersion& version);
 // The scratch, and the cached inputs that the run uses.
 Anchors anchors_of(const Workspace& workspace);
 
-// What a tree takes on another node's disk.
-uint64_t room_for(const Tree& tree);
+// All of scratch but this node's own checkpoints, with what is known of its sources.
+Result<Parcel> parcel_of_inputs(const Workspace& workspace);
+Result<> unpack_staged(const Workspace& workspace, const ParcelSource& source);
 
-// All of scratch, with what is known of its sources.
-Result<> pack_inputs(const Workspace& workspace, const Tree& tree, ParcelWriter& parcel);
-Result<> unpack_staged(const Job& job, ParcelReader& parcel);
-
-Result<> pack_version(const CacheVersion& version, const Tree& tree, ParcelWriter& parcel);
+Result<Parcel> parcel_of_version(const CacheVersion& version);
 // Gives whether the node has that state of the entry. If so, the run uses it.
 Result<bool> use_version(const Workspace& workspace, const std::string& key, const std::string& id);
 Result<> unpack_version(const Workspace& workspace, const std::string& key, const std::string& id,
-                        ParcelReader& parcel);
+                        const ParcelSource& source);
 
 }  // namespace stagehand

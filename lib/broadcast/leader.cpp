@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "broadcast/inputs.hpp"
-#include "plan/placeholders.hpp"
 #include "stage/out/delivery.hpp"
-#include "stage/selection.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
@@ -68,26 +66,14 @@ Result<> Leader::send_version(const Workspace& workspace, AgentStep& step,
   std::optional<AgentStep> some;
   if (lacking.size() < replies.size())
     some.emplace(TRY(call(workspace, components, {Verb::visit})));
-  const Tree tree = TRY(list_tree(version.tree()));
   return (some ? *some : step)
-      .send({Verb::version, {version.key, version.id(), std::to_string(room_for(tree))}}, {},
-            [&](ParcelWriter& parcel) { return pack_version(version, tree, parcel); });
+      .send({Verb::version, {version.key, version.id()}}, TRY(parcel_of_version(version)));
 }
 
 Result<> Leader::send_inputs(const Workspace& workspace, AgentStep& step) {
-  const Context& context = workspace.context;
   for (const auto& version : versions_in_use(workspace))
     TRY(send_version(workspace, step, version));
-  Strings patterns;
-  for (const auto& pattern : context.plan.checkpoints) {
-    if (is_per_node(pattern)) patterns.push_back("./" + pattern);
-  }
-  const Excludes own_checkpoints = TRY(Excludes::compile(patterns, context.environment));
-  const Tree tree = TRY(list_tree(workspace.scratch(), [&](const std::string& name) {
-    return own_checkpoints.match(name) || context.layout.is_sites(name);
-  }));
-  return step.send({Verb::inputs, {std::to_string(room_for(tree))}}, anchors_of(workspace),
-                   [&](ParcelWriter& parcel) { return pack_inputs(workspace, tree, parcel); });
+  return step.send({Verb::inputs}, TRY(parcel_of_inputs(workspace)));
 }
 
 Result<> Leader::stage_others(const Workspace& workspace, const Strings& mentioned) {

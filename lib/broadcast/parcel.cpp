@@ -1,212 +1,164 @@
 #include "broadcast/parcel.hpp"
 
-#include <endian.h>
-#include <sys/xattr.h>
-#include <unistd.h>
+#include <archive.h>
+#include <archive_entry.h>
 
-#include <algorithm>
-#include <cstring>
+#include <memory>
 
-#include "copy/attributes.hpp"
-#include "copy/checksum.hpp"
 #include "copy/file_copy.hpp"
+#include "sys/fields.hpp"
 #include "sys/path.hpp"
-#include "sys/record.hpp"
 
 namespace stagehand {
-
 namespace {
 
-constexpr const char* kAccess = "system.posix_acl_access";
-constexpr const char* kDefault = "system.posix_acl_default";
+using ArchiveHandle = std::unique_ptr<archive, decltype(&archive_free)>;
+using Member = std::unique_ptr<archive_entry, decltype(&archive_entry_free)>;
 
-struct ParcelItem {
-  std::string name;
-  uint16_t mode = 0;
-  int64_t modified = 0;
-  std::optional<std::string> target{};
-  std::optional<std::string> anchor{};  // to which the target is relative
-  std::optional<int64_t> group{};       // unless it is the job's own
-  std::optional<std::string> acl{};
-  std::optional<std::string> default_acl{};
+constexpr size_t kParcelBlock = 1U << 20U;
+// The names of the tree's members start with "/". The first record lists the anchors.
+constexpr std::string_view kRecordName = "record";
 
-  static void members(auto& self, auto each) {
-    each("n", self.name);
-    each("m", self.mode);
-    each("t", self.modified);
-    each("target", self.target);
-    each("anchor", self.anchor);
-    each("group", self.group);
-    each("acl", self.acl);
-    each("default_acl", self.default_acl);
+// libarchive calls even a full disk a warning.
+Result<> check(const ArchiveHandle& handle, la_ssize_t status) {
+  if (status >= ARCHIVE_OK) return {};
+  const char* cause = archive_error_string(handle.get());
+  return fail("{}", cause == nullptr ? "the files from another node are damaged" : cause);
+}
+
+la_ssize_t tell_libarchive(archive* caller, const Result<size_t>& count) {
+  if (!count) archive_set_error(caller, EIO, "%s", count.error().message.c_str());
+  return count ? static_cast<la_ssize_t>(*count) : -1;
+}
+
+Result<> pack_text(const ArchiveHandle& writer, const std::string& record) {
+  const Member member(archive_entry_new(), archive_entry_free);
+  archive_entry_set_pathname(member.get(), kRecordName.data());
+  archive_entry_set_filetype(member.get(), AE_IFREG);
+  archive_entry_set_size(member.get(), std::ssize(record));
+  TRY(check(writer, archive_write_header(writer.get(), member.get())));
+  return check(writer, archive_write_data(writer.get(), record.data(), record.size()));
+}
+
+Result<> pack_tree(const ArchiveHandle& writer, const Listing& tree) {
+  const ArchiveHandle disk(archive_read_disk_new(), archive_free);
+  archive_read_disk_set_behavior(disk.get(),
+                                 ARCHIVE_READDISK_NO_XATTR | ARCHIVE_READDISK_NO_FFLAGS);
+  std::vector<char> block(kParcelBlock);
+  std::map<uint64_t, std::string> first_names;  // by inode
+  const auto add = [&](const std::string& path, const std::string& name, const Fd& file,
+                       const FileInfo& info) -> Result<> {
+    const Member member(archive_entry_new(), archive_entry_free);
+    archive_entry_copy_sourcepath(member.get(), path.c_str());
+    archive_entry_copy_pathname(member.get(), name.c_str());
+    TRY(check(disk,
+              archive_read_disk_entry_from_file(disk.get(), member.get(), file.get(), nullptr)));
+    const bool is_repeat =
+        file && info.has_other_names && !first_names.emplace(info.inode, name).second;
+    if (is_repeat) archive_entry_copy_hardlink(member.get(), first_names[info.inode].c_str());
+    if (is_repeat) archive_entry_set_size(member.get(), 0);
+    TRY(check(writer, archive_write_header(writer.get(), member.get())));
+    for (uint64_t at = 0; file && !is_repeat && at < info.size; at += block.size()) {
+      const size_t count = TRY(read_at(file.get(), block, at, path));
+      TRY(check(writer, archive_write_data(writer.get(), block.data(), count)));
+    }
+    return {};
+  };
+  // Each directory comes before what is in it, or libarchive would not give it its ACL and time.
+  std::multimap<std::string_view, const Folder&> folders;
+  for (const auto& folder : tree.folders) folders.emplace(folder.destination, folder);
+  for (const auto& [destination, folder] : folders) {
+    const Dir directory = TRY(Dir::open(folder.source));
+    if (folder.info) TRY(add(folder.source, folder.destination, Fd(), *folder.info));
+    for (const auto& entry : folder.entries) {
+      const Fd file =
+          entry.info.is_link() ? Fd() : TRY(open_source(directory, entry, Access::force));
+      TRY(add(folder.source_of(entry), folder.destination_of(entry), file, entry.info));
+    }
   }
-};
-
-std::optional<std::string> attribute_of(const std::string& path, const char* name) {
-  std::string value(std::max<ssize_t>(lgetxattr(path.c_str(), name, nullptr, 0), 0), '\0');
-  return !value.empty() &&
-                 lgetxattr(path.c_str(), name, value.data(), value.size()) == std::ssize(value)
-             ? std::optional(value)
-             : std::nullopt;
+  return {};
 }
 
-void set_attribute(const std::string& path, const char* name,
-                   const std::optional<std::string>& value) {
-  if (value) lsetxattr(path.c_str(), name, value->data(), value->size(), 0);
-  if (!value) lremovexattr(path.c_str(), name);
-}
-
-// A new file has taken the group of the directory that it was made in. The group of the top is the
-// site's choice.
-Result<> set_rights(const std::string& path, const ParcelItem& item) {
-  if (!item.name.empty() && lchown(path.c_str(), -1, item.group.value_or(getegid())) != 0 &&
-      errno != EPERM)
-    return cannot("keep the group of", path);
-  set_attribute(path, kAccess, item.acl);
-  if (S_ISDIR(item.mode)) set_attribute(path, kDefault, item.default_acl);
+Result<> relink(archive_entry* member, const Fields& theirs, const Anchors& ours) {
+  const std::string target = archive_entry_symlink(member);
+  for (const auto& [anchor, directory] : theirs.in_order()) {
+    const auto below = path_below(directory, target);
+    if (below && !ours.contains(anchor)) return fail("this node lacks the cached input {}", target);
+    if (below) archive_entry_copy_symlink(member, join_path(ours.at(anchor), *below).c_str());
+  }
   return {};
 }
 
 }  // namespace
 
-Result<> ParcelWriter::put(std::string_view bytes) {
-  if (pending_.size() + bytes.size() < block_.size() / 2) {
-    pending_ += bytes;
-    return {};
-  }
-  TRY(sink_(pending_));
-  pending_.clear();
-  return sink_(bytes);
+Result<> pack_parcel(const Parcel& parcel, const ParcelSink& sink) {
+  TRY(parcel.tree.problems.result());
+  ParcelSink target = sink;
+  const ArchiveHandle writer(archive_write_new(), archive_free);
+  archive_write_set_format_pax(writer.get());
+  // Names are bytes, in any locale.
+  TRY(check(writer, archive_write_set_options(writer.get(), "hdrcharset=BINARY")));
+  archive_write_set_bytes_per_block(writer.get(), kParcelBlock);
+  archive_write_set_bytes_in_last_block(writer.get(), 1);
+  const auto write = [](archive* caller, void* to, const void* bytes, size_t length) {
+    const auto sent = (*static_cast<ParcelSink*>(to))({static_cast<const char*>(bytes), length});
+    return tell_libarchive(caller, sent.map([&] { return length; }));
+  };
+  TRY(check(writer, archive_write_open(writer.get(), &target, nullptr, write, nullptr)));
+  Fields anchors;
+  for (const auto& [name, directory] : parcel.anchors) anchors.add(name, directory);
+  const auto packed = pack_text(writer, anchors.encode()).and_then([&]() -> Result<> {
+    for (const auto& record : parcel.records) TRY(pack_text(writer, record));
+    return pack_tree(writer, parcel.tree);
+  });
+  // Otherwise libarchive would end the archive, and a part would pass for the whole.
+  if (!packed) archive_write_fail(writer.get());
+  return packed ? check(writer, archive_write_close(writer.get())) : packed;
 }
 
-Result<> ParcelWriter::put_numbers(uint64_t first, uint64_t second) {
-  const std::array<uint64_t, 2> numbers{htole64(first), htole64(second)};
-  return put({reinterpret_cast<const char*>(numbers.data()), sizeof numbers});
-}
-
-Result<> ParcelWriter::add_text(std::string_view bytes) {
-  TRY(put_numbers(0, bytes.size()));
-  return put(bytes);
-}
-
-Result<> ParcelWriter::add_tree(const std::string& top, const Tree& tree) {
-  for (const auto& [name, info] : tree) {
-    const std::string path = join_path(top, name);
-    TRY(add_item(name, path, info));
-    if (info.is_regular()) TRY(add_contents(path, info));
-  }
-  TRY(add_text(""));
-  return sink_(std::exchange(pending_, ""));
-}
-
-Result<> ParcelWriter::add_item(const std::string& name, const std::string& path,
-                                const FileInfo& info) {
-  ParcelItem item{name, info.mode, info.modified};
-  if (info.is_link()) {
-    const std::string target = TRY(read_link(path));
-    item.target = target;
-    for (const auto& [anchor, directory] : anchors_) {
-      if (const auto below = path_below(directory, target))
-        std::tie(item.anchor, item.target) = std::pair(anchor, std::string(*below));
+Result<Unpacked> unpack_parcel(const ParcelSource& source, const std::string& top,
+                               const Anchors& anchors) {
+  struct Input {
+    const ParcelSource& source;
+    std::vector<char> block = std::vector<char>(kParcelBlock);
+  } input{source};
+  const ArchiveHandle reader(archive_read_new(), archive_free);
+  const ArchiveHandle disk(archive_write_disk_new(), archive_free);
+  archive_read_support_format_tar(reader.get());
+  archive_write_disk_set_options(disk.get(), ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM |
+                                                 ARCHIVE_EXTRACT_ACL | ARCHIVE_EXTRACT_TIME);
+  const auto read = [](archive* caller, void* from, const void** bytes) {
+    Input& in = *static_cast<Input*>(from);
+    *bytes = in.block.data();
+    const auto count = in.source(in.block);
+    return tell_libarchive(
+        caller, count == 0U ? fail("the files from another node were cut short") : count);
+  };
+  TRY(check(reader, archive_read_open(reader.get(), &input, nullptr, read, nullptr)));
+  Unpacked unpacked;
+  std::optional<Fields> theirs;
+  archive_entry* member = nullptr;
+  for (int status = 0; (status = archive_read_next_header(reader.get(), &member)) != ARCHIVE_EOF;) {
+    TRY(check(reader, status));
+    if (archive_entry_pathname(member) == kRecordName) {
+      std::string record(archive_entry_size(member), '\0');
+      TRY(check(reader, archive_read_data(reader.get(), record.data(), record.size())));
+      if (theirs) unpacked.records.push_back(record);
+      if (!theirs) theirs = TRY(Fields::decode(record, "a parcel"));
+      continue;
     }
-  } else {
-    if (info.group != getegid()) item.group = info.group;
-    item.acl = attribute_of(path, kAccess);
-    if (info.is_directory()) item.default_acl = attribute_of(path, kDefault);
+    const std::string name = tidy_path(archive_entry_pathname(member)).substr(1);
+    archive_entry_copy_pathname(member, join_path(top, name).c_str());
+    if (const char* first = archive_entry_hardlink(member))
+      archive_entry_copy_hardlink(member, (top + first).c_str());
+    if (theirs && archive_entry_filetype(member) == AE_IFLNK) TRY(relink(member, *theirs, anchors));
+    // The group of the top is the site's choice.
+    if (name.empty()) archive_entry_set_gid(member, TRY(info_of(top)).group);
+    TRY(check(reader, archive_read_extract2(reader.get(), member, disk.get())));
+    unpacked.names.push_back(name);
   }
-  return add_text(encode_record(item));
-}
-
-// A block has its offset and length. One of no length ends the file.
-Result<> ParcelWriter::add_contents(const std::string& path, const FileInfo& info) {
-  const Fd source = TRY(open_source(TRY(Dir::open(std::string(parent_path(path)))),
-                                    {std::string(base_name(path)), info}, Access::force));
-  for (uint64_t at = 0; at < info.size; at += block_.size()) {
-    const auto bytes = std::span(block_).first(std::min<uint64_t>(block_.size(), info.size - at));
-    if (TRY(read_at(source.get(), bytes, at, path)) != bytes.size())
-      return fail("{} changed while it was sent", path);
-    if (info.sparse && is_zeros(bytes)) continue;
-    TRY(put_numbers(at, bytes.size()));
-    TRY(put({bytes.data(), bytes.size()}));
-  }
-  return put_numbers(info.size, 0);
-}
-
-Result<std::string_view> ParcelReader::take_some(size_t most) {
-  if (left_.empty()) left_ = {block_.data(), TRY(source_(block_))};
-  if (left_.empty()) return fail("the files from another node were cut short");
-  const std::string_view some = left_.substr(0, most);
-  left_.remove_prefix(some.size());
-  return some;
-}
-
-Result<std::string> ParcelReader::take(size_t count) {
-  std::string bytes;
-  while (bytes.size() < count) bytes += TRY(take_some(count - bytes.size()));
-  return bytes;
-}
-
-Result<std::pair<uint64_t, uint64_t>> ParcelReader::take_numbers() {
-  std::array<uint64_t, 2> numbers{};
-  memcpy(numbers.data(), TRY(take(sizeof numbers)).data(), sizeof numbers);
-  return std::pair(le64toh(numbers[0]), le64toh(numbers[1]));
-}
-
-Result<std::string> ParcelReader::next_text() { return take(TRY(take_numbers()).second); }
-
-Result<> ParcelReader::take_contents(const Fd& file, const std::string& path) {
-  for (uint64_t written = 0;;) {
-    auto [offset, length] = TRY(take_numbers());
-    if (length == 0) {
-      if (written != offset && ftruncate(file.get(), static_cast<off_t>(offset)) != 0)
-        return cannot("write", path);
-      return {};
-    }
-    if (offset != written) lseek(file.get(), static_cast<off_t>(offset), SEEK_SET);
-    written = offset + length;
-    while (length > 0) {
-      const std::string_view bytes = TRY(take_some(length));
-      TRY(write_all(file.get(), bytes, path));
-      length -= bytes.size();
-    }
-  }
-}
-
-Result<> ParcelReader::unpack_tree(
-    const std::string& top, const std::function<void(const std::string&, const FileInfo&)>& made) {
-  std::map<std::string, FileInfo, std::greater<>> directories;  // they get their modes last
-  for (std::string line; !(line = TRY(next_text())).empty();) {
-    const auto item = TRY(decode_record<ParcelItem>(line, "a file from another node"));
-    if (leaves_directory(item.name)) return fail("{} is not in scratch", item.name);
-    const std::string path = join_path(top, item.name);
-    const FileInfo info{.modified = item.modified, .mode = item.mode};
-    if (info.is_directory()) {
-      TRY(Dir::make(path, 0700));
-      TRY(set_rights(path, item));
-      chmod(path.c_str(), info.permissions() | S_IRWXU);
-      directories[path] = info;
-    } else if (info.is_link()) {
-      if (item.anchor && !anchors_.contains(*item.anchor))
-        return fail("this node lacks the cached input that {} leads to", item.name);
-      const std::string target = item.target.value_or("");
-      const Dir holder = TRY(Dir::open(std::string(parent_path(path))));
-      const std::string name(base_name(path));
-      TRY(holder.make_link(name, item.anchor ? join_path(anchors_[*item.anchor], target) : target));
-      keep_link_time(holder, name, info);
-    } else {
-      Fd file = TRY(open_file(path, O_WRONLY | O_CREAT | O_EXCL, info.permissions() | S_IWUSR));
-      TRY(take_contents(file, path));
-      TRY(set_rights(path, item));
-      TRY(keep_attributes(file.get(), path, info, 0));
-      TRY(file.close(path));
-    }
-    made(item.name, TRY(info_of(path, Links::keep)));
-  }
-  for (const auto& [path, info] : directories) {
-    const auto directory = open_file(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    if (directory) best_effort(keep_attributes(directory->get(), path, info, 0));
-  }
-  return {};
+  TRY(check(disk, archive_write_close(disk.get())));
+  return unpacked;
 }
 
 }  // namespace stagehand

@@ -34,15 +34,15 @@ class Agent {
   }
 
   void run() {
-    while (const auto order = next()) answer(obey(*order));
+    while (const auto asked = next()) answer(obey(*asked));
   }
 
  private:
   std::optional<AgentRequest> next() {
     if (unheeded_) return std::exchange(unheeded_, std::nullopt);
-    auto order = decode_record<AgentRequest>(read_line(STDIN_FILENO), "a request");
-    if (order && order->landed == 0) unlink(spool_.c_str());
-    return order ? std::optional(std::move(*order)) : std::nullopt;
+    auto asked = decode_record<AgentRequest>(read_line(STDIN_FILENO), "a request");
+    if (asked && asked->landed == 0) unlink(spool_.c_str());
+    return asked ? std::optional(std::move(*asked)) : std::nullopt;
   }
 
   void answer(const Result<>& outcome) {
@@ -63,16 +63,16 @@ class Agent {
     }
   }
 
-  Result<> obey(const AgentRequest& order) {
+  Result<> obey(const AgentRequest& asked) {
     const auto word = [&](size_t index) {
-      return index < order.words.size() ? order.words[index] : "";
+      return index < asked.words.size() ? asked.words[index] : "";
     };
     const auto number = [&](size_t index) {
       return static_cast<uint64_t>(to_integer(word(index)).value_or(0));
     };
-    if (order.verb == Verb::hello || order.verb == Verb::visit) {
+    if (asked.verb == Verb::hello || asked.verb == Verb::visit) {
       TRY(arrive(word(0)));
-      return order.verb == Verb::hello ? stage(order) : Result<>{};
+      return asked.verb == Verb::hello ? stage(asked) : Result<>{};
     }
     if (!workspace_)
       return fail("this node got a request before the job's first node had set it up");
@@ -80,14 +80,14 @@ class Agent {
                   .config = config_,
                   .in_background = true,
                   .room = staging_ != nullptr ? staging_->room : room_.get()};
-    switch (order.verb) {
+    switch (asked.verb) {
       case Verb::has:
         if (!TRY(use_version(job.workspace, word(0), word(1)))) answer_.words = {word(0)};
         return {};
       case Verb::version:
         TRY(need_room(job, job.workspace.store(), number(2), "the cached input takes"));
-        return receive(job, [&](ParcelReader& parcel) {
-          return unpack_version(job.workspace, word(0), word(1), parcel);
+        return receive([&](const ParcelSource& source) {
+          return unpack_version(job.workspace, word(0), word(1), source);
         });
       case Verb::inputs:
         return take_inputs(job, number(0));
@@ -95,7 +95,7 @@ class Agent {
         answer_.words = matched_results(job.workspace);
         return {};
       case Verb::conclude:
-        if (!order.words.empty()) best_effort(note_matched(job.workspace, order.words));
+        if (!asked.words.empty()) best_effort(note_matched(job.workspace, asked.words));
         return conclude_here(job);
       default:
         return {};
@@ -141,21 +141,21 @@ class Agent {
   Result<> fill(const Job& job, const Environment& environment) {
     staging_ = &job;
     answer({});
-    std::optional<AgentRequest> order;
-    while ((order = next()) && order->verb != Verb::commit) answer(obey(*order));
+    std::optional<AgentRequest> asked;
+    while ((asked = next()) && asked->verb != Verb::commit) answer(obey(*asked));
     staging_ = nullptr;
-    if (!order) return fail("the job's first node stopped staging");
+    if (!asked) return fail("the job's first node stopped staging");
     if (!has_inputs_ && !job.context().plan.in_place) {
       TRY(Dir::open(job.workspace.scratch()).and_then(remove_contents));
-      TRY(prepare_scratch(job, environment, {}, {.paths = split_names(order->text)}));
+      TRY(prepare_scratch(job, environment, {}, {.paths = split_names(asked->text)}));
     }
     TRY(stage_own_inputs(job, environment));
     const Anchors anchors = anchors_of(job.workspace);
     std::map<std::string, std::string> lowers;
-    for (size_t i = 0; i + 1 < order->words.size(); i += 2) {
-      job.workspace.context.layout.environments.push_back(order->words[i]);
-      if (anchors.contains(order->words[i + 1]))
-        lowers[order->words[i]] = anchors.at(order->words[i + 1]);
+    for (size_t i = 0; i + 1 < asked->words.size(); i += 2) {
+      job.workspace.context.layout.environments.push_back(asked->words[i]);
+      if (anchors.contains(asked->words[i + 1]))
+        lowers[asked->words[i]] = anchors.at(asked->words[i + 1]);
     }
     if (request_.cannot_mount) job.workspace.context.layout.environments.clear();
     return stage_environments(job, lowers);
@@ -168,35 +168,32 @@ class Agent {
   Result<> take_inputs(const Job& job, uint64_t bytes) {
     if (staging_ == nullptr) return {};
     TRY(need_room(job, job.workspace.scratch(), bytes, "the inputs take"));
-    TRY(receive(job, [&](ParcelReader& parcel) { return unpack_staged(job, parcel); }));
+    TRY(receive([&](const ParcelSource& source) { return unpack_staged(job.workspace, source); }));
     has_inputs_ = true;
     return {};
   }
 
   // Each piece is answered when it has been used up.
-  Result<> receive(const Job& job, const std::function<Result<>(ParcelReader&)>& unpack) {
+  Result<> receive(const std::function<Result<>(const ParcelSource&)>& unpack) {
     AgentRequest piece;
     Fd landed;
     uint64_t used = 0;
-    ParcelReader parcel(
-        [&](std::span<char> into) -> Result<size_t> {
-          while (used == piece.text.size() + piece.landed) {
-            answer({});
-            unheeded_ = next();
-            if (!unheeded_ || unheeded_->verb != Verb::piece) return 0;
-            piece = std::exchange(unheeded_, std::nullopt).value_or(AgentRequest{});
-            used = 0;
-            if (piece.landed > 0) landed = TRY(open_file(landing_, O_RDONLY));
-            if (piece.landed > 0 && TRY(info_of(landed.get(), landing_)).size != piece.landed)
-              return fail("sbcast copied only a part of {}", landing_);
-          }
-          const size_t count = piece.landed > 0 ? TRY(read_at(landed.get(), into, used, landing_))
-                                                : piece.text.copy(into.data(), into.size(), used);
-          used += count;
-          return count;
-        },
-        anchors_of(job.workspace));
-    return unpack(parcel);
+    return unpack([&](std::span<char> into) -> Result<size_t> {
+      while (used == piece.text.size() + piece.landed) {
+        answer({});
+        unheeded_ = next();
+        if (!unheeded_ || unheeded_->verb != Verb::piece) return 0;
+        piece = std::exchange(unheeded_, std::nullopt).value_or(AgentRequest{});
+        used = 0;
+        if (piece.landed > 0) landed = TRY(open_file(landing_, O_RDONLY));
+        if (piece.landed > 0 && TRY(info_of(landed.get(), landing_)).size != piece.landed)
+          return fail("sbcast copied only a part of {}", landing_);
+      }
+      const size_t count = piece.landed > 0 ? TRY(read_at(landed.get(), into, used, landing_))
+                                            : piece.text.copy(into.data(), into.size(), used);
+      used += count;
+      return count;
+    });
   }
 
   static Result<> conclude_here(const Job& job) {
