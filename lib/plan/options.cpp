@@ -172,8 +172,9 @@ const auto kOptions = std::to_array<Option>({
      "Return only these files, or none. Flags: required, pack, replace.", false, apply_out,
      out_values},
     {"stage-exclude", "GLOB,...",
-     "Leave these out, in both directions. With --stage, the job uses the real ones.", false,
-     apply_exclude, [](const Plan& plan) { return plan.excludes; }},
+     "Leave these out, in both directions. With --stage, name directories; the job uses the real "
+     "ones.",
+     false, apply_exclude, [](const Plan& plan) { return plan.excludes; }},
     {"stage-checkpoint", "GLOB,...",
      "Save these while the job runs and when it ends, and put them in scratch when it starts.",
      false, apply_checkpoint, [](const Plan& plan) { return plan.checkpoints; }},
