@@ -162,6 +162,9 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
   setenv(is_srun ? variable::kStepPlan : variable::kPlan, TRY(encode_plan(*first_part)).c_str(), 1);
   spank_job_control_setenv(handle, kControlPlan, encoded.c_str(), 1);
   if (is_srun && makes_a_job()) setenv(variable::kAlone, "1", 1);
+  // The new job inherits the variables of the caller's array, unless it is an array itself.
+  if (const char* array = getenv("SLURM_ARRAY_JOB_ID"); array != nullptr && makes_a_job())
+    setenv(variable::kParentArray, array, 1);
   if (!is_srun && plan.scratch) name_origin_at_fork();
   return {};
 }

@@ -33,7 +33,8 @@ bool is_sbatch() { return !command_line().empty() && base_name(command_line()[0]
 CommandLine split_own_line() {
   return split_command_line({command_line().begin(), command_line().end()}, [](const auto& word) {
     if (is_sbatch()) return is_regular_file(word) && file_head(word, 2) == "#!";
-    return is_regular_file(word) || find_program(word, Environment::of_process().get("PATH"));
+    return holds(word, "/") || is_regular_file(word) ||
+           find_program(word, Environment::of_process().get("PATH"));
   });
 }
 
@@ -94,6 +95,8 @@ Invocation guess_invocation() {
   if (invocation.command.empty() && is_shell_script(invocation.script))
     invocation.command = {"sh", "-c", invocation.script};
   if (has({"srun", "salloc"}, base_name(command_line()[0]))) {
+    if (base_name(words[0]) == "srun" && has(words, ":") && !has(line.options, ":"))
+      invocation.options.emplace_back(":");
     invocation.command = words;
     invocation.command[0] = "srun";
   }

@@ -136,7 +136,7 @@ Result<> check_submission(const Plan& plan, const Settings& settings) {
   TRY(check_no_switch("stage", {plan.in_place.value_or("")}, invocation.directory));
   TRY(check_no_switch("stage-env", plan.environments.value_or(Strings{}), invocation.directory));
   static int parts = 0;
-  if (++parts == 1 && plan.in_place && invocation.is_batch)
+  if (++parts == 1 && plan.has_view() && invocation.is_batch)
     preview_copy(plan, invocation, settings);
   const bool starts_inside = parts == 1 && plan.starts_in_scratch();
   if (starts_inside) TRY(check_nodes(plan, invocation));

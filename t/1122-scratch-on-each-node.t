@@ -51,7 +51,30 @@ test_expect_success 'lines that the nodes append to an input all return' '
 
 test_expect_success 'a required result may come from any node, and then none holds its other files' '
 	new_workdir && run_script -w n1,n2,n3 $EACH --stage-out=far::required <<<"srun touch junk; srun -N1 -n1 -w n2 touch far" &&
-	job_ended COMPLETED 0:0 && files_are . far && has_no_line "held|error" "$OUT" && scratch_is_removed
+	job_ended COMPLETED 0:0 && files_are . far && has_no_line "held|error" "$OUT" &&
+	has_line "matched no file on n3; deleted 1 new file" "$OUT" && scratch_is_removed
+'
+
+test_expect_success 'a job in the real directory has a node hold its files if none of them matches' '
+	new_workdir && run_script -w n1,n2 --stage-out=result0 <<<"srun sh -c \"touch \\\$STAGE_DIR/result\\\$SLURM_PROCID\"" &&
+	job_ended COMPLETED 0:0 && files_are . result0 && has_line "held on n2" "$OUT" && fetch_held_results
+'
+
+test_expect_success 'an input that one node has changed returns in that version' '
+	new_workdir && make_files data/p{0..2} &&
+	run_script -w n1,n2 $EACH --stage-in=data --stage-out=data:results <<<"srun sh -c \"echo new >data/p\\\$SLURM_PROCID\"" &&
+	job_ended COMPLETED 0:0 && files_are results p{0..2} && same "$(cat results/* | xargs)" "new new data/p2"
+'
+
+test_expect_success 'nodes that each pack a part of one archive fail the job, and every part is kept' '
+	new_workdir && as_user mkdir out &&
+	run_script -w n1,n2 $EACH --stage-out=out:o.tar:pack <<<"srun sh -c \"touch out/\\\$SLURM_PROCID\"" &&
+	job_ended FAILED 74:0 && same "$(cat o.tar* | tar it | grep "[01]" | sort | xargs)" "out/0 out/1"
+'
+
+test_expect_success 'one node alone can fill an archive' '
+	new_workdir && as_user mkdir out && run_script -w n1,n2 $EACH --stage-out=out:o.tar:pack <<<"srun -N1 -n1 -w n2 touch out/1" &&
+	job_ended COMPLETED 0:0 && files_are . o.tar && tar tf o.tar out/1
 '
 
 test_expect_success 'a pattern that matches on no node makes each hold its new files' '
@@ -109,6 +132,12 @@ test_expect_success 'a script that ends cleanly at a warning signal waits for th
 	new_workdir && as_user mkdir -m 555 closed &&
 	submit_script -w n1,n2 $EACH <<<"srun -N1 -n1 -w n2 touch closed/far; trap \"exit 0\" TERM; echo ready; while sleep 0.1; do :; done" &&
 	wait_for_line ^ready && scancel --batch -s TERM "$JOB" && wait_job && job_ended FAILED 74:0 && fetch_held_results
+'
+
+test_expect_success 'one that ends cleanly when it is cancelled leaves them to the epilogs, with no error' '
+	new_workdir &&
+	submit_script -w n1,n2 $EACH <<<"srun -N1 -n1 -w n2 touch far; trap \"exit 0\" TERM; echo ready; while :; do sleep 0.1; done" &&
+	wait_for_line ^ready && scancel "$JOB" && wait_job && files_are . far && has_no_line "stagehand: error" "$OUT"
 '
 
 test_expect_success 'a checkpoint with %N goes back to its own node alone' '

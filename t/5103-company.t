@@ -23,7 +23,7 @@ turns() {
 	echo "$1"
 	echo 'status=$?; touch $SIGNS/done$i; until [ -e $SIGNS/done2 ]; do sleep 0.1; done; exit $status'
 }
-in_an_array() { run_script $OPTION -a 1-2 <<<"i=\$SLURM_ARRAY_TASK_ID; $(turns "$1")" && job_ended COMPLETED 0:0; }
+in_an_array() { run_script "$OPTION" -a 1-2 <<<"i=\$SLURM_ARRAY_TASK_ID; $(turns "$1")" && job_ended COMPLETED 0:0; }
 
 test_expect_success 'of two array tasks that claim an item with mkdir, one gets it' '
 	new_project && in_an_array "if mkdir claim; then echo \$i >>../worked; fi" && file_is ../worked 1

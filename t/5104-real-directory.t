@@ -33,6 +33,11 @@ test_expect_success 'an array that names one directory for all its tasks is not'
 	same "$(grep -c "runs unstaged: the tasks of its array all work in $PWD/d" "$OUT")" 2 && has_no_line "copies: 1" "$OUT"
 '
 
+test_expect_success 'a job that a task of an array submits is not taken for one' '
+	new_project && write_script ../child <<<"$REPORT" &&
+	run_script -a 1-2 -D .. <<<"[ \$SLURM_ARRAY_TASK_ID = 2 ] || sbatch --wait --stage -D run -o $SIGNS/out child" && has_line "^copies: 1" ../out
+'
+
 test_expect_success 'a queued job in the directory is company' '
 	new_project && other --hold && is_real "your job $OTHER also works in $PWD$"
 '
@@ -79,6 +84,17 @@ test_expect_success 'a job is told which job has a copy of its directory, wherev
 	make_files ../go && wait_job $OTHER && files_are . in && is_staged
 '
 
+test_expect_success 'a job that names the directory from outside, and has no copy, is company' '
+	new_project && running --stage=run -D .. -a 1-2%1 && is_real "job [0-9]+ on n. works in $PWD$" &&
+	make_files ../go && wait_job $OTHER && files_are . in
+'
+
+test_expect_success 'a job waits for the results of one that was cancelled, and is then staged' '
+	new_project && add_config "transfer: {bandwidth: 1M}" &&
+	submit_script --stage -w n1 <<<"head -c 6M /dev/urandom >large; $pause" && wait_for_line ^ready && scancel "$JOB" &&
+	SCRIPT="stat -c %s large >size" is_staged -w n2 && has_line "still returning its results" "$OUT" && file_is size $((6 << 20))
+'
+
 test_expect_success 'a copy of the directory above counts' '
 	new_project && as_user mkdir sub && running --stage && cd sub && is_real "job $OTHER .* has a copy of $SIGNS/run$"
 '
@@ -96,11 +112,21 @@ test_expect_success 'what a job left when its node died does not count' '
 	as_user mv ../.stagehand-tmp-copy-* . && is_staged && files_are . in
 '
 
+test_expect_success 'a damaged claim comes with its remedy' '
+	new_project && as_user touch .stagehand-tmp-copy-0123456789ab && is_real "damaged.*delete $PWD/.stagehand-tmp-copy-0123456789ab"
+'
+
 test_expect_success 'stagehand run finds the copy of a job, and a job that of stagehand run' '
 	own_var_tmp && new_project && running --stage && as_user stagehand run --stage -- true 2>../said &&
 	has_line "unstaged: job $OTHER .* has a copy" ../said && make_files ../go && wait_job $OTHER && rm ../go &&
 	{ as_user stagehand run --stage -- sh -c "$pause" >../alone & } && wait_for_line ^ready ../alone &&
 	is_real "has a copy of $PWD; if that job has ended, delete" && make_files ../go && wait && files_are . in
+'
+
+test_expect_success 'the copy of a stagehand run that was killed counts until it is recovered' '
+	new_project && test_expect_code 137 as_user stagehand run --stage -- sh -c "touch made; kill -KILL \$PPID" &&
+	as_user stagehand run --stage -- true 2>../said && killed=$(grep -oP "unstaged: job \K[0-9]+" ../said) &&
+	as_user stagehand recover $killed && as_user stagehand run --stage -- true 2>../said && has_line "in place" ../said && files_are . in made
 '
 
 # What the directory holds
@@ -121,9 +147,9 @@ test_expect_success 'past the limit on files, it names the fullest directory' '
 '
 
 test_expect_success '--stage-exclude has to name existing directories' '
-	new_project && make_files d/f a.db && as_user mkdir b.db ../far && as_user ln -s ../far link &&
+	new_project && make_files d/f a.db && as_user mkdir d/e b.db ../far && as_user ln -s ../far link &&
 	is_known_real "a.db, which is not a directory" --stage-exclude="*.db" &&
-	is_known_real "absent.*not an existing directory" --stage-exclude=d,absent && is_staged --stage-exclude="d,link,b.*"
+	is_known_real "absent.*not an existing directory" --stage-exclude=d,absent && is_staged --stage-exclude="d,d/e,link,b.*"
 '
 
 test_expect_success "a FIFO, or a colleague's directory, keeps all of it real" '
@@ -149,6 +175,12 @@ test_expect_success 'a script can replace a directory that it has excluded' '
 
 test_expect_success 'a script that runs git in a directory of a repository keeps it real' '
 	new_project && SCRIPT="version=\$(git rev-parse HEAD 2>/dev/null)" is_known_real "runs git"
+'
+
+test_expect_success 'sbatch says so if an environment will stay real' '
+	new_project && as_user /usr/bin/python3 -m venv --without-pip ../env &&
+	sbatch --test-only --stage-env=../env --wrap "rm -rf ../env" 2>../said && has_line "env is not staged: .*rebuilds" ../said &&
+	sbatch --test-only --stage-env=../env --wrap true 2>../said && has_no_line stagehand: ../said
 '
 
 test_expect_success '--stage=yes is refused, unless there is such a directory' '

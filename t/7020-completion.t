@@ -29,7 +29,7 @@ test_expect_success 'the options of the command at hand' '
 
 test_expect_success 'choices and partitions' '
 	same "$(offers plan --gpu-check "")" "fail off warn" &&
-	same "$(offers plan --stage-chdir =)" "no yes" &&
+	same "$(offers plan --stage-chdir =)" "each no yes" &&
 	same "$(offers plan --stage-chdir = y)" yes &&
 	same "$(offers plan --partition d)" debug &&
 	same "$(offers gpus "")" "debug main"

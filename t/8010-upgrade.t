@@ -74,7 +74,7 @@ test_expect_success 'version-2: a held link into .stagehand-steps-* is recovered
 	EOF
 	sed -i "s/$/;nodes=2;log=rows;handles_links=0/" /run/node/scr/.stagehand/"$JOB".*/work/context &&
 	chmod 755 out && as_user stagehand recover "$JOB" 2>said && test ! -L out/big && file_is out/big large &&
-	has_line "also in $PWD/.stagehand-steps-$JOB.0" said
+	has_line "through $PWD/.stagehand-steps-$JOB.0" said
 '
 
 test_done

@@ -49,7 +49,7 @@ test_expect_success 'one file changes identity, and root parses no plan in the p
 
 test_expect_success 'only the plugin knows SPANK, and it asks nothing of the cluster' '
 	same "$(cd "$SOURCE_DIR" && grep -rl "slurm/spank.h" lib root cli spank)" spank/spank.hpp &&
-	included_by spank >used && file_is used config plan slurm spank store sys &&
+	included_by spank >used && file_is used config plan script slurm spank store sys &&
 	test_expect_code 1 grep -r slurm_command.hpp "$SOURCE_DIR/spank"
 '
 

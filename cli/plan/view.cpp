@@ -50,6 +50,9 @@ Result<> preview(const PreviewRequest& request) {
   const Submission submission{spell_out(request.options), request.script, TRY(working_directory())};
   DryRun run{TRY(decode_plan(request.plan)), submission.origin(), submission.first_task()};
   plan_view(run, submission, request.command, TRY(load_config(request.config_path)));
+  for (const auto& note : run.remarks.notes) {
+    if (!note.message.ends_with(" is staged")) say(note.message);
+  }
   for (const auto& finding : run.remarks.findings) {
     if (finding.kind == "unstaged") say(finding.message);
   }

@@ -12,7 +12,7 @@ namespace stagehand::cli {
 void plan_view(DryRun& run, const Submission& submission, const Strings& command,
                const Config& config);
 
-// For sbatch: says so if the job would work in the real directory.
+// For sbatch: says so if the job would use the real directory, or a real environment.
 Result<> preview(const PreviewRequest& request);
 
 }  // namespace stagehand::cli

@@ -72,7 +72,9 @@ Failure AgentStep::lose(Srun& srun) {
   const int status = srun.process.end(5s);
   lseek(srun.errors.get(), 0, SEEK_SET);
   const Strings lines = split(read_all(srun.errors.get(), "").value_or(""), "\n");
-  std::string cause = lines.empty() ? text("srun ended with {}", status) : lines[0];
+  const auto error =
+      std::ranges::find_if(lines, [](const auto& line) { return holds(line, "error"); });
+  std::string cause = error != lines.end() ? *error : text("srun ended with {}", status);
   if (constexpr std::string_view label = "stagehand: error: "; cause.starts_with(label))
     cause.erase(0, label.size());
   for (const auto& node : srun.component.nodes) {

@@ -18,9 +18,9 @@ Result<std::string> record_at(const std::string& path) {
   return TRY(if_present(read_file(path, kLongestRecord))).value_or("");
 }
 
-Result<Unpacked> unpack_whole(const ParcelSource& source, const std::string& top,
-                              const Anchors& anchors) {
-  Unpacked unpacked = TRY(unpack_parcel(source, top, anchors));
+Result<ParcelContents> unpack_whole(const ParcelSource& source, const std::string& top,
+                                    const Anchors& anchors) {
+  ParcelContents unpacked = TRY(unpack_parcel(source, top, anchors));
   if (unpacked.records.size() != kRecordsInParcel)
     return fail("the first node runs another stagehand");
   return unpacked;
@@ -61,7 +61,7 @@ Result<Parcel> parcel_of_inputs(const Workspace& workspace) {
 
 Result<> unpack_staged(const Workspace& workspace, const ParcelSource& source) {
   const std::string scratch = workspace.scratch();
-  const Unpacked unpacked = TRY(unpack_whole(source, scratch, anchors_of(workspace)));
+  const ParcelContents unpacked = TRY(unpack_whole(source, scratch, anchors_of(workspace)));
   if (workspace.context.layout.starts_inside) copy_default_acl(workspace.context.origin, scratch);
   const Dir& work = workspace.directory();
   Manifest manifest(work);

@@ -105,7 +105,9 @@ Result<> Leader::conclude_others(Workspace& workspace, bool was_told_to_end) {
   if (final_order(context).empty() && !context.layout.has_view() && !context.layout.starts_inside)
     return {};
   auto step = call(workspace, nodes_.others, {Verb::visit});
-  if (!step && was_told_to_end) return {};
+  if (!step && was_told_to_end &&
+      holds_any(step.error().message, {"completing", "expired", "pending"}))
+    return {};
   if (!step) {
     return within(
         "the results of the job's other nodes are left to their epilogs, and the job "
@@ -114,7 +116,7 @@ Result<> Leader::conclude_others(Workspace& workspace, bool was_told_to_end) {
   }
   // A pattern that matches on one node has not missed on the others.
   Strings matched;
-  if (!context.plan.results.empty()) {
+  if (context.layout.starts_inside && !context.plan.results.empty()) {
     matched = matched_results(workspace);
     for (const auto& reply : TRY(step->ask({Verb::match}))) {
       for (const auto& entry : reply.words) add_once(matched, entry);

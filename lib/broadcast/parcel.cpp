@@ -116,8 +116,8 @@ Result<> pack_parcel(const Parcel& parcel, const ParcelSink& sink) {
   return packed ? check(writer, archive_write_close(writer.get())) : packed;
 }
 
-Result<Unpacked> unpack_parcel(const ParcelSource& source, const std::string& top,
-                               const Anchors& anchors) {
+Result<ParcelContents> unpack_parcel(const ParcelSource& source, const std::string& top,
+                                     const Anchors& anchors) {
   struct Input {
     const ParcelSource& source;
     std::vector<char> block = std::vector<char>(kParcelBlock);
@@ -135,7 +135,7 @@ Result<Unpacked> unpack_parcel(const ParcelSource& source, const std::string& to
         caller, count == 0U ? fail("the files from another node were cut short") : count);
   };
   TRY(check(reader, archive_read_open(reader.get(), &input, nullptr, read, nullptr)));
-  Unpacked unpacked;
+  ParcelContents unpacked;
   std::optional<Fields> theirs;
   archive_entry* member = nullptr;
   for (int status = 0; (status = archive_read_next_header(reader.get(), &member)) != ARCHIVE_EOF;) {

@@ -26,13 +26,13 @@ using ParcelSource = std::function<Result<size_t>(std::span<char> into)>;
 
 Result<> pack_parcel(const Parcel& parcel, const ParcelSink& sink);
 
-struct Unpacked {
+struct ParcelContents {
   Strings records;
   Strings names;  // relative to the top
 };
 
 // Makes the tree in an empty directory.
-Result<Unpacked> unpack_parcel(const ParcelSource& source, const std::string& top,
-                               const Anchors& anchors);
+Result<ParcelContents> unpack_parcel(const ParcelSource& source, const std::string& top,
+                                     const Anchors& anchors);
 
 }  // namespace stagehand

@@ -80,8 +80,8 @@ void wait_for_predecessors(const Context& context, const Config& config,
   const std::string mark = environment.get(variable::kParentMark);
   // Under --stage, a parent that is still running would be company.
   const auto& copied = context.plan.in_place;
-  const bool may_meet =
-      copied && (!copied->empty() || path_below(context.origin, parent_path(mark)));
+  const bool may_meet = copied && !environment.find("SLURM_ARRAY_TASK_ID") &&
+                        (!copied->empty() || path_below(context.origin, parent_path(mark)));
   auto last_marked = start;
   for (bool has_said = false; stop == nullptr || !*stop;) {
     const bool is_marked = !mark.empty() && fresh_info_of(mark, Links::keep);
@@ -101,7 +101,8 @@ void wait_for_predecessors(const Context& context, const Config& config,
                jobs[0], limit));
     }
     // Each look is a request to slurmctld.
-    std::this_thread::sleep_for(std::clamp<Clock::duration>(waited / 4, 200ms, 10s));
+    std::this_thread::sleep_for(
+        std::clamp<Clock::duration>(waited / 4, may_be_ending ? 1s : 200ms, 10s));
   }
 }
 

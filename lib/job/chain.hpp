@@ -16,7 +16,7 @@ void announce_return(const Workspace& workspace);
 void end_return(const Workspace& workspace);
 
 // Waits, for at most transfer.chain_wait, for the job that submitted this one, and under
-// --dependency=singleton for those of the same name.
+// --dependency=singleton for those of the same name. Under --stage, the first gets 5 s to end.
 void wait_for_predecessors(const Context& context, const Config& config,
                            const Environment& environment, const std::atomic<bool>* stop);
 

@@ -10,6 +10,7 @@
 #include "job/messages.hpp"
 #include "job/own_scratch.hpp"
 #include "job/task_start.hpp"
+#include "job/view/company.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "sys/messages.hpp"
 #include "sys/pause.hpp"
@@ -62,6 +63,7 @@ Result<ErrandReply> rescue_rest(const Job& job) {
   lseek(said.get(), 0, SEEK_SET);
   tell_from_afar(job.workspace, TRY(read_all(said.get(), "a message")), [&] {
     if (has_note) remove_held_note(job.workspace);
+    withdraw_claim(job.workspace);
   });
   return let_go(job.workspace);
 }

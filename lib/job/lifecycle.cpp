@@ -59,7 +59,7 @@ Delivery deliver_again(const Job& job, Order order) {
 void tell_of_format_2_files(const Context& context) {
   if (!context.nodes || context.is_peer() || !is_directory(context.format_2_files())) return;
   say(
-      text("large files of the job's other nodes are also in {}; delete that directory unless the "
+      text("the job's nodes exchanged large files through {}; delete that directory unless the "
            "job has moved or archived links to them",
            context.format_2_files()));
 }

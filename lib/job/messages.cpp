@@ -16,6 +16,7 @@ std::string first_and_more(const Strings& names) {
 
 std::string reason_for_nothing(const Context& context, const Delivery& delivery) {
   const Order order = final_order(context);
+  const std::string where = context.nodes ? " on " + context.node : "";
   if (delivery.problems.count > 0) return "see the errors";
   if (delivery.earlier) return "all results had been returned already";
   if (context.layout.is_in_place())
@@ -29,11 +30,11 @@ std::string reason_for_nothing(const Context& context, const Delivery& delivery)
     return order.checkpoints ? "no checkpoint has changed" : "the job has no --stage-out";
   }
   if (delivery.left_behind.files > 0) {
-    return delivery.matched_anything ? "what --stage-out matched is unchanged"
-                                     : "--stage-out matched no file";
+    return (delivery.matched_anything ? "what --stage-out matched is unchanged"
+                                      : "--stage-out matched no file") +
+           where;
   }
-  const std::string nothing =
-      "no file is new or changed in scratch" + (context.nodes ? " on " + context.node : "");
+  const std::string nothing = "no file is new or changed in scratch" + where;
   if (!context.layout.starts_inside) return nothing + " ($STAGE_DIR)";
   return nothing + (context.leaving
                         ? text("; the likely cause is {} in the script", excerpt(*context.leaving))
@@ -68,7 +69,8 @@ std::string closing_line(const Context& context, const Delivery& delivery) {
 
 void report_delivery(const Context& context, const Delivery& delivery, bool is_first) {
   for (const auto& note : delivery.notes) say(note);
-  const bool expects_word = context.asked && !context.is_peer() &&
+  const bool deletes = delivery.left_behind.files > 0 && !delivery.missed;
+  const bool expects_word = context.asked && (!context.is_peer() || deletes) &&
                             !(context.plan.has_view() && final_order(context).empty());
   if ((is_first && expects_word) || delivery.returned.files > 0 || delivery.removed > 0)
     say(closing_line(context, delivery));

@@ -8,6 +8,7 @@
 #include "job/own_scratch.hpp"
 #include "job/receipt.hpp"
 #include "job/variables.hpp"
+#include "job/view/company.hpp"
 #include "job/view/in_step.hpp"
 #include "job/view/usher.hpp"
 #include "job/view/view_start.hpp"
@@ -240,6 +241,10 @@ class Starter {
       TRY(prepare_scratch(job, environment, command_as_input(context), mentions));
     if (context.layout.is_in_place())
       TRY(stage_directory(job, environment_, hints, mentions.appended));
+    // Slurm does not show that this job works there.
+    if (!plan_.in_place.value_or("").empty() && !context.layout.is_in_place() &&
+        !path_below(context.origin, directory_))
+      best_effort(write_claim(workspace, environment_));
     if (plan_.has_view()) TRY(stage_environments(job));
     if (started_.leader) TRY(started_.leader->stage_others(workspace, mentions.paths));
     if (context.nodes) TRY(stage_own_inputs(job, environment));

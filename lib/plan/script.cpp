@@ -1,6 +1,7 @@
 #include "plan/script.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "plan/plan.hpp"
@@ -47,9 +48,10 @@ bool add_short_options(const std::string& word, bool is_sbatch, Strings& options
 // For a long option with no "=". Nothing, if it may be another plugin's or a later release's.
 std::optional<bool> takes_next_word(std::string_view name) {
   static const Strings switches = split(
-      "contiguous exact exclusive get-user-env hold ignore-pbs label nice no-kill no-requeue "
-      "no-shell overcommit overlap oversubscribe parsable propagate pty quiet reboot requeue "
-      "spread-job test-only unbuffered use-min-nodes verbose wait",
+      "bcast bell compress contiguous disable-status exact exclusive get-user-env hold ignore-pbs "
+      "immediate kill-on-bad-exit label multi-prog nice no-kill no-requeue no-shell overcommit "
+      "overlap oversubscribe parsable preserve-env propagate pty quiet quit-on-interrupt reboot "
+      "requeue spread-job test-only unbuffered use-min-nodes verbose wait x11",
       " ");
   for (const auto& option : options()) {
     if (option.name == name) return !option.value_optional;
@@ -65,43 +67,52 @@ CommandLine split_command_line(const Strings& words,
   CommandLine line;
   for (size_t i = 1; i < words.size(); ++i) {
     const std::string& word = words[i];
-    if (!word.starts_with('-') && word != ":") {
+    if (has({":", "hetjob", "packjob"}, lower(word))) {
+      line.options.emplace_back(":");
+      continue;
+    }
+    if (!word.starts_with('-')) {
       if (can_run(word)) line.command = i;
       break;
     }
-    std::optional<bool> has_value = false;
-    if (word.starts_with("--") || word == ":") {
-      line.options.push_back(word);
-      if (word.size() > 2 && !holds(word, "=")) has_value = takes_next_word(word.substr(2));
-    } else {
-      has_value = add_short_options(word, base_name(words[0]) == "sbatch", line.options);
-    }
+    const bool is_long = word.starts_with("--");
+    if (is_long) line.options.push_back(word);
+    const std::optional<bool> has_value =
+        !is_long ? add_short_options(word, base_name(words[0]) == "sbatch", line.options)
+        : word.size() > 2 && !holds(word, "=") ? takes_next_word(word.substr(2))
+                                               : false;
     if (i + 1 == words.size() || !has_value.value_or(!words[i + 1].starts_with('-'))) continue;
-    line.options.push_back(words[++i]);
-    if (has_value || !can_run(words[i])) continue;
-    if (std::exchange(line.is_sure, false)) line.command = i;
+    line.options.back() += (is_long ? "=" : "") + words[++i];
+    if (!has_value && can_run(words[i]) && std::exchange(line.is_sure, false)) line.command = i;
   }
   return line;
 }
 
-NodeRequest nodes_asked(const Strings& options) {
-  const auto is_joint = [](const auto& word) {
-    return has({":", "hetjob", "packjob"}, lower(word));
+NodeRequest nodes_asked(Strings words) {
+  words.insert(words.begin(), "sbatch");
+  const Strings options = split_command_line(words, [](const auto&) { return false; }).options;
+  if (const auto joints = std::ranges::count(options, ":"); joints > 0) return {joints + 1};
+  const auto value = [&](const char* name, char letter) {
+    return option_value(options, name, letter).value_or("");
   };
-  if (const auto joints = std::ranges::count_if(options, is_joint); joints > 0) return {joints + 1};
-  const auto tasks = to_integer(option_value(options, "ntasks", 'n').value_or(""));
-  NodeRequest nodes;
-  if (const auto typed = option_value(options, "nodes", 'N')) {
-    nodes.least = to_integer(typed->substr(0, typed->find_first_of("-,"))).value_or(1);
-    nodes.may_be_more = !has({"1", "1-1"}, *typed);
-  } else {
-    const std::string gpus = option_value(options, "gpus", 'G').value_or("1");
-    nodes.least = std::ssize(expand_hostlist(option_value(options, "nodelist", 'w').value_or("")));
-    nodes.may_be_more = tasks > 1 || gpus.substr(gpus.rfind(':') + 1) != "1";
+  const auto tasks = to_integer(value("ntasks", 'n'));
+  const int64_t per_node =
+      std::max<int64_t>(to_integer(value("ntasks-per-node", 0)).value_or(INT32_MAX), 1);
+  const std::string listed = value("nodelist", 'w');
+  const Strings hosts = expand_hostlist(listed);
+  const Strings range = split(value("nodes", 'N'), "-,");
+  const std::string gpus = split("1:" + value("gpus", 'G'), ":").back();
+  int64_t least = std::max(std::ssize(std::set(hosts.begin(), hosts.end())),
+                           (tasks.value_or(1) - 1) / per_node + 1);
+  bool may_be_more =
+      tasks > 1 || gpus != "1" || holds(listed, "/") || !value("nodefile", 'F').empty();
+  if (!range.empty()) {
+    const int64_t most = to_integer(range.back()).value_or(INT32_MAX);
+    least = std::max(std::min(least, most), to_integer(range.front()).value_or(1));
+    may_be_more = most > 1;
   }
   // Slurm gives a job no more nodes than it has tasks.
-  return {std::max<int64_t>(std::min(nodes.least, tasks.value_or(nodes.least)), 1),
-          nodes.may_be_more && tasks != 1};
+  return {std::min(least, tasks.value_or(least)), may_be_more && tasks != 1};
 }
 
 Strings script_directives(std::string_view script) {

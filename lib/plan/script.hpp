@@ -12,7 +12,7 @@ namespace stagehand {
 Strings script_directives(std::string_view script);
 
 struct CommandLine {
-  Strings options;      // with short ones taken apart
+  Strings options;      // one to a word, each with its value
   size_t command = 0;   // the index of the script or the command; 0 for none
   bool is_sure = true;  // otherwise that word may be the value of an option that is not known here
 };
@@ -24,7 +24,7 @@ struct NodeRequest {
   int64_t least = 1;
   bool may_be_more = false;
 };
-NodeRequest nodes_asked(const Strings& options);
+NodeRequest nodes_asked(Strings words);
 
 // Every value of --NAME=VALUE, --NAME VALUE, -L VALUE and -LVALUE among the words.
 Strings option_values(const Strings& words, std::string_view name, char letter = 0);

@@ -17,18 +17,18 @@ namespace {
 // Each talks to other jobs, or to other checkouts, through files.
 bool is_sharer(std::string_view program) {
   static const Strings names = split(
-      "git git-lfs git-annex datalad dvc snakemake nextflow cromwell miniwdl toil toil-cwl-runner "
+      "git git-lfs git-annex datalad dvc snakemake nextflow miniwdl toil toil-cwl-runner "
       "makeflow cylc flock",
       " ");
-  return has(names, base_name(program));
+  return has(names, base_name(program)) || base_name(program).starts_with("cromwell");
 }
 
 bool polls_queue(const Strings& words, const Environment& variables) {
   const std::string_view name = base_name(words[0]);
-  if (name == "squeue" || name == "qstat") return true;
-  // Many scripts only print their own job's record.
-  const bool asks_about_job = name == "sacct" || (name == "scontrol" && has(words, "job"));
-  return asks_about_job && !holds(join(words, " "), variables.find("SLURM_JOB_ID").value_or("\n"));
+  const bool asks =
+      has({"squeue", "qstat", "sacct"}, name) || (name == "scontrol" && has(words, "job"));
+  // Many scripts only ask about their own job, as for the time that is left.
+  return asks && !has(split(join(words, " "), " ="), variables.get("SLURM_JOB_ID"));
 }
 
 bool makes_environment(const Strings& words) {
@@ -39,10 +39,23 @@ bool makes_environment(const Strings& words) {
           (has(words, "venv") || has(words, "virtualenv")));
 }
 
+Strings moved_by(const Strings& words) {
+  Strings operands;
+  bool has_target = false;
+  for (auto word = words.begin() + 1; word != words.end(); ++word) {
+    const std::string option = take_option(word, words.end(), {"-t", "--target-directory"}).first;
+    has_target = has_target || has({"-t", "-T", "--target-directory"}, option);
+    if (!option.starts_with('-')) operands.push_back(*word);
+  }
+  if (!has_target && !operands.empty()) operands.pop_back();
+  return operands;
+}
+
 void add_glob(std::set<std::string>& globs, const std::string& word, const Environment& variables) {
   std::string path = normal_path(full_path(word.substr(word.find('=') + 1), variables));
   if (word.starts_with('-') && !holds(word, "=")) return;
-  if (base_name(path).find_first_not_of(kUntold) == std::string::npos) return;
+  // "$name.out" would match most logs.
+  if (base_name(path).starts_with(kUntold)) return;
   if (!is_told(parent_path(path))) path = std::string(base_name(path));
   std::ranges::replace(path, *kUntold, '*');
   if (path != "*") globs.insert(std::move(path));
@@ -74,14 +87,14 @@ class HintFinder final : public Walker {
            holds(file, "/.");
   }
 
+  void read_apart(const std::string& script, Shell shell) { read_nested(script, shell); }
+
   void on_typed(const ShellCommand& command, const Shell& shell) override {
+    if (is_in_profile(shell)) return;
     Strings words = command.words;
     for (const auto& redirection : command.redirections) words.push_back(redirection.target);
     for (const auto& word : words) {
-      for (const auto& script : substitutions_in(word)) {
-        Shell subshell = shell;
-        read_nested(script, subshell);
-      }
+      for (const auto& script : substitutions_in(word)) read_apart(script, shell);
     }
     for (const auto& word : expand_words(words, shell.variables)) {
       if (base_name(word) != "*") add_glob(hints_.named, word, shell.variables);
@@ -91,18 +104,17 @@ class HintFinder final : public Walker {
   void on_command(const Strings& words, const Shell& shell) override {
     if (is_in_profile(shell)) return;
     const std::string_view name = base_name(words[0]);
+    if (name == "trap" && words.size() > 1) read_apart(words[1], shell);
     // These run a command that is among their words.
     const bool is_wrapper = role_of(name) == Role::foreign || role_of(name) == Role::python ||
-                            has({"xargs", "parallel", "watch", "find"}, name);
+                            has({"xargs", "parallel", "watch", "find", "java"}, name);
     for (const auto& word : is_wrapper ? words : Strings{words[0]}) {
       if (is_sharer(word)) hints_.company = text("runs {}", base_name(word));
     }
     if (polls_queue(words, shell.variables)) hints_.company = text("polls the queue with {}", name);
 
-    Strings replaced(words.begin() + 1, words.end());
-    if (name == "mv" && !replaced.empty() && !has(words, "-t") && !has(words, "-T"))
-      replaced.pop_back();
     if (!has({"mv", "rm", "rmdir"}, name) && !makes_environment(words)) return;
+    Strings replaced = name == "mv" ? moved_by(words) : Strings(words.begin() + 1, words.end());
     if (name == "uv") replaced.emplace_back(".venv");
     for (const auto& word : replaced) {
       add_glob(hints_.replaced, word, shell.variables);

@@ -34,7 +34,8 @@ inline constexpr const char* kPeek =
     "SLURM_STAGEHAND_PEEK";  // the step only looks, for status or tail
 inline constexpr const char* kBound = "SLURM_STAGEHAND_BOUND";    // what we added for Apptainer
 inline constexpr const char* kParent = "SLURM_STAGEHAND_PARENT";  // the job that submitted this one
-inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";  // see return_mark
+inline constexpr const char* kParentArray = "SLURM_STAGEHAND_PARENT_ARRAY";  // that job's array
+inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";    // see return_mark
 }  // namespace variable
 
 // It is there while a job that has submitted another is returning results.
@@ -102,7 +103,7 @@ struct TaskRequest {
   }
 };
 
-// What sbatch knows of a job with --stage.
+// What sbatch knows of a job with --stage or --stage-env.
 struct PreviewRequest {
   std::string plan;
   std::string config_path;

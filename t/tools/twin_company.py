@@ -78,7 +78,8 @@ def random_meeting(seed, number):
 def script_of(meeting):
     lines = [PRELUDE] + [f"await up{task}" for task in range(meeting.tasks)] + ['touch "$signs.turn0"']
     for turn, (task, line) in enumerate(meeting.turns):
-        lines.append(f'if [ $me = {task} ]; then await turn{turn}; {line}; echo "{turn}: $?"; touch "$signs.turn{turn + 1}"; fi')
+        lines += [f"if [ $me = {task} ]; then await turn{turn}", line,
+                  f'echo "{turn}: $?"; touch "$signs.turn{turn + 1}"; fi']
     return "\n".join(lines + [f"await turn{len(meeting.turns)}"])
 
 

@@ -19,13 +19,27 @@ TEST(company_is_found_however_the_command_is_reached) {
   const Project project;
   project.top.write("helper.sh", "git pull\n");
   project.top.write("driver.py", "import submitit\n");
-  for (const char* script :
-       {"git pull", "/usr/bin/git pull", "srun -n1 git pull", "x=$(git log)",
-        "echo \"it's `git log`\"", "bash helper.sh", ". ./helper.sh", "sh -c 'cd x; git pull'",
-        "f() { git pull; }", "ls | xargs -n1 git add", "uv run snakemake", "python3 -m snakemake",
-        "python3 driver.py", "until [ -z \"$(squeue -h)\" ]; do sleep 1; done",
-        "while [[ $(squeue | wc -l) > 1 ]]; do :; done",
-        "while (( $(squeue | wc -l) )); do :; done", "sacct -j $child", "scontrol show job 7"})
+  for (const char* script : {"git pull",
+                             "/usr/bin/git pull",
+                             "srun -n1 git pull",
+                             "x=$(git log)",
+                             "echo \"it's `git log`\"",
+                             "bash helper.sh",
+                             ". ./helper.sh",
+                             "sh -c 'cd x; git pull'",
+                             "f() { git pull; }",
+                             "ls | xargs -n1 git add",
+                             "uv run snakemake",
+                             "python3 -m snakemake",
+                             "python3 driver.py",
+                             "until [ -z \"$(squeue -h)\" ]; do sleep 1; done",
+                             "while [[ $(squeue | wc -l) > 1 ]]; do :; done",
+                             "while (( $(squeue | wc -l) )); do :; done",
+                             "sacct -j $child",
+                             "squeue -j 421",
+                             "trap 'git commit -a' EXIT",
+                             "java -jar cromwell-85.jar run",
+                             "scontrol show job 7"})
     EXPECT_EQ(std::string(project.read(script).company.empty() ? script : ""), "");
 }
 
@@ -35,19 +49,22 @@ TEST(words_that_are_not_run_suggest_no_company) {
   for (const char* script :
        {"# git pull", "echo git squeue", "echo '$(git log)'", "cat <<E\ngit pull\nE",
         "source ~/.bashrc", "sacct -j $SLURM_JOB_ID", "scontrol show job $SLURM_JOB_ID",
-        "scontrol show hostnames", "sbatch job"})
+        "scontrol show hostnames", "left=$(squeue -h -j $SLURM_JOB_ID -o %L)", "sbatch job"})
     EXPECT_EQ(project.read(script).company, "");
 }
 
 TEST(a_log_is_named_by_its_path_or_by_a_glob_that_is_not_a_bare_star) {
   const Project project;
+  project.top.write(".bashrc", "lastlog() { ls slurm-*.out; }\n");
   const std::string log = project.top.path("slurm-42.out");
   for (const char* script :
        {"gzip slurm-$SLURM_JOB_ID.out", "mv *.out logs", "cd $X; tail slurm-$Y.out",
-        "prog --log=$PWD/slurm-42.out", "prog >>slurm-42.out"})
+        "prog --log=$PWD/slurm-42.out", "prog >>slurm-42.out",
+        "trap \"mv slurm-$SLURM_JOB_ID.out logs\" EXIT"})
     EXPECT_EQ(std::string(project.read(script).names(log) ? "" : script), "");
-  for (const char* script :
-       {"ls *", "cat $X", "cat old/*.out", "cat slurm-41.out", "#SBATCH -o slurm-42.out"})
+  for (const char* script : {"ls *", "for m in a b; do prog >$m.out; done",
+                             "echo $(hostname)-$(date)", "source ~/.bashrc", "cat $X",
+                             "cat old/*.out", "cat slurm-41.out", "#SBATCH -o slurm-42.out"})
     EXPECT_EQ(std::string(project.read(script).names(log) ? script : ""), "");
 }
 
@@ -59,8 +76,9 @@ TEST(an_environment_is_replaced_by_removing_moving_or_making_it) {
         "python3 -m venv --clear envs/mine", "virtualenv ~/envs/mine",
         "conda create -y -n mine python", "conda env remove --prefix=envs/mine"})
     EXPECT_EQ(std::string(project.read(script).replaces(prefix) ? "" : script), "");
-  for (const char* script : {"rm -rf envs/mine/lib/x", "rm -rf $X", "rm -rf $X/*",
-                             "mv wheel envs/mine", "python3 -m venv other", "conda activate mine"})
+  for (const char* script :
+       {"rm -rf envs/mine/lib/x", "rm -rf $X", "rm -rf $X/*", "mv wheel envs/mine",
+        "mv -t envs wheel", "mv wheel . -f", "python3 -m venv other", "conda activate mine"})
     EXPECT_EQ(std::string(project.read(script).replaces(prefix) ? script : ""), "");
 }
 

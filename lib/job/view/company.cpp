@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <map>
+#include <thread>
 
 #include "stage/in/extent.hpp"
+#include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/replace_file.hpp"
@@ -21,6 +23,7 @@ struct Claim {
   std::string job;
   std::string node;
   int64_t restarts = 0;
+  bool has_copy = true;
   std::optional<std::string> cluster{};
 
   static void members(auto& self, auto each) {
@@ -28,6 +31,7 @@ struct Claim {
     each("job", self.job);
     each("node", self.node);
     each("restarts", self.restarts);
+    each("copy", self.has_copy);
     each("cluster", self.cluster);
   }
 };
@@ -57,66 +61,84 @@ Strings claims_over(std::string path) {
 bool waits_on_dependency(const QueueRow& job, const std::string& ours) {
   const std::string& dependency = job.at("Dependency");
   return job.at("StateCompact") == "PD" && !dependency.empty() &&
-         !dependency.starts_with(text("after:{}(", ours));
+         !holds_any(dependency, {text("after:{}(", ours), text("after:{}+", ours)});
+}
+
+std::optional<std::string> cluster_of(const Environment& environment) {
+  if (!environment.find("SLURM_JOB_ID")) return std::nullopt;
+  return environment.get("SLURM_CLUSTER_NAME");
+}
+
+// Gives whether the claim has gone, as it does when its job's results have returned.
+bool await_withdrawal(const Job& job, const std::string& path, const Claim& claim) {
+  const Seconds limit = job.config.transfer.chain_wait;
+  say(text("job {} is still returning its results; waiting for it, for at most {}", claim.job,
+           format_time(limit)));
+  for (const auto deadline = Clock::now() + limit; fresh_info_of(path);
+       std::this_thread::sleep_for(200ms)) {
+    if (Clock::now() > deadline || (job.stop != nullptr && *job.stop)) return false;
+  }
+  return true;
 }
 
 }  // namespace
 
-Company::Company(const Workspace& workspace, const Environment& environment)
-    : workspace_(&workspace) {
-  if (environment.find("SLURM_JOB_ID")) cluster_ = environment.get("SLURM_CLUSTER_NAME");
-}
+Company::Company(const Job& job, const Environment& environment)
+    : job_(&job), cluster_(cluster_of(environment)) {}
 
-Result<Company> Company::claim_origin(const Workspace& workspace, const Environment& environment) {
-  const Context& context = workspace.context;
-  Company company(workspace, environment);
-  const Claim claim{context.origin, context.job, context.node, context.restarts, company.cluster_};
-  TRY(replace_file(TRY(Dir::open(context.origin)), claim_name(workspace), encode_record(claim),
-                   0644, Durability::cached, workspace.token()));
-  const Strings claims = claims_over(context.origin);
+Result<Company> Company::claim_origin(const Job& job, const Environment& environment) {
+  Company company(job, environment);
+  TRY(write_claim(job.workspace, environment));
+  company.early_claims_ = claims_over(job.context().origin);
   if (company.cluster_) {
     auto jobs = ask_queue({"JobID", "StateCompact", "Dependency", "WorkDir"},
                           {text("--user={}", getuid())}, environment);
     if (!jobs) return within("Slurm did not say where your other jobs work", jobs.error());
     company.jobs_ = std::move(*jobs);
   }
-  TRY(company.check_claims(claims));
+  TRY(company.check_claims(company.early_claims_));
   TRY(company.check_queue());
   return company;
 }
 
 Result<> Company::check_claims(const Strings& paths) const {
-  const Context& context = workspace_->context;
-  int64_t newest = 0;
-  for (const auto& job : jobs_) newest = std::max(newest, to_integer(job.at("JobID")).value_or(0));
-  const auto has_ended = [&](const Claim& claim) {
-    if (!cluster_ || claim.cluster != cluster_) return false;
-    if (claim.job == context.job) return claim.restarts < context.restarts;
-    // One that was submitted after the query is not in the list either.
-    return to_integer(claim.job) < newest &&
-           std::ranges::none_of(
-               jobs_, [&](const auto& job) { return job.at("JobID") == claim.job; });
-  };
+  const Context& context = job_->context();
+  std::map<int64_t, std::string> states;
+  for (const auto& job : jobs_)
+    states[to_integer(job.at("JobID")).value_or(0)] = job.at("StateCompact");
   for (const auto& path : paths) {
-    if (base_name(path) == claim_name(*workspace_)) continue;
     const auto line = TRY(if_present(read_file(path)));
-    if (!line) continue;
-    const Claim claim = TRY(decode_record<Claim>(*line, path));
+    if (!line || base_name(path) == claim_name(job_->workspace)) continue;
+    const std::string remedy = "; if that job has ended, delete " + path;
+    const auto claim = decode_record<Claim>(*line, "another job's claim on the directory");
+    if (!claim) return fail("{}{}", claim.error().message, remedy);
+    const bool is_listable = cluster_ && claim->cluster == cluster_ && !states.empty();
+    const int64_t job = to_integer(claim->job).value_or(0);
+    const auto state = states.find(job);
+    // A job that was submitted after the query is not in the list either.
+    const bool has_ended =
+        is_listable &&
+        (claim->job == context.job
+             ? claim->restarts < context.restarts
+             : state == states.end() && (has(early_claims_, path) || job < states.rbegin()->first));
     // "cp -r" takes a claim along.
-    const auto original = info_of(join_path(claim.origin, base_name(path)));
-    if (has_ended(claim) || (original && original->inode != TRY(info_of(path)).inode)) {
+    const auto original = info_of(join_path(claim->origin, base_name(path)));
+    if (has_ended || (original && original->inode != info_of(path).value_or(*original).inode)) {
       unlink(path.c_str());
       continue;
     }
-    return fail(
-        "job {} on {} has a copy of {}{}", claim.job, claim.node, parent_path(path),
-        cluster_ && claim.cluster == cluster_ ? "" : "; if that job has ended, delete " + path);
+    if (is_listable && state != states.end() && state->second == "CG" &&
+        (!claim->has_copy || await_withdrawal(*job_, path, *claim)))
+      continue;
+    return fail("job {} on {} {} {}{}", claim->job, claim->node,
+                claim->has_copy ? "has a copy of" : "works in", parent_path(path),
+                is_listable ? "" : remedy);
   }
   return {};
 }
 
 Result<> Company::check_queue() const {
-  const Context& context = workspace_->context;
+  const Context& context = job_->context();
   std::map<std::string, std::string> others;  // a job for each directory
   for (const auto& job : jobs_) {
     if (job.at("JobID") != context.job && job.at("StateCompact") != "CG" &&
@@ -138,9 +160,22 @@ Result<> Company::check_queue() const {
   return {};
 }
 
+Result<> write_claim(const Workspace& workspace, const Environment& environment) {
+  const Context& context = workspace.context;
+  const Claim claim{context.origin,
+                    context.job,
+                    context.node,
+                    context.restarts,
+                    context.layout.is_in_place(),
+                    cluster_of(environment)};
+  return replace_file(TRY(Dir::open(context.origin)), claim_name(workspace), encode_record(claim),
+                      0644, Durability::cached, workspace.token());
+}
+
 void withdraw_claim(const Workspace& workspace) {
-  if (workspace.context.layout.is_in_place())
-    unlink(join_path(workspace.context.origin, claim_name(workspace)).c_str());
+  const Context& context = workspace.context;
+  if (context.layout.is_in_place() || !context.plan.in_place.value_or("").empty())
+    unlink(join_path(context.origin, claim_name(workspace)).c_str());
 }
 
 }  // namespace stagehand

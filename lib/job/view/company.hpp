@@ -1,11 +1,11 @@
 // Whether other jobs work in a directory, so that a private copy of it would give wrong results.
 //
-// Slurm knows where each job starts, but not what it has copied. So a job that takes a copy leaves
-// a claim, a file at the top of the real directory, until its results have returned.
+// Slurm knows where each job starts, but not what it has copied, or which directory its --stage
+// names. So such a job leaves a claim, a file at the top of the real directory, until it has ended.
 #pragma once
 
 #include "slurm/slurm_command.hpp"
-#include "stage/workspace.hpp"
+#include "stage/transfer.hpp"
 
 namespace stagehand {
 
@@ -14,21 +14,23 @@ class Company {
  public:
   // Makes the run's claim before it looks, so that of two jobs at least one sees the other.
   // Fails if the job is not alone in its origin, or if that cannot be told.
-  static Result<Company> claim_origin(const Workspace& workspace, const Environment& environment);
+  static Result<Company> claim_origin(const Job& job, const Environment& environment);
 
-  // Fails if one of these claims is another live job's. Removes those that are left over.
+  // Fails if one of these claims is another live job's. Removes those that are left over, and waits
+  // for those of jobs that are ending.
   [[nodiscard]] Result<> check_claims(const Strings& paths) const;
 
  private:
-  Company(const Workspace& workspace, const Environment& environment);
+  Company(const Job& job, const Environment& environment);
   [[nodiscard]] Result<> check_queue() const;
 
-  const Workspace* workspace_;
+  const Job* job_;
   std::optional<std::string> cluster_;  // set in a job of Slurm's
   std::vector<QueueRow> jobs_;
+  Strings early_claims_;  // which were there before Slurm was asked
 };
 
-// It does nothing for a run that has no copy.
+Result<> write_claim(const Workspace& workspace, const Environment& environment);
 void withdraw_claim(const Workspace& workspace);
 
 }  // namespace stagehand

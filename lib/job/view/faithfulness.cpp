@@ -25,9 +25,10 @@ Result<std::string> filled(const std::string& typed, const Environment& environm
 }
 
 bool shares_directory_with_array(const Context& context, const Environment& environment) {
-  if (to_integer(environment.get("SLURM_ARRAY_TASK_COUNT")).value_or(0) < 2 &&
-      !environment.find("PBS_ARRAY_INDEX"))
-    return false;
+  const bool has_siblings =
+      to_integer(environment.get("SLURM_ARRAY_TASK_COUNT")) > 1 &&
+      environment.find("SLURM_ARRAY_JOB_ID") != environment.find(variable::kParentArray);
+  if (!has_siblings && !environment.find("PBS_ARRAY_INDEX")) return false;
   Environment sibling = environment;
   for (const char* name :
        {"SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "SLURM_JOB_ID", "SLURM_JOBID"}) {

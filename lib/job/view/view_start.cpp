@@ -66,7 +66,7 @@ Result<> copy_origin(const Job& job, const Environment& environment, const Hints
   const auto start = Clock::now();
   const Context& context = job.context();
   const std::string copy = job.workspace.scratch();
-  const Company company = TRY(Company::claim_origin(job.workspace, environment));
+  const Company company = TRY(Company::claim_origin(job, environment));
   CopyExtent extent =
       TRY(extent_of(context, copy, job.config.stage, job.threads({{context.origin, copy}})));
   TRY(company.check_claims(extent.claims));

@@ -106,8 +106,8 @@ class Finder {
                     (routes[0].tag & kReplaces) != 0};
     is_packing_ = false;
     best_effort(drop_repeats(archive.members));
-    if (const size_t place = routes[0].tag / kSpecStep; !speaks_for(place) && !matched_work_[place])
-      return;
+    const size_t place = routes[0].tag / kSpecStep;
+    if (!matched_work_[place] && (!speaks_for(place) || is_matched_elsewhere(place))) return;
     const FileInfo version = fingerprint_of(archive.members);
     if ((routes[0].tag & kWasPut) != 0 && choose_again(path, version, path) == Choice::leave)
       return;
@@ -124,14 +124,19 @@ class Finder {
            place > order_.specs.size() || is_per_node(order_.specs[place - 1].typed());
   }
 
+  [[nodiscard]] bool is_matched_elsewhere(size_t place) const {
+    if (place == 0 || place > order_.specs.size()) return false;
+    const std::string typed = order_.specs[place - 1].typed();
+    return has(context_.matched, typed) && !is_per_node(typed);
+  }
+
   // A pattern has matched only if it matched something that the job made or changed.
   void find_misses() {
     const std::vector<Spec>& asked = context_.plan.results;
     const bool knows_others = !context_.matched.empty();
     for (size_t place = 0; const auto& spec : order_.specs) {
-      const std::string typed = spec.typed();
-      if (matched_work_[++place]) delivery_.matched.push_back(typed);
-      if (matched_work_[place] || (has(context_.matched, typed) && !is_per_node(typed))) continue;
+      if (matched_work_[++place]) delivery_.matched.push_back(spec.typed());
+      if (matched_work_[place] || is_matched_elsewhere(place)) continue;
       if (spec.has_flag("required") && speaks_for(place)) add_once(delivery_.missing, spec.source);
       if (std::ranges::count(asked, spec) > 0 && (speaks_for(place) || knows_others))
         delivery_.missed = true;

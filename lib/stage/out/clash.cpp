@@ -149,6 +149,10 @@ Result<std::string> ClashSettler::settle_at(const Arrival& arrival, ClashRules r
     resolution = Resolution::replace;  // for its mode and time
   }
   if (resolution == Resolution::land_beside) {
+    // Another node has changed an input of which this one has only the untouched copy.
+    if (workspace_.context.nodes && !occupant.untouchable &&
+        manifest_.knows(fact::staged(name_in_scratch(arrival), arrival.entry.info)))
+      return "";
     if (slurms) return land_beside(arrival, "is Slurm's own output file");
     if (occupant.untouchable) return land_beside(arrival, "is not a file");
     if (occupant.against_stump)

@@ -84,6 +84,8 @@ void Sender::pack(Archive& archive) {
       order_.elsewhere.empty() ? name : join_path(order_.elsewhere, base_name(name));
   const auto landed = [&](const std::string& where, const FileInfo& there) {
     books_.manifest.add(fact::wrote(name, where, there));
+    // Each node has packed only its own part.
+    if (job_.context().nodes && where != path) delivery_.conflicts.push_back(path);
   };
   const CopyReport report = pack_results(job_, archive.members, path,
                                          {settler, {.may_replace = archive.may_replace}, landed});
