@@ -15,7 +15,8 @@ test_expect_success 'each node gets the inputs with their modes, times, groups, 
 	as_user sh -ec "cd in; ln -s big link; ln big hard; touch caf\$(printf '\''\351 e\314\201'\'') $(printf %0200d 0); mkdir -m 2750 lab; chgrp lab lab; chmod g+s lab; setfacl -dm u:bob:r ..; truncate -s 5M holes; chgrp lab f; setfacl -m u:bob:r f; setfacl -dm u:bob:r .; chmod 555 closed" &&
 	write_script ~alice/describe <<<"find in -printf \"%p %y %m %g %n %T@ %l\\n\" | sort; getfacl . in in/f in/big; cksum in/{big,holes}; stat -c %b in/holes" &&
 	run_script -w n1,n2 $EACH --stage-in=in <<<"srun sh -c \"~/describe >\\\$SLURMD_NODENAME\"" &&
-	job_ended COMPLETED 0:0 && has_line "^in/closed d 555" n2 && has_line "^user:bob:r" n2 && has_line "^0$" n2 && test_cmp n1 n2
+	job_ended COMPLETED 0:0 && has_line "^in/closed d 555" n2 && has_line "^user:bob:r" n2 && has_line "^0$" n2 && test_cmp n1 n2 &&
+	has_no_line warning "$OUT"
 '
 
 test_expect_success 'a node sees what its own steps wrote, and nothing of the script or of another node' '

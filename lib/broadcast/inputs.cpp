@@ -1,6 +1,5 @@
 #include "broadcast/inputs.hpp"
 
-#include "copy/rights.hpp"
 #include "plan/placeholders.hpp"
 #include "stage/baselines.hpp"
 #include "stage/selection.hpp"
@@ -62,7 +61,6 @@ Result<Parcel> parcel_of_inputs(const Workspace& workspace) {
 Result<> unpack_staged(const Workspace& workspace, const ParcelSource& source) {
   const std::string scratch = workspace.scratch();
   const ParcelContents unpacked = TRY(unpack_whole(source, scratch, anchors_of(workspace)));
-  if (workspace.context.layout.starts_inside) copy_default_acl(workspace.context.origin, scratch);
   const Dir& work = workspace.directory();
   Manifest manifest(work);
   manifest.add_all(unpacked.records[0]);

@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <sys/xattr.h>
 
 #include <memory>
 
@@ -40,10 +41,31 @@ Result<> pack_text(const ArchiveHandle& writer, const std::string& record) {
   return check(writer, archive_write_data(writer.get(), record.data(), record.size()));
 }
 
+// ACLs travel as the kernel's own bytes, since libarchive's releases restore them differently.
+void add_acls(archive_entry* member, const std::string& path) {
+  for (const char* name : {"system.posix_acl_access", "system.posix_acl_default"}) {
+    std::string acl(std::max<ssize_t>(lgetxattr(path.c_str(), name, nullptr, 0), 0), '\0');
+    if (!acl.empty() && lgetxattr(path.c_str(), name, acl.data(), acl.size()) == std::ssize(acl))
+      archive_entry_xattr_add_entry(member, name, acl.data(), acl.size());
+  }
+}
+
+Result<> set_acls(archive_entry* member) {
+  const char* path = archive_entry_pathname(member);
+  const char* name = nullptr;
+  const void* acl = nullptr;
+  size_t size = 0;
+  archive_entry_xattr_reset(member);
+  while (archive_entry_xattr_next(member, &name, &acl, &size) == ARCHIVE_OK) {
+    if (lsetxattr(path, name, acl, size, 0) != 0) return cannot("set the ACL of", path);
+  }
+  return {};
+}
+
 Result<> pack_tree(const ArchiveHandle& writer, const Listing& tree) {
   const ArchiveHandle disk(archive_read_disk_new(), archive_free);
-  archive_read_disk_set_behavior(disk.get(),
-                                 ARCHIVE_READDISK_NO_XATTR | ARCHIVE_READDISK_NO_FFLAGS);
+  archive_read_disk_set_behavior(
+      disk.get(), ARCHIVE_READDISK_NO_XATTR | ARCHIVE_READDISK_NO_ACL | ARCHIVE_READDISK_NO_FFLAGS);
   std::vector<char> block(kParcelBlock);
   std::map<uint64_t, std::string> first_names;  // by inode
   const auto add = [&](const std::string& path, const std::string& name, const Fd& file,
@@ -53,6 +75,7 @@ Result<> pack_tree(const ArchiveHandle& writer, const Listing& tree) {
     archive_entry_copy_pathname(member.get(), name.c_str());
     TRY(check(disk,
               archive_read_disk_entry_from_file(disk.get(), member.get(), file.get(), nullptr)));
+    add_acls(member.get(), path);
     const bool is_repeat =
         file && info.has_other_names && !first_names.emplace(info.inode, name).second;
     if (is_repeat) archive_entry_copy_hardlink(member.get(), first_names[info.inode].c_str());
@@ -125,8 +148,8 @@ Result<ParcelContents> unpack_parcel(const ParcelSource& source, const std::stri
   const ArchiveHandle reader(archive_read_new(), archive_free);
   const ArchiveHandle disk(archive_write_disk_new(), archive_free);
   archive_read_support_format_tar(reader.get());
-  archive_write_disk_set_options(disk.get(), ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM |
-                                                 ARCHIVE_EXTRACT_ACL | ARCHIVE_EXTRACT_TIME);
+  archive_write_disk_set_options(
+      disk.get(), ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME);
   const auto read = [](archive* caller, void* from, const void** bytes) {
     Input& in = *static_cast<Input*>(from);
     *bytes = in.block.data();
@@ -137,6 +160,7 @@ Result<ParcelContents> unpack_parcel(const ParcelSource& source, const std::stri
   TRY(check(reader, archive_read_open(reader.get(), &input, nullptr, read, nullptr)));
   ParcelContents unpacked;
   std::optional<Fields> theirs;
+  std::vector<Member> with_acls;  // they are set last, so that nothing inherits one
   archive_entry* member = nullptr;
   for (int status = 0; (status = archive_read_next_header(reader.get(), &member)) != ARCHIVE_EOF;) {
     TRY(check(reader, status));
@@ -156,8 +180,11 @@ Result<ParcelContents> unpack_parcel(const ParcelSource& source, const std::stri
     if (name.empty()) archive_entry_set_gid(member, TRY(info_of(top)).group);
     TRY(check(reader, archive_read_extract2(reader.get(), member, disk.get())));
     unpacked.names.push_back(name);
+    if (archive_entry_xattr_count(member) > 0)
+      with_acls.emplace_back(archive_entry_clone(member), archive_entry_free);
   }
   TRY(check(disk, archive_write_close(disk.get())));
+  for (const auto& one : with_acls) TRY(set_acls(one.get()));
   return unpacked;
 }
 

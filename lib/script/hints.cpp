@@ -84,7 +84,7 @@ class HintFinder final : public Walker {
   static bool is_in_profile(const Shell& shell) {
     const std::string file = shell.variables.get("BASH_SOURCE");
     return shell.certainty == Certainty::possible && file != shell.variables.get("0") &&
-           holds(file, "/.");
+           holds(normal_path(file), "/.");
   }
 
   void read_apart(const std::string& script, Shell shell) { read_nested(script, shell); }
