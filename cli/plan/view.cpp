@@ -7,8 +7,8 @@
 
 namespace stagehand::cli {
 
-void plan_view(DryRun& run, const Submission& submission, const Strings& command,
-               const Config& config) {
+Strings plan_view(DryRun& run, const Submission& submission, const Strings& command,
+                  const Config& config) {
   const Environment environment = submission.job_environment(Environment::of_process());
   const Hints hints = hints_of(command, environment, run.origin);
   const Situation job{environment, hints, nodes_asked(submission.words).least};
@@ -18,18 +18,23 @@ void plan_view(DryRun& run, const Submission& submission, const Strings& command
                   .origin = run.origin,
                   .slurm_files = submission.logs(environment),
                   .environment = environment};
-  const auto remark = [&](std::string kind, std::string message) {
-    run.remarks.notes.push_back({std::move(kind), std::move(message)});
-  };
+  Strings unstaged;
   for (const auto& prefix : environments_of(context, environment, hints).value_or(Strings{})) {
     const auto faithful = check_environment(prefix, context, job);
-    if (faithful) context.layout.environments.push_back(prefix);
-    remark("environment", faithful ? text("the environment {} is staged", prefix)
-                                   : unstaged_environment(prefix, faithful.error()));
+    if (faithful) {
+      context.layout.environments.push_back(prefix);
+      run.remarks.notes.push_back({"environment", text("the environment {} is staged", prefix)});
+    } else {
+      unstaged.push_back(unstaged_environment(prefix, faithful.error()));
+      run.remarks.notes.push_back({"environment", unstaged.back()});
+    }
   }
-  if (!run.plan.in_place) return;
+  if (!run.plan.in_place) return unstaged;
   const auto directory = directory_to_copy(context, environment);
-  if (!directory) return run.remarks.findings.push_back({"origin", directory.error().message});
+  if (!directory) {
+    run.remarks.findings.push_back({"origin", directory.error().message});
+    return unstaged;
+  }
   run.origin = context.origin = *directory;
   const auto measure = [&]() -> Result<CopyExtent> {
     TRY(check_directory(context, job));
@@ -38,24 +43,22 @@ void plan_view(DryRun& run, const Submission& submission, const Strings& command
     return extent;
   };
   const auto extent = measure();
-  if (!extent)
-    return run.remarks.findings.push_back(
-        {"unstaged", "the job would run unstaged: " + extent.error().message});
+  if (!extent) {
+    unstaged.push_back("the job would run unstaged: " + extent.error().message);
+    run.remarks.findings.push_back({"unstaged", unstaged.back()});
+    return unstaged;
+  }
   run.files.totals = extent->listing.totals();
   run.files.inputs.push_back({".", context.origin, {}, run.files.totals});
   for (const auto& shown : extent->shown) run.files.shown.push_back(shown.name);
+  return unstaged;
 }
 
 Result<> preview(const PreviewRequest& request) {
   const Submission submission{spell_out(request.options), request.script, TRY(working_directory())};
   DryRun run{TRY(decode_plan(request.plan)), submission.origin(), submission.first_task()};
-  plan_view(run, submission, request.command, TRY(load_config(request.config_path)));
-  for (const auto& note : run.remarks.notes) {
-    if (!note.message.ends_with(" is staged")) say(note.message);
-  }
-  for (const auto& finding : run.remarks.findings) {
-    if (finding.kind == "unstaged") say(finding.message);
-  }
+  const Config config = TRY(load_config(request.config_path));
+  for (const auto& line : plan_view(run, submission, request.command, config)) say(line);
   return {};
 }
 

@@ -8,9 +8,10 @@
 
 namespace stagehand::cli {
 
-// Fills in the run's files and remarks. `command` runs the job's script, if it has one.
-void plan_view(DryRun& run, const Submission& submission, const Strings& command,
-               const Config& config);
+// Fills in the run's files and remarks. `command` runs the job's script, if it has one. Gives the
+// remarks that say what would not be staged.
+Strings plan_view(DryRun& run, const Submission& submission, const Strings& command,
+                  const Config& config);
 
 // For sbatch: says so if the job would use the real directory, or a real environment.
 Result<> preview(const PreviewRequest& request);

@@ -53,7 +53,7 @@ Result<Parcel> parcel_of_inputs(const Workspace& workspace) {
   Parcel parcel{{},
                 list_routes({{workspace.scratch(), "/"}}, choose, 1, Access::force),
                 anchors_of(workspace)};
-  for (const char* name : {"manifest", "baselines", kLedgerName})
+  for (const char* name : {kManifestName, kBaselinesName, kLedgerName})
     parcel.records.push_back(TRY(record_at(workspace.directory().path_of(name))));
   return parcel;
 }
@@ -64,7 +64,7 @@ Result<> unpack_staged(const Workspace& workspace, const ParcelSource& source) {
   const Dir& work = workspace.directory();
   Manifest manifest(work);
   manifest.add_all(unpacked.records[0]);
-  TRY(replace_file(work, "baselines", unpacked.records[1], 0600, Durability::cached));
+  TRY(replace_file(work, kBaselinesName, unpacked.records[1], 0600, Durability::cached));
   TRY(replace_file(work, kLedgerName, unpacked.records[2], 0600, Durability::cached));
   Baselines baselines(work);
   TRY(baselines.load());
@@ -82,7 +82,7 @@ Result<> unpack_staged(const Workspace& workspace, const ParcelSource& source) {
 
 Result<Parcel> parcel_of_version(const CacheVersion& version) {
   const std::string label = TRY(record_at(join_path(parent_path(version.path), kLabelName)));
-  const std::string manifest = TRY(record_at(join_path(version.path, "manifest")));
+  const std::string manifest = TRY(record_at(join_path(version.path, kManifestName)));
   return Parcel{{label, version.source(), manifest}, list_routes({{version.tree(), "/"}}, {}, 1)};
 }
 

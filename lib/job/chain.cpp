@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "job/view/company.hpp"
 #include "slurm/slurm_command.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/out/delivery.hpp"
@@ -89,16 +90,13 @@ void wait_for_predecessors(const Context& context, const Config& config,
     const bool may_be_ending = !is_marked && may_meet && Clock::now() - last_marked < kTimeToEnd;
     const Strings jobs = returning_jobs(environment, is_marked || may_be_ending);
     if (jobs.empty()) return;
-    const std::string limit = format_time(config.transfer.chain_wait);
-    if (!may_be_ending && !std::exchange(has_said, true))
-      say(text("job {} is still returning its results; waiting for it, for at most {}", jobs[0],
-               limit));
+    if (!may_be_ending && !std::exchange(has_said, true)) announce_wait(jobs[0], config);
     const auto waited = Clock::now() - start;
     if (waited >= config.transfer.chain_wait) {
       return warn(
           text("job {} has not returned its results within {} (transfer.chain_wait), so this job "
                "may start from older files",
-               jobs[0], limit));
+               jobs[0], format_time(config.transfer.chain_wait)));
     }
     // Each look is a request to slurmctld.
     std::this_thread::sleep_for(

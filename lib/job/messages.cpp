@@ -78,8 +78,7 @@ void report_delivery(const Context& context, const Delivery& delivery, bool is_f
     complain(text(
         "several nodes, or this job and something else, wrote {}, so every version is kept, under "
         "a name that ends in .JOBID.NODE; each node has its own disk, so put a file that ranks "
-        "share "
-        "under $STAGE_ORIGIN, and a node's own in $TMPDIR",
+        "share under $STAGE_ORIGIN, and a node's own in $TMPDIR",
         first_and_more(delivery.conflicts)));
   } else if (is_first && !delivery.conflicts.empty()) {
     complain(text(

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
+#include "store/run.hpp"
+
 namespace stagehand {
 namespace {
 
-constexpr const char* kBaselinesName = "baselines";
 constexpr size_t kBaselinesInBatch = 256;
 static_assert(sizeof(Baseline) == 56);
 

@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
+#include "store/run.hpp"
 #include "sys/clock.hpp"
 
 namespace stagehand {
 namespace {
 
-constexpr const char* kManifestName = "manifest";
 constexpr std::string_view kHeader = "stagehand-m   1\n";
 constexpr size_t kBatch = 4096;
 static_assert(kHeader.size() == sizeof(Fact));

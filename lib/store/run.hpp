@@ -17,6 +17,8 @@ inline constexpr const char* kWorkName = "work";
 inline constexpr const char* kHeldName = "held";
 inline constexpr const char* kViewName = "view";            // in work/, if the tasks get mounts
 inline constexpr const char* kTransfersName = "transfers";  // in work/
+inline constexpr const char* kManifestName = "manifest";    // in work/, and in a cache entry
+inline constexpr const char* kBaselinesName = "baselines";  // in work/
 inline constexpr const char* kLedgerName = "returned";      // in work/
 inline constexpr const char* kWorkLockName = "lock";        // in work/; guards staging and delivery
 

@@ -71,10 +71,8 @@ std::optional<std::string> cluster_of(const Environment& environment) {
 
 // Gives whether the claim has gone, as it does when its job's results have returned.
 bool await_withdrawal(const Job& job, const std::string& path, const Claim& claim) {
-  const Seconds limit = job.config.transfer.chain_wait;
-  say(text("job {} is still returning its results; waiting for it, for at most {}", claim.job,
-           format_time(limit)));
-  for (const auto deadline = Clock::now() + limit; fresh_info_of(path);
+  announce_wait(claim.job, job.config);
+  for (const auto deadline = Clock::now() + job.config.transfer.chain_wait; fresh_info_of(path);
        std::this_thread::sleep_for(200ms)) {
     if (Clock::now() > deadline || (job.stop != nullptr && *job.stop)) return false;
   }
@@ -158,6 +156,11 @@ Result<> Company::check_queue() const {
   if (!other) return within("the directories of your other jobs cannot be examined", other.error());
   if (!other->empty()) return fail("your job {} also works in {}", *other, context.origin);
   return {};
+}
+
+void announce_wait(const std::string& predecessor, const Config& config) {
+  say(text("job {} is still returning its results; waiting for it, for at most {}", predecessor,
+           format_time(config.transfer.chain_wait)));
 }
 
 Result<> write_claim(const Workspace& workspace, const Environment& environment) {

@@ -30,6 +30,8 @@ class Company {
   Strings early_claims_;  // which were there before Slurm was asked
 };
 
+void announce_wait(const std::string& predecessor, const Config& config);
+
 Result<> write_claim(const Workspace& workspace, const Environment& environment);
 void withdraw_claim(const Workspace& workspace);
 
