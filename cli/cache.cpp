@@ -4,7 +4,7 @@
 #include "cli/command.hpp"
 #include "cli/json.hpp"
 #include "cli/this_node.hpp"
-#include "stage/in/cache_shelf.hpp"
+#include "stage/in/locked_cache_entry.hpp"
 #include "store/cache_entry.hpp"
 #include "store/cache_index.hpp"
 #include "store/stores.hpp"

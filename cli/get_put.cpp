@@ -8,7 +8,7 @@
 #include "cli/json.hpp"
 #include "job/messages.hpp"
 #include "job/variables.hpp"
-#include "job/view/usher.hpp"
+#include "job/view/control.hpp"
 #include "slurm/private_directories.hpp"
 #include "slurm/slurm_command.hpp"
 #include "stage/checkpoint/resume.hpp"
@@ -63,7 +63,7 @@ Result<int> in_job(const Call& call, Direction direction, Action action) {
   const auto path = environment.find(variable::kWorkspace);
   const std::string name = direction == Direction::in ? "get" : "put";
   if (!path) return run_on_nodes(call, name, environment);
-  if (environment.find(variable::kUsher))
+  if (environment.find(variable::kControl))
     return run_outside_view(words_of(call, name), environment);
   Workspace workspace = TRY(Workspace::open(std::string(parent_path(*path))));
   const Fd lock = TRY(workspace.lock());
@@ -126,10 +126,10 @@ Result<int> put_at_exit(const Job& job, const std::vector<Spec>& specs,
 Result<int> put(const Call& call, const Job& job, const std::vector<Spec>& specs,
                 const Environment& environment) {
   if (call.has("at-exit")) return put_at_exit(job, specs, environment);
-  Order order = specs.empty() ? final_order(job.context(), Proof::manifest, Strays::ignore)
-                              : Order{.specs = specs, .environment = &environment};
-  order.job_is_running = true;
-  Delivery delivery = deliver(job, order);
+  DeliveryRule rule = specs.empty() ? final_rule(job.context(), Verify::manifest, Unlisted::ignore)
+                                    : DeliveryRule{.specs = specs, .environment = &environment};
+  rule.job_is_running = true;
+  Delivery delivery = deliver(job, rule);
   if (delivery.returned.files > 0) {
     best_effort(publish_resume_list(job.workspace));
     best_effort(remember(job, &Context::put, specs, environment));

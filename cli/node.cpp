@@ -10,8 +10,8 @@
 #include "job/errand.hpp"
 #include "job/messages.hpp"
 #include "job/task.hpp"
+#include "job/view/control.hpp"
 #include "job/view/in_step.hpp"
-#include "job/view/usher.hpp"
 #include "store/task_request.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -41,13 +41,13 @@ int serve_errand() {
 }
 
 // What the plugin has done from an sbatch or srun in a job, with the job's environment.
-struct Chore {
+struct NodeCommand {
   const char* failure;
   Result<> (*run)(const Job& job, const Environment& environment);
 };
 
-const std::map<std::string_view, Chore>& chores() {
-  static const std::map<std::string_view, Chore> all{
+const std::map<std::string_view, NodeCommand>& node_commands() {
+  static const std::map<std::string_view, NodeCommand> all{
       {"handover",
        {"the job's files could not be saved for the job that it submits",
         [](const Job& job, const Environment&) { return hand_over(job); }}},
@@ -65,9 +65,9 @@ const std::map<std::string_view, Chore>& chores() {
   return all;
 }
 
-Result<int> serve_chore(std::string_view action) {
+Result<int> serve_command(std::string_view action) {
   const Environment environment = Environment::of_process();
-  if (environment.find(variable::kUsher))
+  if (environment.find(variable::kControl))
     return run_outside_view({"node", std::string(action)}, environment);
   Workspace workspace =
       TRY(Workspace::open(std::string(parent_path(environment.get(variable::kWorkspace)))));
@@ -75,8 +75,8 @@ Result<int> serve_chore(std::string_view action) {
   umask(workspace.context.umask);
   speak_to_job(workspace.context);
   const Config config = load_config(environment.get("STAGEHAND_CONFIG")).value_or(Config{});
-  TRY(chores().at(action).run({.workspace = workspace, .config = config, .in_background = true},
-                              environment));
+  TRY(node_commands().at(action).run(
+      {.workspace = workspace, .config = config, .in_background = true}, environment));
   return kSuccess;
 }
 
@@ -87,9 +87,9 @@ int serve_node(std::string_view action) {
   if (action == "errand") return serve_errand();
   if (action == "preview")
     return read_request<PreviewRequest>(STDIN_FILENO).and_then(preview) ? kSuccess : kFailure;
-  if (!chores().contains(action)) return wrong_call("'node' is for the plugin alone");
-  const auto status = serve_chore(action);
-  if (!status) complain(text("{}: {}", chores().at(action).failure, status.error().message));
+  if (!node_commands().contains(action)) return wrong_call("'node' is for the plugin alone");
+  const auto status = serve_command(action);
+  if (!status) complain(text("{}: {}", node_commands().at(action).failure, status.error().message));
   return status.value_or(kFailure);
 }
 

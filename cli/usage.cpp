@@ -8,7 +8,7 @@
 #include "cli/this_node.hpp"
 #include "store/cache_index.hpp"
 #include "store/counters.hpp"
-#include "store/promise.hpp"
+#include "store/reservation.hpp"
 #include "store/run.hpp"
 #include "store/settings.hpp"
 #include "store/stores.hpp"
@@ -48,8 +48,8 @@ std::string user_name(uid_t user) {
 // Root opens no path that a user has chosen, so for a scratch under $TMPDIR it takes the job's
 // word.
 void add_run(const Run& run, NodeUsage& usage) {
-  const bool can_walk =
-      run.keeper() == Keeper::root && (geteuid() == 0 || geteuid() == run.identity.user);
+  const bool can_walk = run.scratch_owner() == ScratchOwner::root &&
+                        (geteuid() == 0 || geteuid() == run.identity.user);
   Holdings& holdings = usage.users[user_name(run.identity.user)];
   const uint64_t records =
       disk_usage(run.path) + (geteuid() == 0 ? 0
@@ -57,7 +57,7 @@ void add_run(const Run& run, NodeUsage& usage) {
                                                    disk_usage(join_path(run.path, kHeldName)));
   if (run.is_held()) return holdings[2].add(records, run.held_since);
   holdings[0].add(can_walk ? records + disk_usage(beside_store(run.path, run.scratch))
-                           : read_promise(run.path).used,
+                           : read_reservation(run.path).used,
                   run.created);
 }
 

@@ -35,9 +35,9 @@ Result<ErrandReply> have_returned(const Site& site, const Run& run, const Closin
   return rescued && rescued->fate == Fate::discard ? rescued : reply;
 }
 
-Result<> have_sheltered(const Site& site, const Run& run, const Closing& closing) {
+Result<> have_moved_to_store(const Site& site, const Run& run, const Closing& closing) {
   const auto send = [&] {
-    return send_errand(site, run, {Errand::shelter},
+    return send_errand(site, run, {Errand::move_to_store},
                        std::max<Milliseconds>(time_left(closing) + closing.time.to_hold, 100ms));
   };
   const uint64_t room = TRY(send()).room;
@@ -61,8 +61,8 @@ void hold_damaged(const Site& site, const JobOnNode& job, const std::string& pat
                   const Error& damage, const Closing& closing) {
   report(job.job, job.node, damage.message + "; its scratch is held where it is");
   if (!is_directory(path)) return;
-  best_effort(
-      have_sheltered(site, {.path = path, .node = job.node, .identity = job.identity}, closing));
+  best_effort(have_moved_to_store(site, {.path = path, .node = job.node, .identity = job.identity},
+                                  closing));
 }
 
 Result<std::vector<Run>> indexed_runs(const Site& site, const JobOnNode& job, const Dir& index,
@@ -85,7 +85,7 @@ Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing
   lift_limit(run);
   auto reply = have_returned(site, run, closing);
   // Earlier runs of the job may have used up the time.
-  if (!reply && read_standing(run.path).value_or(Standing{}).phase == Phase::released)
+  if (!reply && read_run_state(run.path).value_or(RunState{}).phase == Phase::released)
     reply = ErrandReply{.fate = Fate::discard};
   if (!run.is_held()) best_effort(count_run(run.path, !reply || reply->fate == Fate::hold));
   if (reply && reply->fate == Fate::discard) {
@@ -93,8 +93,8 @@ Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing
     return reply;
   }
   const bool is_news = !run.is_held();
-  if (run.keeper() == Keeper::user) {
-    const auto sheltered = have_sheltered(site, run, closing);
+  if (run.scratch_owner() == ScratchOwner::user) {
+    const auto sheltered = have_moved_to_store(site, run, closing);
     if (!sheltered) report(run.job, run.node, sheltered.error().message);
   }
   const auto held = hold_run(run);

@@ -56,8 +56,8 @@ class Collector {
 
   // Root does not know whose it is, or where its scratch is, so only the directory itself can go.
   static Result<std::string> tend_damaged(const std::string& path, const Error& damage) {
-    const auto standing = read_standing(path);
-    if (!standing || may_have_results(standing->phase) || is_alive(path).value_or(true)) {
+    const auto state = read_run_state(path);
+    if (!state || may_have_results(state->phase) || is_alive(path).value_or(true)) {
       return fail("{}; its scratch is held where it is", damage.message);
     }
     const std::string store(parent_path(path));
@@ -83,9 +83,9 @@ class Collector {
   // With no scheduler to end them, the programs of a killed "stagehand run" may still be writing.
   // So its results wait where they are, for "stagehand recover".
   Result<ErrandReply> close(Run& run) {
-    const auto standing = read_standing(run.path);
+    const auto state = read_run_state(run.path);
     if (!site_.is_own ||
-        (standing && (standing->phase == Phase::returned || !may_have_results(standing->phase)))) {
+        (state && (state->phase == Phase::returned || !may_have_results(state->phase)))) {
       return close_run(site_, run, {{site_.is_own ? 10s : site_.config.transfer.epilog_limit}});
     }
     if (run.is_held()) return ErrandReply{};

@@ -13,7 +13,7 @@
 #include "store/cache_entry.hpp"
 #include "store/keeping.hpp"
 #include "store/phase.hpp"
-#include "store/promise.hpp"
+#include "store/reservation.hpp"
 #include "store/stores.hpp"
 #include "sys/lock.hpp"
 #include "sys/path.hpp"
@@ -78,7 +78,7 @@ Result<bool> free_name(const Dir& root, const std::string& name, const Run& want
     if (other->given && base_name(*other->given) == name && !other->is_held()) return false;
     if (base_name(other->scratch) != name || is_moved()) continue;
     if (other->node != wanting.node) return false;
-    if (read_standing(path).value_or(Standing{}).phase == Phase::released) {
+    if (read_run_state(path).value_or(RunState{}).phase == Phase::released) {
       TRY(discard_run(*other));
       continue;
     }
@@ -127,7 +127,7 @@ Result<> make_scratch(const Dir& root, Run& run) {
 }
 
 // What all runs on the node share.
-Result<> furnish(const Dir& store, const Identity& user) {
+Result<> make_parts(const Dir& store, const Identity& user) {
   if (store.make_child(kSlotsName, 0700)) fchmodat(store.fd(), kSlotsName, 01777, 0);
   const Dir cache = TRY(open_private(store, kCacheName, 0711));
   const std::string own = std::to_string(user.user);
@@ -138,16 +138,16 @@ Result<> furnish(const Dir& store, const Identity& user) {
 Result<Opening> make_run(const Site& site, const Dir& store, const Dir* root, Run run) {
   make_room(site, run.node, store.path(), kMebibyte, 20s);
   const Fd lock = TRY(lock_file(store, kLockName));
-  TRY(furnish(store, run.identity));
+  TRY(make_parts(store, run.identity));
   const Dir directory = TRY(open_private(store, RunName{run.job, run.node}.spelled(), 0711));
   run.path = directory.path();
   const auto fill = [&]() -> Result<Opening> {
     TRY(give_file(directory, kAliveName, "\n", run.identity));
-    TRY(give_file(directory, kPromiseName, encode_record(Promise{}), run.identity, 0644));
+    TRY(give_file(directory, kReservationName, encode_record(Reservation{}), run.identity, 0644));
     Fd alive = TRY(keep_alive(run.path));
     TRY(make_for_user(directory, kWorkName, run.identity));
     const Dir work = TRY(directory.child(kWorkName));
-    TRY(give_file(work, kPhaseName, encode_record(Standing{}), run.identity));
+    TRY(give_file(work, kPhaseName, encode_record(RunState{}), run.identity));
     TRY(give_file(work, kWorkLockName, "\n", run.identity));
     if (root != nullptr) TRY(make_scratch(*root, run));
     if (const auto limited =

@@ -69,7 +69,7 @@ Result<> hand_over_to_new_job(const Settings& settings) {
   const Environment outer = std::exchange(outer_job(), {});
   const std::string workspace = outer.get(variable::kWorkspace);
   const Invocation invocation = workspace.empty() ? Invocation{} : guess_invocation();
-  const bool has_view = outer.find(variable::kUsher).has_value();
+  const bool has_view = outer.find(variable::kControl).has_value();
   if (!is_directory(workspace) || (!has_view && invocation.starts_after(outer.get("SLURM_JOB_ID"))))
     return {};
   setenv(variable::kParent, outer.get("SLURM_JOB_ID").c_str(), 1);
@@ -84,7 +84,7 @@ Result<> hand_over_to_new_job(const Settings& settings) {
 
 void prepare_step(const Settings& settings) {
   Environment job = Environment::of_process();
-  if (!job.find(variable::kUsher)) return;
+  if (!job.find(variable::kControl)) return;
   const Invocation invocation = guess_invocation();
   if (invocation.slurm_opens_files) {
     run_in_job(settings, "save", job);
@@ -98,7 +98,7 @@ void prepare_step(const Settings& settings) {
 
 void client_exit(const Settings& settings) {
   const Environment job = std::exchange(view_to_refresh(), {});
-  if (job.find(variable::kUsher)) run_in_job(settings, "refresh", job);
+  if (job.find(variable::kControl)) run_in_job(settings, "refresh", job);
 }
 
 }  // namespace stagehand::spank

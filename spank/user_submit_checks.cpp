@@ -140,16 +140,17 @@ Result<> check_submission(const Plan& plan, const Settings& settings) {
     preview_copy(plan, invocation, settings);
   const bool starts_inside = parts == 1 && plan.starts_in_scratch();
   if (starts_inside) TRY(check_nodes(plan, invocation));
-  const Mentions mentions = starts_inside && is_shell_script(invocation.script)
-                                ? mentions_in(invocation.script, environment, invocation.directory)
-                                : Mentions{};
-  if (invocation.is_sure) TRY(check_stays_inside(mentions));
-  if (inputs.empty() && mentions.paths.empty()) return {};
+  const PathHints path_hints =
+      starts_inside && is_shell_script(invocation.script)
+          ? path_hints_in(invocation.script, environment, invocation.directory)
+          : PathHints{};
+  if (invocation.is_sure) TRY(check_stays_inside(path_hints));
+  if (inputs.empty() && path_hints.paths.empty()) return {};
   best_effort(run_forked(
       [&]() -> Result<std::string> {
         for (const auto& spec : inputs) warn_if_absent(spec, invocation.directory);
         const Strings large =
-            implied_inputs(mentions, plan, environment, invocation.directory).too_large;
+            implied_inputs(path_hints, plan, environment, invocation.directory).too_large;
         if (!large.empty()) warn(too_large_to_stage(large));
         return "";
       },

@@ -145,7 +145,7 @@ Result<TaskReply> consult_from_container(const Step& step) {
   const ErrandReply answer = TRY(decode_answer<ErrandReply>(line, "root's answer"));
   best_effort(write_all(STDERR_FILENO, answer.said.value_or(""), ""));
   TaskReply reply = TRY(decode_record<TaskReply>(answer.task.value_or(""), "the program's answer"));
-  reply.covers.clear();
+  reply.mounts.clear();
   reply.unfit.clear();
   // The container has chosen its own directory, unless it shows the scratch.
   if (!is_directory(reply.directory)) reply.directory.clear();
@@ -156,10 +156,10 @@ Result<> obey(spank_t handle, const TaskReply& reply, const Fd& socket) {
   if (!reply.unfit.empty()) give_way(this_step(), {reply.unfit, reply.may_pass.value_or(false)});
   if (reply.exit_code != 0) _exit(static_cast<int>(reply.exit_code));
   std::vector<Fd> overlays;
-  for (const auto& cover : reply.covers) {
+  for (const auto& cover : reply.mounts) {
     if (cover.copy.empty()) overlays.push_back(TRY(receive_descriptor(socket.get())));
   }
-  if (!reply.covers.empty()) TRY(enter_view(reply.covers, overlays));
+  if (!reply.mounts.empty()) TRY(enter_view(reply.mounts, overlays));
   if (!reply.directory.empty() && chdir(reply.directory.c_str()) != 0) {
     return cannot("enter", reply.directory);
   }
@@ -196,8 +196,8 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan
       block_signals();  // those for the job's steps are not for this one
     become_program(settings, step, Fd(), Fd());
   }
-  // A view needs a process outside it, and a promise of room one that measures the scratch. A step
-  // that is called from this scratch has one already.
+  // A view needs a process outside it, and a reservation of room one that measures the scratch. A
+  // step that is called from this scratch has one already.
   const bool is_outermost =
       environment.get(variable::kWorkspace) != join_path(request.run, kWorkName);
   const bool measures = plan.scratch_size > 0 && request.local_task == 0;

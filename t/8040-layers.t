@@ -29,7 +29,7 @@ test_expect_success 'no two headers define a type of one name, which the linker 
 test_expect_success 'no module includes itself by way of others' '
 	(cd "$SOURCE_DIR" && grep -roP --include="*.?pp" "^#include \"\K[^\"]+" lib root cli spank) |
 		sed "s,^lib/,,; s/\..pp//g; s/:/ /" >edges &&
-	has_line "^job/task job/see_through$" edges && tsort edges >order
+	has_line "^job/task job/supervise$" edges && tsort edges >order
 '
 
 test_expect_success "stagehand-root has none of the user's code, and loads no library but libyaml" '

@@ -22,7 +22,7 @@ bool spares_held_results(const Strings& words) {
 }
 
 // The directory, all that is in it, or the same of one above it.
-bool covers(std::string path, const std::string& directory) {
+bool mounts(std::string path, const std::string& directory) {
   if (!is_told(path)) return false;
   if (base_name(path).find('*') != std::string::npos) path = std::string(parent_path(path));
   return path.size() > 1 && path_below(resolved_path(path), directory);
@@ -45,7 +45,7 @@ bool wipes(std::string_view script, const std::string& directory) {
                             command[1].words[0] == "xargs" && removes(command[1].words);
     if ((!removes(words) && !feeds_next) || spares_held_results(command->words)) continue;
     for (const auto& word : words) {
-      if (covers(full_path(word, variables), directory)) return true;
+      if (mounts(full_path(word, variables), directory)) return true;
     }
   }
   return false;

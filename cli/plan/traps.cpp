@@ -74,10 +74,10 @@ void check_directives(std::string_view rest, std::vector<Remark>& traps) {
 }
 
 void check_paths(std::string_view script, const std::string& origin, std::vector<Remark>& traps) {
-  const Mentions mentions = mentions_in(script, Environment::of_process(), origin);
-  if (const auto inside = check_stays_inside(mentions); !inside)
+  const PathHints path_hints = path_hints_in(script, Environment::of_process(), origin);
+  if (const auto inside = check_stays_inside(path_hints); !inside)
     traps.push_back({"leaves-scratch", inside.error().message});
-  const std::string& leaving = mentions.leaving;
+  const std::string& leaving = path_hints.leaving;
   if (leaving.empty()) return;
   traps.push_back({"leaves-scratch", text("{} leaves scratch, so the job would work on the file "
                                           "server and not on its staged inputs; remove it",

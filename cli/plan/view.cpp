@@ -50,7 +50,7 @@ Strings plan_view(DryRun& run, const Submission& submission, const Strings& comm
   }
   run.files.totals = extent->listing.totals();
   run.files.inputs.push_back({".", context.origin, {}, run.files.totals});
-  for (const auto& shown : extent->shown) run.files.shown.push_back(shown.name);
+  for (const auto& shown : extent->passthroughs) run.files.shown.push_back(shown.name);
   return unstaged;
 }
 

@@ -88,28 +88,28 @@ Result<Parcel> parcel_of_version(const CacheVersion& version) {
 
 Result<bool> use_version(const Workspace& workspace, const std::string& key,
                          const std::string& id) {
-  const CacheShelf shelf = TRY(CacheShelf::open(workspace, key));
-  const auto version = shelf.current();
+  const LockedCacheEntry cache_entry = TRY(LockedCacheEntry::open(workspace, key));
+  const auto version = cache_entry.current();
   if (!version || id.empty() || version->id() != id) return false;
   const Dir directory = TRY(Dir::open(version->path));
   Manifest known(directory);
   if (!known.load() || !version->if_intact(known)) return false;
-  TRY(shelf.pin(*version));
+  TRY(cache_entry.pin(*version));
   return true;
 }
 
 Result<> unpack_version(const Workspace& workspace, const std::string& key, const std::string& id,
                         const ParcelSource& source) {
-  const CacheShelf shelf = TRY(CacheShelf::open(workspace, key));
+  const LockedCacheEntry cache_entry = TRY(LockedCacheEntry::open(workspace, key));
   const auto added =
-      TRY(shelf.add([&](const std::string& tree, Manifest& manifest) -> Result<std::string> {
+      TRY(cache_entry.add([&](const std::string& tree, Manifest& manifest) -> Result<std::string> {
         const Strings records = TRY(unpack_whole(source, tree, {})).records;
-        best_effort(shelf.set_label(records[0]));
+        best_effort(cache_entry.set_label(records[0]));
         manifest.add_all(records[2]);
         return records[1];
       }));
   TRY(added.first.set_id(id));
-  return shelf.pin(added.first);
+  return cache_entry.pin(added.first);
 }
 
 }  // namespace stagehand

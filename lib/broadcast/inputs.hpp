@@ -2,7 +2,7 @@
 #pragma once
 
 #include "broadcast/parcel.hpp"
-#include "stage/in/cache_shelf.hpp"
+#include "stage/in/locked_cache_entry.hpp"
 #include "stage/transfer.hpp"
 
 namespace stagehand {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "broadcast/inputs.hpp"
-#include "stage/out/delivery.hpp"
+#include "stage/results/delivery.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
@@ -102,7 +102,7 @@ Result<> Leader::stage_others(const Workspace& workspace, const Strings& mention
 
 Result<> Leader::conclude_others(Workspace& workspace, bool was_told_to_end) {
   const Context& context = workspace.context;
-  if (final_order(context).empty() && !context.layout.has_view() && !context.layout.starts_inside)
+  if (final_rule(context).empty() && !context.layout.has_view() && !context.layout.starts_inside)
     return {};
   auto step = call(workspace, nodes_.others, {Verb::visit});
   if (!step && was_told_to_end &&

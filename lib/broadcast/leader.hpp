@@ -4,7 +4,7 @@
 #pragma once
 
 #include "broadcast/agent_step.hpp"
-#include "stage/in/cache_shelf.hpp"
+#include "stage/in/locked_cache_entry.hpp"
 #include "stage/transfer.hpp"
 
 namespace stagehand {

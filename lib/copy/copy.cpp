@@ -186,8 +186,8 @@ class Copy {
     if (hidden == nullptr && options_.safety != Safety::direct) return deliver(item, from, to);
 
     const std::string& name = folder.name_for(entry);
-    const Sync sync =
-        options_.safety == Safety::durable && !hidden->sync_at_once ? Sync::now : Sync::not_here;
+    const Fsync sync =
+        options_.safety == Safety::durable && !hidden->sync_at_once ? Fsync::now : Fsync::not_here;
     const auto written = files_.write(from, folder, entry, to, name, sync);
     if (!written && written.error().code == EEXIST) {
       const std::lock_guard lock(mutex_);

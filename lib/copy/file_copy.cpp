@@ -45,7 +45,7 @@ Result<Fd> open_source(const Dir& from, const Entry& entry, Access access) {
 }
 
 Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy,
-                                  Sync sync, bool keeps_mode) const {
+                                  Fsync sync, bool keeps_mode) const {
   const std::string from = folder.source_of(entry);
   const std::string to = folder.destination_of(entry);
   const bool must_be_still = options_.must_be_still && options_.must_be_still(folder, entry);
@@ -79,13 +79,13 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
   wanted.modified -= options_.backdate;
   wanted.mode = keeps_mode ? wanted.mode | folder.granted : 0;
   const FileInfo written = TRY(keep_attributes(copy.get(), to, wanted, options_.denied));
-  if (sync == Sync::now && fsync(copy.get()) != 0 && errno != EINVAL) return cannot("write", to);
+  if (sync == Fsync::now && fsync(copy.get()) != 0 && errno != EINVAL) return cannot("write", to);
   TRY(copy.close(to));
   return written;
 }
 
 Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry& entry,
-                                   const Dir& to, const std::string& name, Sync sync) const {
+                                   const Dir& to, const std::string& name, Fsync sync) const {
   if (entry.info.is_link()) {
     std::string target = TRY(from.read_link(entry.name));
     if (options_.relink) target = options_.relink(folder, target);
@@ -143,7 +143,7 @@ Result<std::optional<Aside>> FileCopier::set_aside(
     done({folder, entry, *there, ""});
     return std::nullopt;
   }
-  const Sync sync = options_.safety == Safety::durable ? Sync::now : Sync::not_here;
+  const Fsync sync = options_.safety == Safety::durable ? Fsync::now : Fsync::not_here;
   auto written = write(from, folder, entry, to, temporary, sync);
   if (!written && written.error().code == EEXIST && to.remove_file(temporary)) {
     written = write(from, folder, entry, to, temporary, sync);

@@ -5,7 +5,7 @@
 
 namespace stagehand {
 
-enum class Sync : uint8_t { now, not_here };
+enum class Fsync : uint8_t { now, not_here };
 
 Result<Fd> open_source(const Dir& from, const Entry& entry, Access access);
 
@@ -25,7 +25,7 @@ class FileCopier {
 
   // Makes `name`, which must be free (EEXIST). A failure leaves nothing there.
   Result<FileInfo> write(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
-                         const std::string& name, Sync sync) const;
+                         const std::string& name, Fsync sync) const;
   // Writes under a temporary name. If an equal file is there already, it only calls `done`.
   Result<std::optional<Aside>> set_aside(const Dir& from, const Folder& folder, Entry& entry,
                                          const Dir& to,
@@ -34,7 +34,7 @@ class FileCopier {
   Result<> place(const Arrival& arrival, const std::function<void(const Copied&)>& done) const;
 
  private:
-  Result<FileInfo> fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy, Sync sync,
+  Result<FileInfo> fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy, Fsync sync,
                         bool keeps_mode) const;
 
   const CopyOptions& options_;

@@ -200,7 +200,7 @@ class Agent {
     best_effort(job.workspace.load());
     umask(job.context().umask);
     const Conclusion conclusion = conclude(job);
-    if (conclusion.fate == Fate::hold) best_effort(shelter_own_scratch(job));
+    if (conclusion.fate == Fate::hold) best_effort(move_scratch_to_store(job));
     return conclusion.failed ? fail("not all of its results have returned") : Result<>{};
   }
 

@@ -4,10 +4,10 @@
 
 #include <thread>
 
-#include "job/view/company.hpp"
+#include "job/view/other_jobs.hpp"
 #include "slurm/slurm_command.hpp"
 #include "stage/checkpoint/resume.hpp"
-#include "stage/out/delivery.hpp"
+#include "stage/results/delivery.hpp"
 #include "store/task_request.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -52,14 +52,14 @@ Strings returning_jobs(const Environment& environment, bool is_marked) {
 
 Result<> hand_over(const Job& job) {
   const Workspace& workspace = job.workspace;
-  if (final_order(job.context()).empty() && !job.context().layout.has_view()) return {};
+  if (final_rule(job.context()).empty() && !job.context().layout.has_view()) return {};
   TRY(write_all(
       TRY(workspace.directory().open_file(kHandovers, O_WRONLY | O_CREAT | O_APPEND, 0600)).get(),
       "\n", kHandovers));
   announce_return(workspace);
   const Fd lock = TRY(workspace.lock());
   const uint64_t count = handovers(workspace);
-  const Delivery delivery = deliver(job, saving_order(job.context(), Occasion::handover));
+  const Delivery delivery = deliver(job, saving_rule(job.context(), Trigger::handover));
   if (delivery.returned.files > 0) best_effort(publish_resume_list(workspace));
   for (const auto& note : delivery.notes) say(note);
   if (handovers(workspace) == count) end_return(workspace);

@@ -2,7 +2,7 @@
 
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/checkpoint/resume.hpp"
-#include "stage/out/delivery.hpp"
+#include "stage/results/delivery.hpp"
 #include "sys/messages.hpp"
 #include "sys/pause.hpp"
 #include "sys/replace_file.hpp"
@@ -38,20 +38,20 @@ void CheckpointSaver::run(const std::stop_token& stop) {
       best_effort(
           rewrite_line(work, kSavedName, text("{}\n", wall_clock()), 0600, Durability::cached));
     const bool was_busy = is_busy;
-    is_busy = save(was_busy && Clock::now() > overdue_at ? Occasion::overdue : Occasion::periodic);
+    is_busy = save(was_busy && Clock::now() > overdue_at ? Trigger::overdue : Trigger::periodic);
     if (!was_busy) overdue_at = Clock::now() + patience;
   }
 }
 
-bool CheckpointSaver::save(Occasion occasion) {
+bool CheckpointSaver::save(Trigger trigger) {
   // If the signal ends the job, all goes in a moment anyway.
   if (wall_clock() - supervisor_.ending().struck < kNanosecondsASecond) return true;
   const auto lock = job_.workspace.lock();
-  const auto standing = read_standing(job_.workspace.run());
-  if (!lock || (standing && standing->phase != Phase::running)) return false;
-  Order order = saving_order(job_.context(), occasion);
-  order.last_signal = [this] { return supervisor_.ending().struck; };
-  const Delivery delivery = deliver(job_, order);
+  const auto state = read_run_state(job_.workspace.run());
+  if (!lock || (state && state->phase != Phase::running)) return false;
+  DeliveryRule rule = saving_rule(job_.context(), trigger);
+  rule.last_signal = [this] { return supervisor_.ending().struck; };
+  const Delivery delivery = deliver(job_, rule);
   if (delivery.returned.files > 0) best_effort(publish_resume_list(job_.workspace));
   Strings news = delivery.notes;
   if (delivery.problems.count > 0 && !stopped_) {

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "job/supervisor.hpp"
-#include "stage/order.hpp"
+#include "stage/delivery_rule.hpp"
 #include "stage/transfer.hpp"
 
 namespace stagehand {
@@ -21,7 +21,7 @@ class CheckpointSaver {
  private:
   void run(const std::stop_token& stop);
   // Gives whether a checkpoint was in the middle of being written.
-  bool save(Occasion occasion);
+  bool save(Trigger trigger);
 
   std::atomic<bool> stopped_ = false;
   Job job_;

@@ -59,7 +59,7 @@ void CheckpointWatch::watch_tree(const std::string& below, Files files) {
     if (files == Files::were_there) return;
     if (is_being_written(join_path(scratch_, name)))
       return open_[name].times.push_back(wall_clock());
-    undecided_[name] = sightings_[name].closed = wall_clock();
+    undecided_[name] = write_events_[name].closed = wall_clock();
   };
   checkpoints_.for_each(below, visit, [&](const std::string& name) {
     const int watch = inotify_add_watch(events_.get(), join_path(scratch_, name).c_str(),
@@ -99,7 +99,7 @@ void CheckpointWatch::note_event(const std::string& name, uint32_t mask, int64_t
     if (open.times.empty()) open_.erase(name);
     return;
   }
-  sightings_[name] = {
+  write_events_[name] = {
       .opened = open.times.empty() ? 0 : open.times.front(),
       .closed = now,
       .renamed = (mask & IN_MOVED_TO) != 0,
@@ -147,21 +147,21 @@ void CheckpointWatch::find_writers() {
 }
 
 void CheckpointWatch::enter_if_whole(const std::string& name, const FileInfo& info, Task task) {
-  Sighting sighting = sightings_[name];
-  if (info.modified > sighting.closed) sighting = {};
-  sighting.modified = info.modified;
-  const Ending signal = supervisor_.ending(sighting.closed == 0 ? INT64_MAX : sighting.closed);
+  WriteEvents events = write_events_[name];
+  if (info.modified > events.closed) events = {};
+  events.modified = info.modified;
+  const Ending signal = supervisor_.ending(events.closed == 0 ? INT64_MAX : events.closed);
   // How the task ended tells nothing of what an earlier signal did.
   if (signal.began != 0 && signal.began != supervisor_.ending().began)
     task = Task::running_or_killed;
   // One that was closed before the signal came has no need to wait for it.
-  const bool signal_came_later = supervisor_.ending().began > signal.began && sighting.closed != 0;
-  const Wholeness wholeness =
-      judge(sighting, signal, task, signal_came_later ? INT64_MAX : wall_clock());
-  if (wholeness == Wholeness::cut_off || is_being_written(join_path(scratch_, name))) return;
+  const bool signal_came_later = supervisor_.ending().began > signal.began && events.closed != 0;
+  const Completeness completeness =
+      judge(events, signal, task, signal_came_later ? INT64_MAX : wall_clock());
+  if (completeness == Completeness::cut_off || is_being_written(join_path(scratch_, name))) return;
   manifest_.add(fact::whole(name, info));
-  if (sighting.renamed) manifest_.add(fact::renamed(name, info));
-  if (wholeness == Wholeness::sure && !sighting.met_full_disk)
+  if (events.renamed) manifest_.add(fact::renamed(name, info));
+  if (completeness == Completeness::sure && !events.met_full_disk)
     manifest_.add(fact::sound(name, info));
 }
 

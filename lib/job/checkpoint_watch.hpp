@@ -9,7 +9,7 @@
 #include <set>
 #include <thread>
 
-#include "job/sighting.hpp"
+#include "job/write_events.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/manifest.hpp"
 
@@ -56,7 +56,7 @@ class CheckpointWatch {
   std::map<int, std::string> directories_;
   std::map<std::string, Open> open_;
   std::set<std::string> logs_;
-  std::map<std::string, Sighting> sightings_;
+  std::map<std::string, WriteEvents> write_events_;
   std::map<std::string, int64_t> undecided_;  // since when
   Clock::time_point next_census_;
   std::jthread thread_;

@@ -10,7 +10,7 @@
 #include "job/messages.hpp"
 #include "job/own_scratch.hpp"
 #include "job/task_start.hpp"
-#include "job/view/company.hpp"
+#include "job/view/other_jobs.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "sys/messages.hpp"
 #include "sys/pause.hpp"
@@ -39,7 +39,7 @@ ErrandReply let_go(const Workspace& workspace) {
 
 bool was_held(const Workspace& workspace) {
   return has_running_note(workspace) || Run::load(workspace.run()).value_or(Run{}).is_held() ||
-         read_standing(workspace.run()).value_or(Standing{}).phase == Phase::held;
+         read_run_state(workspace.run()).value_or(RunState{}).phase == Phase::held;
 }
 
 ErrandReply return_rest(const Job& job, std::optional<int64_t> restarts) {
@@ -47,9 +47,9 @@ ErrandReply return_rest(const Job& job, std::optional<int64_t> restarts) {
   speak_to_job(job.context());
   const Conclusion conclusion = conclude(job);
   end_return(job.workspace);
-  settle_resume_list(job.workspace, !restarts                            ? Sequel::unknown
-                                    : *restarts > job.context().restarts ? Sequel::requeue
-                                                                         : Sequel::none);
+  settle_resume_list(job.workspace, !restarts                            ? WillRequeue::unknown
+                                    : *restarts > job.context().restarts ? WillRequeue::yes
+                                                                         : WillRequeue::no);
   if (conclusion.fate == Fate::hold) return {Fate::hold, conclusion.scratch_is_missing};
   if (has_note) remove_held_note(job.workspace);
   return let_go(job.workspace);
@@ -73,7 +73,7 @@ Result<ErrandReply> expire(const Workspace& workspace, const std::string& messag
   if (!lock && lock.error().code == EWOULDBLOCK) return ErrandReply{};
   if (!lock) return Failure(lock.error());
   // So that a "recover" which is waiting for the lock does not take half a scratch for the whole.
-  best_effort(write_standing(workspace.directory(), {Phase::released}));
+  best_effort(write_run_state(workspace.directory(), {Phase::released}));
   tell_from_afar(workspace, "", [&] {
     best_effort(write_removal_note(workspace, message));
     say(message);
@@ -116,9 +116,9 @@ Result<ErrandReply> run_errand(const ErrandRequest& request) {
       return return_rest(job, request.restarts);
     case Errand::rescue:
       return rescue_rest(job);
-    case Errand::shelter:
+    case Errand::move_to_store:
       TRY(Result<>(placed));
-      return ErrandReply{.room = TRY(shelter_own_scratch(job))};
+      return ErrandReply{.room = TRY(move_scratch_to_store(job))};
     case Errand::announce:
       tell_from_afar(workspace, "", [&] {
         announce_hold(job, request.why + "; the results are", workspace.scratch());

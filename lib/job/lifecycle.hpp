@@ -5,7 +5,7 @@
 //                           +-----> held <+
 #pragma once
 
-#include "stage/out/delivery.hpp"
+#include "stage/results/delivery.hpp"
 #include "store/keeping.hpp"
 
 namespace stagehand {
@@ -14,7 +14,7 @@ namespace stagehand {
 Fate decide(std::optional<Phase> phase, const Delivery& delivery);
 
 // The phase, with the context loaded if the job has started. Damage to any part is an error.
-Result<Standing> recall(Workspace& workspace);
+Result<RunState> recall(Workspace& workspace);
 
 // For a context that cannot be loaded.
 Result<> recall_layout(Workspace& workspace);

@@ -15,19 +15,19 @@ std::string first_and_more(const Strings& names) {
 }
 
 std::string reason_for_nothing(const Context& context, const Delivery& delivery) {
-  const Order order = final_order(context);
+  const DeliveryRule rule = final_rule(context);
   const std::string where = context.nodes ? " on " + context.node : "";
   if (delivery.problems.count > 0) return "see the errors";
   if (delivery.earlier) return "all results had been returned already";
   if (context.layout.is_in_place())
     return "no file is new or changed in the copy of " + context.origin;
   if (context.plan.no_results) return "the job has --stage-out=none";
-  if (order.checkpoints && order.specs.empty() && !context.layout.starts_inside) {
+  if (rule.checkpoints && rule.specs.empty() && !context.layout.starts_inside) {
     return "no checkpoint in scratch has changed; a job must write them under $STAGE_DIR, or have "
            "--stage-chdir=yes";
   }
-  if (!order.everything && order.specs.empty()) {
-    return order.checkpoints ? "no checkpoint has changed" : "the job has no --stage-out";
+  if (!rule.everything && rule.specs.empty()) {
+    return rule.checkpoints ? "no checkpoint has changed" : "the job has no --stage-out";
   }
   if (delivery.left_behind.files > 0) {
     return (delivery.matched_anything ? "what --stage-out matched is unchanged"
@@ -71,7 +71,7 @@ void report_delivery(const Context& context, const Delivery& delivery, bool is_f
   for (const auto& note : delivery.notes) say(note);
   const bool deletes = delivery.left_behind.files > 0 && !delivery.missed;
   const bool expects_word = context.asked && (!context.is_peer() || deletes) &&
-                            !(context.plan.has_view() && final_order(context).empty());
+                            !(context.plan.has_view() && final_rule(context).empty());
   if ((is_first && expects_word) || delivery.returned.files > 0 || delivery.removed > 0)
     say(closing_line(context, delivery));
   if (is_first && !delivery.conflicts.empty() && context.nodes && !context.layout.has_view()) {

@@ -1,7 +1,7 @@
 // What a job is told about its results.
 #pragma once
 
-#include "stage/out/delivery.hpp"
+#include "stage/results/delivery.hpp"
 
 namespace stagehand {
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "stage/manifest.hpp"
-#include "stage/out/departures.hpp"
+#include "stage/results/departures.hpp"
 #include "stage/room.hpp"
 #include "stage/shown.hpp"
 #include "store/stores.hpp"
@@ -19,8 +19,8 @@ namespace {
 // The name in a shared /tmp may be someone else's, or a later run's, by now.
 Result<std::optional<Dir>> parent_of_scratch(const Workspace& workspace) {
   const std::string& path = workspace.context.layout.scratch;
-  if (workspace.context.layout.keeper == Keeper::root || !TRY(workspace.has_scratch()) ||
-      workspace.whole_scratch() != path)
+  if (workspace.context.layout.scratch_owner == ScratchOwner::root ||
+      !TRY(workspace.has_scratch()) || workspace.whole_scratch() != path)
     return std::nullopt;
   return TRY(Dir::open(std::string(parent_path(path))));
 }
@@ -109,7 +109,7 @@ Result<> remove_own_scratch(const Workspace& workspace) {
   return parent ? throw_out(workspace, *parent) : Result<>{};
 }
 
-Result<uint64_t> shelter_own_scratch(const Job& job) {
+Result<uint64_t> move_scratch_to_store(const Job& job) {
   const Workspace& workspace = job.workspace;
   const auto parent = TRY(parent_of_scratch(workspace));
   if (!parent) return 0;

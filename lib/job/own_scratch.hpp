@@ -12,6 +12,6 @@ Result<std::string> make_own_scratch(const std::string& root, const Context& con
 Result<> remove_own_scratch(const Workspace& workspace);
 // Moves it into the workspace, since the site may wipe $TMPDIR after the job. Gives 0, or
 // the free bytes that the store would need.
-Result<uint64_t> shelter_own_scratch(const Job& job);
+Result<uint64_t> move_scratch_to_store(const Job& job);
 
 }  // namespace stagehand

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "store/promise.hpp"
+#include "store/reservation.hpp"
 #include "sys/file_system.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -14,7 +14,7 @@ namespace {
 
 Result<> tell_status(const Workspace& workspace, const std::string& node) {
   const Dir& work = workspace.directory();
-  NodeStatus status{node, TRY(read_standing(workspace.run())).phase};
+  NodeStatus status{node, TRY(read_run_state(workspace.run())).phase};
   if (!workspace.context.layout.scratch.empty()) status.scratch = workspace.scratch();
   // Where a walk takes long, the supervisor's last figure has to do.
   const auto walked = run_forked(
@@ -23,7 +23,7 @@ Result<> tell_status(const Workspace& workspace, const std::string& node) {
       },
       2s);
   status.scratch_bytes =
-      to_integer(walked.value_or("")).value_or(read_promise(workspace.run()).used);
+      to_integer(walked.value_or("")).value_or(read_reservation(workspace.run()).used);
   if (auto progress = work.read(kProgressName)) status.progress = std::move(*progress);
   for (const auto& line : split(work.read(kTransfersName).value_or(""), "\n")) {
     const auto event = decode_record<TransferEvent>(line + "\n", "");

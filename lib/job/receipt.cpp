@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "job/held_notes.hpp"
-#include "store/promise.hpp"
+#include "store/reservation.hpp"
 #include "sys/file_system.hpp"
 #include "sys/pause.hpp"
 #include "sys/process_table.hpp"
@@ -115,11 +115,12 @@ void UsageMeter::measure_scratch() {
   const auto start = Clock::now();
   const Workspace& workspace = job_.workspace;
   const Layout& layout = workspace.context.layout;
-  const uint64_t used =
-      disk_usage(layout.scratch) +
-      (layout.is_in_place() && layout.keeper == Keeper::root ? disk_usage(workspace.scratch()) : 0);
+  const uint64_t used = disk_usage(layout.scratch) +
+                        (layout.is_in_place() && layout.scratch_owner == ScratchOwner::root
+                             ? disk_usage(workspace.scratch())
+                             : 0);
   usage_.scratch = std::max(usage_.scratch, used);
-  best_effort(write_promise(workspace.run(), {workspace.context.plan.scratch_size, used}));
+  best_effort(write_reservation(workspace.run(), {workspace.context.plan.scratch_size, used}));
   last_walk_ = Clock::now() - start;
 }
 

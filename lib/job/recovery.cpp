@@ -50,10 +50,10 @@ Result<> make_up_context(Workspace& workspace, const Error& damage, const std::s
 }
 
 Result<Recovered> recover_run(const Recovery& recovery, const std::string& path) {
-  const auto is_spent = [](const Result<Standing>& standing) {
-    return standing && !may_have_results(standing->phase);
+  const auto is_spent = [](const Result<RunState>& state) {
+    return state && !may_have_results(state->phase);
   };
-  if (!TRY(is_ours(path)) || is_spent(read_standing(path))) return Recovered::nothing_held;
+  if (!TRY(is_ours(path)) || is_spent(read_run_state(path))) return Recovered::nothing_held;
   TRY(check_ended(path, recovery.job));
   if (!is_directory(join_path(path, kWorkName))) {
     return fail("the job's own records are lost; copy its files from {} on {}",
@@ -61,22 +61,22 @@ Result<Recovered> recover_run(const Recovery& recovery, const std::string& path)
   }
   Workspace workspace = TRY(Workspace::open(path));
   const Fd lock = TRY(workspace.lock());
-  const auto standing = recall(workspace);
-  if (is_spent(standing)) return Recovered::nothing_held;
+  const auto state = recall(workspace);
+  if (is_spent(state)) return Recovered::nothing_held;
   if (const auto loaded = workspace.load(); !loaded)
     TRY(make_up_context(workspace, loaded.error(), recovery.directory));
   if (!TRY(workspace.has_scratch())) {
-    if (standing && standing->phase == Phase::returned) return Recovered::nothing_held;
+    if (state && state->phase == Phase::returned) return Recovered::nothing_held;
     return fail("the scratch of job {}, {}, has been removed or replaced", recovery.job,
                 workspace.scratch());
   }
   umask(workspace.context.umask);
-  Order order = final_order(workspace.context, Proof::destination, Strays::bring);
-  order.everything = order.everything || !standing;
-  order.elsewhere = recovery.directory;
+  DeliveryRule rule = final_rule(workspace.context, Verify::destination, Unlisted::bring);
+  rule.everything = rule.everything || !state;
+  rule.elsewhere = recovery.directory;
   const Delivery delivery = deliver(
       {.workspace = workspace, .config = recovery.config, .stop = recovery.stop, .is_late = true},
-      order);
+      rule);
   report_delivery(workspace.context, delivery, false);
   for (const auto& error : delivery.problems.first) complain(error.message);
   if (decide(Phase::held, delivery) == Fate::hold) return Recovered::not_all;

@@ -31,13 +31,13 @@ Result<std::string> rescue_path(const Job& job) {
 
 }  // namespace
 
-Delivery rescue(const Job& job, Proof proof, std::string_view why) {
+Delivery rescue(const Job& job, Verify verify, std::string_view why) {
   const Context& context = job.context();
   if (job.config.scratch.rescue_dir.empty()) return {};
   const auto directory = rescue_path(job);
-  Order order = final_order(context, proof, Strays::bring);
-  order.elsewhere = directory.value_or("");
-  Delivery delivery = directory ? deliver(job, order) : Delivery{};
+  DeliveryRule rule = final_rule(context, verify, Unlisted::bring);
+  rule.elsewhere = directory.value_or("");
+  Delivery delivery = directory ? deliver(job, rule) : Delivery{};
   if (const auto done = directory ? delivery.problems.result() : Failure(directory.error());
       !done) {
     report_problem(context,

@@ -4,10 +4,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "job/see_through.hpp"
-#include "job/sequel.hpp"
+#include "job/supervise.hpp"
 #include "job/task_start.hpp"
 #include "job/variables.hpp"
+#include "job/will_requeue.hpp"
 #include "store/stores.hpp"
 #include "sys/capabilities.hpp"
 #include "sys/messages.hpp"
@@ -59,9 +59,9 @@ std::optional<std::string> obstacle_to_mounting() {
   (void)signal(SIGXFSZ, SIG_DFL);
   if (read_line(go.get()).empty()) _exit(kNoInput);
   const TaskReply& reply = start.reply;
-  const auto enter = [&] { return enter_view(reply.covers, start.overlays.mounts); };
+  const auto enter = [&] { return enter_view(reply.mounts, start.overlays.mounts); };
   if (const auto entered =
-          reply.covers.empty() ? Result<>{} : enter_user_namespace().and_then(enter);
+          reply.mounts.empty() ? Result<>{} : enter_user_namespace().and_then(enter);
       !entered) {
     complain(entered.error().message);
     _exit(kNoInput);
@@ -81,7 +81,7 @@ std::optional<std::string> obstacle_to_mounting() {
   _exit(code == ENOENT ? 127 : 126);
 }
 
-Result<Outcome> supervise(const TaskRequest& request, const Config& config, TaskStart& start) {
+Result<Outcome> run_supervised(const TaskRequest& request, const Config& config, TaskStart& start) {
   Pipe go = TRY(make_pipe());
   const sigset_t usual_mask = block_signals();
   const pid_t task = fork();
@@ -96,12 +96,12 @@ Result<Outcome> supervise(const TaskRequest& request, const Config& config, Task
   sigemptyset(&stop);
   sigaddset(&stop, SIGTSTP);
   pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
-  return see_through(
+  return supervise(
       {*start.workspace, config}, supervisor,
       {.start = [&] { best_effort(write_all(go.write.get(), "\n", "a pipe")); },
        .concludes = [] { return true; },
        .releases = true,
-       .sequel = std::bind_front(sequel_of_command, std::cref(request.environment))});
+       .will_requeue = std::bind_front(command_will_requeue, std::cref(request.environment))});
 }
 
 Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& command,
@@ -110,7 +110,7 @@ Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& co
   Environment environment = Environment::of_process();
   // It is no step of a staged job that it may be running in.
   for (const char* name : {variable::kScratch, variable::kOrigin, variable::kDirectory,
-                           variable::kUsher, variable::kEnvironments})
+                           variable::kControl, variable::kEnvironments})
     environment.unset(name);
   environment.set("STAGEHAND_JOB_ID", std::to_string(job.job));
   const std::string origin = TRY(origin_of(environment));
@@ -130,7 +130,7 @@ Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& co
       request, config,
       {std::move(opened.room), interrupted, origin, fixed_roots(config, job.node), false});
   if (!start.workspace) return Outcome{W_EXITCODE(static_cast<int>(start.reply.exit_code), 0)};
-  return supervise(request, config, start);
+  return run_supervised(request, config, start);
 }
 
 }  // namespace

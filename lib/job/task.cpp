@@ -4,9 +4,9 @@
 
 #include "job/agent.hpp"
 #include "job/peek.hpp"
-#include "job/see_through.hpp"
-#include "job/sequel.hpp"
+#include "job/supervise.hpp"
 #include "job/task_start.hpp"
+#include "job/will_requeue.hpp"
 #include "store/requests.hpp"
 #include "sys/process.hpp"
 #include "sys/sockets.hpp"
@@ -54,7 +54,7 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
     Supervisor::exit_like(supervisor.wait_for_task(), 0);
   }
   const Dir& work = start.workspace->directory();
-  const Outcome outcome = see_through(
+  const Outcome outcome = supervise(
       {*start.workspace, config}, supervisor,
       {.saves_checkpoints = request.local_task == 0,
        .is_outermost = start.is_outermost,
@@ -67,7 +67,7 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
        .start = answer,
        .concludes = [&] { return request.owns && is_last_task(request, work).value_or(false); },
        .releases = request.owner != kWholeJob,
-       .sequel = std::bind_front(sequel_of_step, std::cref(request))});
+       .will_requeue = std::bind_front(step_will_requeue, std::cref(request))});
   Supervisor::exit_like(outcome.status, outcome.undelivered ? kUndelivered : 0);
 }
 

@@ -8,9 +8,9 @@
 #include "job/own_scratch.hpp"
 #include "job/receipt.hpp"
 #include "job/variables.hpp"
-#include "job/view/company.hpp"
+#include "job/view/control.hpp"
 #include "job/view/in_step.hpp"
-#include "job/view/usher.hpp"
+#include "job/view/other_jobs.hpp"
 #include "job/view/view_start.hpp"
 #include "script/expansion.hpp"
 #include "script/launchers.hpp"
@@ -45,8 +45,8 @@ class Starter {
         (plan_.scratch ? complain : warn)(done.error().message);
       if (plan_.scratch) started_.reply.exit_code = kNoInput;
       const int code = done.error().code;
-      if (code == ENOSPC || code == kRoomIsPromised)
-        fault_ = {{request_.node}, code == kRoomIsPromised};
+      if (code == ENOSPC || code == kRoomIsReserved)
+        fault_ = {{request_.node}, code == kRoomIsReserved};
       started_.reply.unfit = fault_.nodes;
       started_.reply.may_pass = fault_.may_pass;
     }
@@ -104,7 +104,7 @@ class Starter {
   // An agent holds the workspace's lock from the moment that the phase changes.
   void await_first_node(const Workspace& workspace) const {
     const auto deadline = Clock::now() + 30s;
-    while (read_standing(workspace.run()).value_or(Standing{Phase::staging}).phase ==
+    while (read_run_state(workspace.run()).value_or(RunState{Phase::staging}).phase ==
            Phase::opened) {
       if (Clock::now() > deadline)
         return warn(text("{} got no answer from the job's first node, and reads its inputs itself",
@@ -114,13 +114,13 @@ class Starter {
   }
 
   Result<> show_view(Workspace& workspace) {
-    if (started_.is_outermost) told_.set(variable::kUsher, usher_address(workspace));
+    if (started_.is_outermost) told_.set(variable::kControl, control_address(workspace));
     if (started_.is_outermost && !request_.owns && !has_staged_) {
       const auto refreshed = refresh_copy({workspace, config_}, environment_.get("SLURM_STEP_ID"));
       if (!refreshed) warn(refreshed.error().message);
     }
     View view = TRY(open_view({workspace, config_}));
-    started_.reply.covers = std::move(view.covers);
+    started_.reply.mounts = std::move(view.mounts);
     started_.reply.directory = directory_;
     started_.overlays = std::move(view.overlays);
     return {};
@@ -226,10 +226,10 @@ class Starter {
     Environment environment = environment_;
     add_variables(environment, job_variables(workspace));
     remember_variables(context, plan_.results, environment);
-    const Mentions mentions = context.layout.starts_inside || context.layout.is_in_place()
-                                  ? read_command(context, environment)
-                                  : Mentions{};
-    if (!mentions.leaving.empty()) context.leaving = mentions.leaving;
+    const PathHints path_hints = context.layout.starts_inside || context.layout.is_in_place()
+                                     ? read_command(context, environment)
+                                     : PathHints{};
+    if (!path_hints.leaving.empty()) context.leaving = path_hints.leaving;
     TRY(workspace.save());
     const Job job{.workspace = workspace,
                   .config = config_,
@@ -238,15 +238,15 @@ class Starter {
     TRY(claim_room(job));
     if (setting_.fill) return setting_.fill(job, environment);
     if (!plan_.in_place)
-      TRY(prepare_scratch(job, environment, command_as_input(context), mentions));
+      TRY(prepare_scratch(job, environment, command_as_input(context), path_hints));
     if (context.layout.is_in_place())
-      TRY(stage_directory(job, environment_, hints, mentions.appended));
+      TRY(stage_directory(job, environment_, hints, path_hints.appended));
     // Slurm does not show that this job works there.
     if (!plan_.in_place.value_or("").empty() && !context.layout.is_in_place() &&
         !path_below(context.origin, directory_))
       best_effort(write_claim(workspace, environment_));
     if (plan_.has_view()) TRY(stage_environments(job));
-    if (started_.leader) TRY(started_.leader->stage_others(workspace, mentions.paths));
+    if (started_.leader) TRY(started_.leader->stage_others(workspace, path_hints.paths));
     if (context.nodes) TRY(stage_own_inputs(job, environment));
     if (setting_.stop != nullptr && *setting_.stop)
       return fail("interrupted before the command started");
@@ -263,19 +263,19 @@ class Starter {
   }
 
   // A step that starts below the origin is part of a script that is not here to be read.
-  [[nodiscard]] Mentions read_command(const Context& context, Environment environment) const {
+  [[nodiscard]] PathHints read_command(const Context& context, Environment environment) const {
     const Strings& words = request_.arguments;
     if (words.empty()) return {};
     if (request_.is_batch) {
       set_arguments(environment, words);
       const std::string script = read_file(words[0]).value_or("");
-      return is_shell_script(script) ? mentions_in(script, environment, context.origin)
-                                     : Mentions{};
+      return is_shell_script(script) ? path_hints_in(script, environment, context.origin)
+                                     : PathHints{};
     }
     const bool is_at_top = place_in_callers_scratch()
                                .value_or(path_below(context.origin, directory_).value_or("?"))
                                .empty();
-    return is_at_top ? mentions_in(words, environment, context.origin) : Mentions{};
+    return is_at_top ? path_hints_in(words, environment, context.origin) : PathHints{};
   }
 
   [[nodiscard]] Result<std::string> make_scratch(const Workspace& workspace) const {

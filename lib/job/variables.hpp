@@ -13,7 +13,7 @@ Context gather_context(const Plan& plan, const Run& run, std::string origin,
 void remember_variables(Context& context, const std::vector<Spec>& specs,
                         const Environment& environment);
 
-// $STAGE_DIR and its companions.
+// $STAGE_DIR and its saved files.
 Environment job_variables(const Workspace& workspace);
 // Those that have Apptainer and Singularity show the scratch and the cache in a container.
 Environment container_variables(const Workspace& workspace, const Environment& environment);

@@ -60,8 +60,8 @@ class Finder {
     for (const auto& spec : plan.results) add_pattern(results_, spec.source);
   }
 
-  Implied run(const Mentions& mentions) {
-    waiting_.assign(mentions.paths.begin(), mentions.paths.end());
+  Implied run(const PathHints& path_hints) {
+    waiting_.assign(path_hints.paths.begin(), path_hints.paths.end());
     for (size_t looks = 0; !waiting_.empty() && looks < kMostLooks; ++looks, waiting_.pop_front()) {
       const std::string& word = waiting_.front();
       if (!seen_.insert(word).second) continue;
@@ -92,9 +92,9 @@ class Finder {
     return matches;
   }
 
-  static bool covers(const std::vector<Glob>& globs, std::string_view path) {
+  static bool mounts(const std::vector<Glob>& globs, std::string_view path) {
     return std::ranges::any_of(globs, [&](const Glob& glob) { return glob.matches(path); }) ||
-           (!path.empty() && covers(globs, parent_path(path)));
+           (!path.empty() && mounts(globs, parent_path(path)));
   }
 
   [[nodiscard]] bool is_excluded(std::string_view path) const {
@@ -111,7 +111,7 @@ class Finder {
     return (glob && std::ranges::any_of(
                         arrivals_, [&](const std::string& name) { return glob->matches(name); })) ||
            std::ranges::any_of(paths, [&](const std::string& path) {
-             return covers(listed_, path) || (path != word && covers(sources_, path)) ||
+             return mounts(listed_, path) || (path != word && mounts(sources_, path)) ||
                     std::ranges::any_of(sources_, [&](const Glob& source) {
                       return source.reaches_below(path) && is_directory(join_path(origin_, path));
                     });
@@ -124,7 +124,7 @@ class Finder {
     for (const auto& path : paths) look_inside(path);
     if (!word.ends_with(".py") && is_partly_listed(word, paths)) return;
     std::erase_if(paths, [&](const std::string& path) {
-      return covers(listed_, path) ||
+      return mounts(listed_, path) ||
              std::ranges::any_of(found_.paths, [&](const std::string& taken) {
                return path_below(taken, path).has_value();
              });
@@ -137,7 +137,7 @@ class Finder {
       taken_ = sum;
       found_.paths.insert(found_.paths.end(), paths.begin(), paths.end());
     } else if (!std::ranges::any_of(paths, [&](const std::string& path) {
-                 return covers(sources_, path) || covers(results_, path);
+                 return mounts(sources_, path) || mounts(results_, path);
                })) {
       found_.too_large.push_back(word);
     }
@@ -164,7 +164,7 @@ class Finder {
       return;
     const std::string script = read_file(full).value_or("");
     if (!path.ends_with(".sh") && !is_shell_script(script)) return;
-    for (auto& more : mentions_in(script, environment_, origin_).paths)
+    for (auto& more : path_hints_in(script, environment_, origin_).paths)
       waiting_.push_back(std::move(more));
   }
 
@@ -184,9 +184,9 @@ class Finder {
 
 }  // namespace
 
-Implied implied_inputs(const Mentions& mentions, const Plan& plan, const Environment& environment,
-                       const std::string& origin) {
-  return Finder(plan, environment, origin).run(mentions);
+Implied implied_inputs(const PathHints& path_hints, const Plan& plan,
+                       const Environment& environment, const std::string& origin) {
+  return Finder(plan, environment, origin).run(path_hints);
 }
 
 std::string too_large_to_stage(const Strings& paths) {
@@ -197,13 +197,13 @@ std::string too_large_to_stage(const Strings& paths) {
       kMostImpliedFiles, format_size(kMostImpliedBytes));
 }
 
-Result<> check_stays_inside(const Mentions& mentions) {
-  if (mentions.above.empty()) return {};
+Result<> check_stays_inside(const PathHints& path_hints) {
+  if (path_hints.above.empty()) return {};
   return fail(
       "the job uses {}, but it starts in scratch, where .. does not lead to the directory above "
       "the origin; write "
       "$STAGE_ORIGIN/{} instead, or submit from the directory above",
-      excerpt(mentions.above), mentions.above);
+      excerpt(path_hints.above), path_hints.above);
 }
 
 }  // namespace stagehand

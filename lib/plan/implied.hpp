@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/plan.hpp"
-#include "script/mentions.hpp"
+#include "script/path_hints.hpp"
 
 namespace stagehand {
 
@@ -15,12 +15,12 @@ struct Implied {
 };
 
 // Shell scripts among them are read in turn, and a Python program brings the modules beside it.
-Implied implied_inputs(const Mentions& mentions, const Plan& plan, const Environment& environment,
-                       const std::string& origin);
+Implied implied_inputs(const PathHints& path_hints, const Plan& plan,
+                       const Environment& environment, const std::string& origin);
 // The warning for those that are too large.
 std::string too_large_to_stage(const Strings& paths);
 
 // Refuses a path through "..", which in scratch would lead to the node's own disk.
-Result<> check_stays_inside(const Mentions& mentions);
+Result<> check_stays_inside(const PathHints& path_hints);
 
 }  // namespace stagehand

@@ -75,9 +75,9 @@ std::vector<Import> imports_in(std::string_view source) {
   return found;
 }
 
-class Follower {
+class Mirror {
  public:
-  Follower(const std::string& first, const Strings& sites) : first_(first), path_{first} {
+  Mirror(const std::string& first, const Strings& sites) : first_(first), path_{first} {
     for (const auto& site : sites) add_once(path_, site);
   }
 
@@ -232,14 +232,14 @@ Imports imports_of(const Strings& words, const Strings& sites, const Environment
   const std::string script = i < words.size() && !is_inline
                                  ? files::real(full_path(words[i], variables)).value_or("")
                                  : "";
-  Follower follower(script.empty() ? here : std::string(parent_path(script)), sites);
-  if (is_inline) follower.read(words[i], here, Certainty::certain);
+  Mirror mirror(script.empty() ? here : std::string(parent_path(script)), sites);
+  if (is_inline) mirror.read(words[i], here, Certainty::certain);
   if (!script.empty())
-    follower.read(files::head(script, kLongestSource), std::string(parent_path(script)),
-                  Certainty::certain);
-  if (!module.empty()) follower.want(module + ".__main__");
-  if (has({"torchrun", "deepspeed", "accelerate"}, base_name(words[0]))) follower.want("torch");
-  Imports imports = std::move(follower).follow();
+    mirror.read(files::head(script, kLongestSource), std::string(parent_path(script)),
+                Certainty::certain);
+  if (!module.empty()) mirror.want(module + ".__main__");
+  if (has({"torchrun", "deepspeed", "accelerate"}, base_name(words[0]))) mirror.want("torch");
+  Imports imports = std::move(mirror).follow();
   imports.is_known =
       imports.is_known &&
       (is_inline || (!script.empty() && !script.ends_with(".ipynb")) ||

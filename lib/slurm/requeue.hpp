@@ -7,7 +7,7 @@ namespace stagehand {
 
 struct NodeFault {
   Strings nodes;
-  bool may_pass = false;  // the room is only promised to others
+  bool may_pass = false;  // the room is only reserved to others
 };
 
 // Gives whether the job has been requeued. It is kept off those nodes if others could run it.

@@ -26,7 +26,7 @@ constexpr const char* kContextName = "context";
 
 // Version 1 stored only the scratch and its identity.
 Result<> add_layout(Fields& fields, const Run& run) {
-  Layout layout = Layout::of(TRY(decode_plan(fields.get("plan"))), run.keeper());
+  Layout layout = Layout::of(TRY(decode_plan(fields.get("plan"))), run.scratch_owner());
   Layout::members(layout, [&](const char* key, const auto& value) {
     if (!fields.find(key)) write_member(fields, key, value);
   });

@@ -10,7 +10,7 @@ namespace stagehand {
 
 // Where a job's files are. It is stored, and never inferred from paths.
 struct Layout {
-  Keeper keeper = Keeper::root;
+  ScratchOwner scratch_owner = ScratchOwner::root;
   std::string scratch{};       // $STAGE_DIR
   std::string identity{};      // so that a later directory of that name is not taken for it
   bool starts_inside = false;  // the job works in scratch, and not in the origin
@@ -21,9 +21,10 @@ struct Layout {
   Strings environments{};          // each lies under an overlay
 
   // With no scratch yet.
-  static Layout of(const Plan& plan, Keeper keeper) {
+  static Layout of(const Plan& plan, ScratchOwner scratch_owner) {
     const bool inside = plan.starts_in_scratch();
-    return {.keeper = keeper, .starts_inside = inside, .temporary = inside ? ".tmp" : ""};
+    return {
+        .scratch_owner = scratch_owner, .starts_inside = inside, .temporary = inside ? ".tmp" : ""};
   }
   [[nodiscard]] bool is_in_place() const { return copied.value_or(false); }
   [[nodiscard]] bool has_view() const { return is_in_place() || !environments.empty(); }
@@ -38,7 +39,7 @@ struct Layout {
   }
 
   static void members(auto& self, auto each) {
-    each("keeper", self.keeper);
+    each("keeper", self.scratch_owner);
     each("scratch", self.scratch);
     each("identity", self.identity);
     each("starts_inside", self.starts_inside);

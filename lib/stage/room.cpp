@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "copy/checksum.hpp"
-#include "store/promise.hpp"
 #include "store/requests.hpp"
+#include "store/reservation.hpp"
 #include "sys/file_system.hpp"
 #include "sys/pause.hpp"
 
@@ -55,25 +55,25 @@ Result<> need_room(const Job& job, const std::string& directory, uint64_t needed
   const Dir store = TRY(Dir::open(job.workspace.store()));
   const bool is_by_store = TRY(info_of(directory)).device == TRY(info_of(store.path())).device;
   const bool is_shared = is_by_store || !job.context().layout.is_given.value_or(false);
-  const uint64_t promised = is_shared ? promised_to_others(job.workspace.run()) : 0;
+  const uint64_t reserved = is_shared ? reserved_for_others(job.workspace.run()) : 0;
   // Under a project quota, scratch shows only what is left of its own.
   const auto free = [&]() -> Result<uint64_t> {
     return TRY(file_system_of(is_by_store ? store : place)).free;
   };
   needed = std::max<uint64_t>(needed, 1);
-  if (TRY(free()) >= needed + promised) return {};
-  if (job.room >= 0 && is_by_store) ask_for_room(job.room, needed + promised);
+  if (TRY(free()) >= needed + reserved) return {};
+  if (job.room >= 0 && is_by_store) ask_for_room(job.room, needed + reserved);
   const uint64_t left = TRY(free());
-  if (left >= needed + promised) return {};
-  const bool is_promised = left >= needed;
+  if (left >= needed + reserved) return {};
+  const bool is_reserved = left >= needed;
   return Failure(Error{
       text("not enough space in {} on {}: {} free{}, and {} {}; ask for less, or for another node",
            directory, job.context().node, format_size(left),
-           promised == 0 ? ""
+           reserved == 0 ? ""
                          : text(", of which {} is promised to other jobs",
-                                format_size(std::min(promised, left))),
+                                format_size(std::min(reserved, left))),
            what, format_size(needed)),
-      is_promised ? kRoomIsPromised : ENOSPC});
+      is_reserved ? kRoomIsReserved : ENOSPC});
 }
 
 // Anyone can hold the lock, so it is not waited for long.
@@ -88,18 +88,18 @@ Result<> claim_room(const Job& job) {
   for (int tries = 0; !turn && tries < 500; ++tries, turn = take_turn())
     std::this_thread::sleep_for(10ms);
   TRY(need_room(job, job.context().layout.scratch, size, "the job asked for"));
-  if (size > 0) best_effort(write_promise(job.workspace.run(), {size}));
+  if (size > 0) best_effort(write_reservation(job.workspace.run(), {size}));
   return {};
 }
 
-std::jthread keep_promise(const Workspace& workspace) {
+std::jthread keep_reservation(const Workspace& workspace) {
   const uint64_t size = workspace.context.plan.scratch_size;
   if (size == 0) return {};
   return std::jthread([size, run = workspace.run(),
                        scratch = workspace.context.layout.scratch](const std::stop_token& stop) {
     for (Clock::duration between = 5s; pause_for(stop, std::chrono::ceil<Milliseconds>(between));) {
       const auto start = Clock::now();
-      best_effort(write_promise(run, {size, disk_usage(scratch)}));
+      best_effort(write_reservation(run, {size, disk_usage(scratch)}));
       between = std::max<Clock::duration>(5s, 100 * (Clock::now() - start));
     }
   });

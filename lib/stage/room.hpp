@@ -12,13 +12,14 @@ uint64_t room_for(const Listing& listing);
 Result<> need_room(const Job& job, const std::string& directory, uint64_t needed,
                    std::string_view what);
 
-// For --stage-scratch=SIZE: from then on, the room is not promised to another job.
+// For --stage-scratch=SIZE: from then on, the room is not reserved to another job.
 Result<> claim_room(const Job& job);
 
-// The code of their failure where the room is there, but promised. Otherwise it is ENOSPC.
-inline constexpr int kRoomIsPromised = EUSERS;
+// The code of their failure where the room is there, but reserved. Otherwise it is ENOSPC.
+inline constexpr int kRoomIsReserved = EUSERS;
 
-// For a scratch that no meter measures: keeps its promise up to date, until the thread is stopped.
-std::jthread keep_promise(const Workspace& workspace);
+// For a scratch that no meter measures: keeps its reservation up to date, until the thread is
+// stopped.
+std::jthread keep_reservation(const Workspace& workspace);
 
 }  // namespace stagehand

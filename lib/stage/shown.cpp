@@ -87,7 +87,7 @@ Result<Strings> present_names(const std::string& copy, const StandIns& list) {
 
 }  // namespace
 
-Result<> make_stand_ins(const Workspace& workspace, const std::vector<Shown>& all) {
+Result<> make_stand_ins(const Workspace& workspace, const std::vector<Passthrough>& all) {
   const std::string copy = workspace.scratch();
   Manifest manifest(workspace.directory());
   StandIns list;

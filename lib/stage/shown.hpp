@@ -6,13 +6,13 @@
 
 namespace stagehand {
 
-struct Shown {
+struct Passthrough {
   std::string name;
   bool is_directory = false;
 };
 
 // Makes the stand-ins, and the directories that hold them.
-Result<> make_stand_ins(const Workspace& workspace, const std::vector<Shown>& all);
+Result<> make_stand_ins(const Workspace& workspace, const std::vector<Passthrough>& all);
 
 // Nothing, if the job has moved one since the last call of follow_shown.
 Result<std::optional<Strings>> shown_names(const Workspace& workspace);

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "slurm/private_directories.hpp"
-#include "stage/order.hpp"
+#include "stage/delivery_rule.hpp"
 #include "store/stores.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
@@ -28,7 +28,7 @@ Result<std::string> lasting_root(const Workspace& workspace, const std::string& 
   std::string root = temporary_root(named);
   // A site that gives each job a /tmp of its own has chosen where that is.
   if (root == "/var/tmp" && root != named && emptied.hold("/tmp")) root = "/tmp";
-  if (final_order(workspace.context).empty() || !emptied.hold(root)) return root;
+  if (final_rule(workspace.context).empty() || !emptied.hold(root)) return root;
   if (emptied.can_give_way_to(workspace.store())) return workspace.directory().path();
   return fail(
       "Slurm empties {} on {} before the epilog, so the job could lose its results there; ask an "

@@ -30,7 +30,7 @@ CopyReport metered(const Job& job, Direction direction, const Totals& totals,
   const auto start = Clock::now();
   std::optional<Slot> slot;
   const std::string per_node = join_path(job.workspace.store(), kSlotsName);
-  // A save sends its companions in the middle of its checkpoints, and must not wait for itself.
+  // A save sends its saved files in the middle of its checkpoints, and must not wait for itself.
   thread_local bool has_slot = false;
   const bool had_slot = has_slot;
   if (!had_slot && limits.slots > 0 && totals.weight() >= limits.large &&

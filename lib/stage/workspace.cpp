@@ -33,13 +33,15 @@ std::string Workspace::run_name() const { return std::string(base_name(run())); 
 std::string Workspace::token() const { return digest(run_name()).substr(4); }
 
 std::string Workspace::held_path() const {
-  return join_path(context.layout.keeper == Keeper::user ? directory_.path() : run(), kHeldName);
+  return join_path(context.layout.scratch_owner == ScratchOwner::user ? directory_.path() : run(),
+                   kHeldName);
 }
 
 // A script may know the name of a scratch that root made, and clear it out. The copy keeps clear.
 std::string Workspace::results_in(const std::string& whole) const {
   if (!context.layout.is_in_place()) return whole;
-  return join_path(context.layout.keeper == Keeper::root ? directory_.path() : whole, "copy");
+  return join_path(context.layout.scratch_owner == ScratchOwner::root ? directory_.path() : whole,
+                   "copy");
 }
 
 std::string Workspace::overlay_path(size_t environment) const {
@@ -49,11 +51,12 @@ std::string Workspace::overlay_path(size_t environment) const {
 std::string Workspace::whole_scratch() const {
   if (is_directory(held_path())) return held_path();
   const Layout& layout = context.layout;
-  return layout.keeper == Keeper::user ? layout.scratch : beside_store(run(), layout.scratch);
+  return layout.scratch_owner == ScratchOwner::user ? layout.scratch
+                                                    : beside_store(run(), layout.scratch);
 }
 
 Result<bool> Workspace::has_scratch() const {
-  if (context.layout.is_in_place() && context.layout.keeper == Keeper::root)
+  if (context.layout.is_in_place() && context.layout.scratch_owner == ScratchOwner::root)
     return TRY(identity_of_directory(scratch())).has_value();
   if (TRY(identity_of_directory(held_path()))) return true;
   const auto now = TRY(identity_of_directory(whole_scratch()));

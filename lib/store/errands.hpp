@@ -6,15 +6,15 @@
 namespace stagehand {
 
 enum class Errand : uint8_t {
-  conclude,  // return what is left
-  rescue,    // the destinations hang: put it in scratch.rescue_dir
-  shelter,   // move a scratch that the user keeps to where the site does not wipe it
-  announce,  // tell the user that the results are held, and why
-  expire,    // give the results up, and tell the user why
-  start,     // stage for a task that cannot reach the program; `why` is its request
+  conclude,       // return what is left
+  rescue,         // the destinations hang: put it in scratch.rescue_dir
+  move_to_store,  // move a scratch that the user keeps to where the site does not wipe it
+  announce,       // tell the user that the results are held, and why
+  expire,         // give the results up, and tell the user why
+  start,          // stage for a task that cannot reach the program; `why` is its request
 };
 inline Strings names_of(Errand /*any*/) {
-  return {"conclude", "rescue", "shelter", "announce", "expire", "start"};
+  return {"conclude", "rescue", "move_to_store", "announce", "expire", "start"};
 }
 
 struct ErrandRequest {

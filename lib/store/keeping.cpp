@@ -11,7 +11,7 @@ namespace {
 
 // In a root that anyone can write, the name may stand for something else by now. That is left.
 Result<> take_scratch(const Run& run) {
-  if (run.keeper() == Keeper::user) return {};
+  if (run.scratch_owner() == ScratchOwner::user) return {};
   const Dir directory = TRY(Dir::open(run.path));
   if (directory.contains(kHeldName)) return {};
   const Dir root = TRY(Dir::open(path_above(run.path, 2)));

@@ -9,45 +9,45 @@ namespace {
 
 // Version 1 has an empty file for each stage, and no phase. The files stay as they are, since a
 // supervisor from before the upgrade may still be using them.
-Result<Standing> standing_of_version_1(const Run& run, const Dir& work) {
+Result<RunState> run_state_of_version_1(const Run& run, const Dir& work) {
   const Strings marks = TRY(work.names());
-  if (has(marks, "released")) return Standing{Phase::released};
+  if (has(marks, "released")) return RunState{Phase::released};
   const bool concluded = has(marks, "concluded");
   if (has(marks, "undelivered") || has(marks, "unmatched")) {
-    return Standing{.phase = Phase::held, .handed_over = concluded};
+    return RunState{.phase = Phase::held, .handed_over = concluded};
   }
-  if (concluded) return Standing{.phase = Phase::returned, .handed_over = true};
-  if (has(marks, "staged")) return Standing{Phase::running};
-  if (has(marks, "refused")) return Standing{Phase::staging};
+  if (concluded) return RunState{.phase = Phase::returned, .handed_over = true};
+  if (has(marks, "staged")) return RunState{Phase::running};
+  if (has(marks, "refused")) return RunState{Phase::staging};
   // A cleaner may have taken the marks, so their absence shows nothing by itself.
   if (!has(marks, "context") && !run.is_held() &&
-      (run.keeper() == Keeper::user ||
+      (run.scratch_owner() == ScratchOwner::user ||
        TRY(names_in(beside_store(run.path, run.scratch))).empty())) {
-    return Standing{Phase::opened};
+    return RunState{Phase::opened};
   }
   return fail("{} has no record of whether the job started", work.path());
 }
 
 }  // namespace
 
-Result<Standing> read_standing(const std::string& run) {
+Result<RunState> read_run_state(const std::string& run) {
   const Dir work = TRY(TRY(Dir::open(run)).child(kWorkName));
   const auto line = work.read(kPhaseName, 1U << 16U);
   if (!line && line.error().code == ENOENT) {
     if (const auto record = Run::load(run); record && record->is_version_1())
-      return standing_of_version_1(*record, work);
+      return run_state_of_version_1(*record, work);
   }
   const std::string path = work.path_of(kPhaseName);
-  Standing standing = TRY(decode_record<Standing>(TRY(Result<std::string>(line)), path));
+  RunState state = TRY(decode_record<RunState>(TRY(Result<std::string>(line)), path));
   // A job's start does not wait for the disk, so a power cut may have undone the step to "running".
-  if (!has_started(standing.phase) && TRY(work.info(kPhaseName)).modified < boot_time()) {
+  if (!has_started(state.phase) && TRY(work.info(kPhaseName)).modified < boot_time()) {
     return fail("{} is from before the node's last start, and may be out of date", path);
   }
-  return standing;
+  return state;
 }
 
-Result<> write_standing(const Dir& work, const Standing& standing) {
-  return rewrite_line(work, kPhaseName, encode_record(standing), 0600, Durability::cached);
+Result<> write_run_state(const Dir& work, const RunState& state) {
+  return rewrite_line(work, kPhaseName, encode_record(state), 0600, Durability::cached);
 }
 
 }  // namespace stagehand

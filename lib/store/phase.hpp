@@ -23,7 +23,7 @@ inline Strings names_of(Phase /*any*/) {
 inline bool has_started(Phase phase) { return phase != Phase::opened && phase != Phase::staging; }
 inline bool may_have_results(Phase phase) { return has_started(phase) && phase != Phase::released; }
 
-struct Standing {
+struct RunState {
   Phase phase = Phase::opened;
   uint64_t manifest = 0;  // its length when the inputs were in
   std::string refused{};  // the step whose staging failed
@@ -41,7 +41,7 @@ struct Standing {
 };
 
 // `run` is the run's directory. The user can fake the answer, and then loses only their own files.
-Result<Standing> read_standing(const std::string& run);
-Result<> write_standing(const Dir& work, const Standing& standing);
+Result<RunState> read_run_state(const std::string& run);
+Result<> write_run_state(const Dir& work, const RunState& state);
 
 }  // namespace stagehand

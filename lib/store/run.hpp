@@ -23,8 +23,8 @@ inline constexpr const char* kLedgerName = "returned";      // in work/
 inline constexpr const char* kWorkLockName = "lock";        // in work/; guards staging and delivery
 
 // Who makes, holds and discards a scratch. Root never opens a path that the user has chosen.
-enum class Keeper : uint8_t { root, user };
-inline Strings names_of(Keeper /*any*/) { return {"root", "user"}; }
+enum class ScratchOwner : uint8_t { root, user };
+inline Strings names_of(ScratchOwner /*any*/) { return {"root", "user"}; }
 
 struct Run {
   std::string path;  // its directory in the store
@@ -33,14 +33,14 @@ struct Run {
   std::string owner{};
   Identity identity{};
   bool asked = false;
-  std::string scratch{};  // empty where the user is its keeper
+  std::string scratch{};  // empty where the user is its scratch owner
   uint64_t scratch_inode = 0;
   std::string index{};  // the link that exists while the run is live
   int64_t restarts = 0;
   int64_t created = 0;
   // The slurm.conf of its cluster; empty for "stagehand run". Version 1 has none.
   std::optional<std::string> cluster{};
-  std::optional<int64_t> keep{};       // the seconds for which its user is promised a hold
+  std::optional<int64_t> keep{};       // the seconds for which its user is reserved a hold
   std::optional<std::string> given{};  // a mount that the site has made, for the user to keep
   std::optional<int64_t> project{};    // of its quota
   int64_t held_since = 0;
@@ -65,7 +65,9 @@ struct Run {
 
   static Result<Run> load(const std::string& path);
   [[nodiscard]] Result<> save() const;
-  [[nodiscard]] Keeper keeper() const { return scratch.empty() ? Keeper::user : Keeper::root; }
+  [[nodiscard]] ScratchOwner scratch_owner() const {
+    return scratch.empty() ? ScratchOwner::user : ScratchOwner::root;
+  }
   [[nodiscard]] bool is_version_1() const { return !cluster; }
   [[nodiscard]] bool is_held() const { return held_since != 0; }
   [[nodiscard]] bool was_held_for(Seconds time) const;

@@ -24,7 +24,7 @@ inline constexpr const char* kTmpdir = "SLURM_STAGEHAND_TMPDIR";        // the j
 inline constexpr const char* kOutput = "SLURM_STAGEHAND_OUTPUT";        // the job's error file
 inline constexpr const char* kWorkspace = "SLURM_STAGEHAND_WORKSPACE";  // for get and put
 inline constexpr const char* kGpuSaid = "SLURM_STAGEHAND_GPU_SAID";     // warnings given already
-inline constexpr const char* kUsher = "SLURM_STAGEHAND_USHER";          // see job/view/usher.hpp
+inline constexpr const char* kControl = "SLURM_STAGEHAND_USHER";        // see job/view/control.hpp
 inline constexpr const char* kEnvironments =
     "SLURM_STAGEHAND_ENVIRONMENTS";                             // those that were found
 inline constexpr const char* kAgent = "SLURM_STAGEHAND_AGENT";  // see broadcast/agent_step.hpp
@@ -126,7 +126,7 @@ struct TaskReply {
   std::string directory{};
   std::string command{};  // in place of the first argument
   Environment variables{};
-  std::vector<Cover> covers{};
+  std::vector<Mount> mounts{};
   Strings unfit{};                 // the nodes that are the reason for the exit code
   std::optional<bool> may_pass{};  // see NodeFault
 
@@ -135,7 +135,7 @@ struct TaskReply {
     each("directory", self.directory);
     each("command", self.command);
     each("variable", self.variables);
-    each("cover", self.covers);
+    each("cover", self.mounts);
     each("unfit", self.unfit);
     each("may_pass", self.may_pass);
   }

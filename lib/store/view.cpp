@@ -31,7 +31,7 @@ Result<Dir> open_own(const Dir& parent, const std::string& name) {
   return directory;
 }
 
-Result<Dir> open_coverable(const std::string& path) {
+Result<Dir> open_mount_point(const std::string& path) {
   const std::string name(base_name(path));
   if (!path.starts_with('/') || has({"", ".", ".."}, name))
     return fail("{} cannot be replaced", path);
@@ -59,26 +59,26 @@ Result<Fd> open_below(int directory, const std::string& name) {
 }
 
 // A file appears only under the name that it has anyway.
-Result<> show(const Dir& real, const Fd& cover, const std::string& name) {
+Result<> show(const Dir& real, const Fd& mount, const std::string& name) {
   const auto source = TRY(if_present(open_below(real.fd(), name)));
-  const auto target = TRY(if_present(open_below(cover.get(), name)));
+  const auto target = TRY(if_present(open_below(mount.get(), name)));
   if (!source || !target) return {};
   const std::string path = real.path_of(name);
   return attach_mount(TRY(clone_mount(source->get(), path, Submounts::take)), target->get(), path);
 }
 
-Result<> put_over(const Cover& cover, const Fd& mount) {
-  const Dir real = TRY(open_coverable(cover.path));
-  TRY(attach_mount(mount, real.fd(), cover.path));
-  if (cover.shown.size() > kMostShown) return cannot("mount", cover.path, E2BIG);
-  for (const auto& name : cover.shown) TRY(show(real, mount, name));
+Result<> put_over(const Mount& mount, const Fd& tree) {
+  const Dir real = TRY(open_mount_point(mount.path));
+  TRY(attach_mount(tree, real.fd(), mount.path));
+  if (mount.passthroughs.size() > kMostPassthroughs) return cannot("mount", mount.path, E2BIG);
+  for (const auto& name : mount.passthroughs) TRY(show(real, tree, name));
   return {};
 }
 
 }  // namespace
 
-Result<> check_coverable(const std::string& path) {
-  TRY(open_coverable(path));
+Result<> check_mount_point(const std::string& path) {
+  TRY(open_mount_point(path));
   return {};
 }
 
@@ -88,20 +88,20 @@ Result<> check_mounting() {
                       what);
 }
 
-Result<> enter_view(std::span<const Cover> covers, std::span<const Fd> overlays) {
-  if (covers.size() > kMostCovers) return cannot("mount", "this many directories", E2BIG);
+Result<> enter_view(std::span<const Mount> mounts, std::span<const Fd> overlays) {
+  if (mounts.size() > kMostMounts) return cannot("mount", "this many directories", E2BIG);
   TRY(enter_mount_namespace());
-  for (const auto& cover : covers) {
-    if (!cover.copy.empty()) {
-      const Dir copy = TRY(open_own(TRY(Dir::open(std::string(parent_path(cover.copy)))),
-                                    std::string(base_name(cover.copy))));
-      TRY(put_over(cover, TRY(clone_mount(copy.fd(), cover.copy, Submounts::take))));
+  for (const auto& mount : mounts) {
+    if (!mount.copy.empty()) {
+      const Dir copy = TRY(open_own(TRY(Dir::open(std::string(parent_path(mount.copy)))),
+                                    std::string(base_name(mount.copy))));
+      TRY(put_over(mount, TRY(clone_mount(copy.fd(), mount.copy, Submounts::take))));
     } else if (!overlays.empty() &&
                kind_of_file_system(overlays[0].get()) == OVERLAYFS_SUPER_MAGIC) {
-      TRY(put_over(cover, overlays[0]));
+      TRY(put_over(mount, overlays[0]));
       overlays = overlays.subspan(1);
     } else {
-      return fail("there is no overlay for {}", cover.path);
+      return fail("there is no overlay for {}", mount.path);
     }
   }
   return {};

@@ -41,13 +41,13 @@ TEST(the_records_of_version_1_open) {
   EXPECT(run.identity.user == 1000 && run.identity.group == 1001 &&
          run.identity.groups == std::vector<gid_t>{50});
   const Context context = must(read_context(run.path));
-  EXPECT(context.layout.keeper == Keeper::root && context.layout.scratch == "/scr/7" &&
+  EXPECT(context.layout.scratch_owner == ScratchOwner::root && context.layout.scratch == "/scr/7" &&
          context.layout.identity == "12.1.2");
   EXPECT(context.layout.starts_inside && context.layout.temporary == ".tmp");
   EXPECT(context.origin == "/home/a b" && context.umask == 077 && context.restarts == 1);
   EXPECT(context.plan.starts_in_scratch() && context.environment.get("HOME") == "/home");
   const std::vector<Spec> at_exit{{"x", "y/"}};
-  EXPECT(context.at_exit == at_exit && must(read_standing(run.path)).phase == Phase::running);
+  EXPECT(context.at_exit == at_exit && must(read_run_state(run.path)).phase == Phase::running);
 }
 
 TEST(the_records_of_version_2_open) {
@@ -64,10 +64,10 @@ TEST(the_records_of_version_2_open) {
       "12.1.2;starts_inside=0;temporary=;started=100;restarts=0;umask=18;asked=1;output=;put=x\n");
   const Run run = must(Run::load(node.path("7.n1.a")));
   EXPECT(run.cluster == "/etc/slurm/slurm.conf" && run.keep == 604800 && run.held_since == 200);
-  const Standing standing = must(read_standing(run.path));
-  EXPECT(standing.phase == Phase::held && standing.manifest == 32);
+  const RunState state = must(read_run_state(run.path));
+  EXPECT(state.phase == Phase::held && state.manifest == 32);
   const Context context = must(read_context(run.path));
-  EXPECT(context.layout.keeper == Keeper::user && !context.layout.starts_inside);
+  EXPECT(context.layout.scratch_owner == ScratchOwner::user && !context.layout.starts_inside);
   EXPECT(context.put == std::vector<Spec>{{"x"}});
 }
 

@@ -8,15 +8,15 @@ using namespace stagehand;
 
 TEST(a_scratch_goes_only_if_no_job_started_or_all_is_known_to_have_arrived) {
   const Problems one{1, {Error{"no"}}};
-  const Totals strays{1, 0};
+  const Totals unlisted{1, 0};
   const std::vector<Delivery> deliveries{
       {},  // nothing is known
       {.completed = true},
       {.completed = true, .problems = one},
-      {.completed = true, .left_behind = strays},
+      {.completed = true, .left_behind = unlisted},
       {.completed = true, .missed = true},
-      {.completed = true, .left_behind = strays, .missed = true},
-      {.returned = strays},  // it broke off
+      {.completed = true, .left_behind = unlisted, .missed = true},
+      {.returned = unlisted},  // it broke off
   };
   // A letter for each of those: discard, or hold.
   const std::vector<std::pair<std::optional<Phase>, std::string>> table{
@@ -53,16 +53,16 @@ TEST(a_phase_that_is_missing_unknown_or_from_before_the_boot_is_an_error) {
   const TempDir store;
   const std::string path = store.path("7.n1.x");
   const std::string file =
-      store.write("7.n1.x/work/phase", encode_record(Standing{Phase::staging}));
+      store.write("7.n1.x/work/phase", encode_record(RunState{Phase::staging}));
   must(Run{.path = path, .cluster = ""}.save());
-  EXPECT(must(read_standing(path)).phase == Phase::staging);
+  EXPECT(must(read_run_state(path)).phase == Phase::staging);
   const std::array<timespec, 2> long_ago{{{1, 0}, {1, 0}}};
   utimensat(AT_FDCWD, file.c_str(), long_ago.data(), 0);
-  EXPECT_ERROR(read_standing(path), "before the node's last start");
+  EXPECT_ERROR(read_run_state(path), "before the node's last start");
   store.write("7.n1.x/work/phase", "1;phase=later;manifest=0;refused=;handed_over=0;layout=\n");
-  EXPECT_ERROR(read_standing(path), "is not known");
+  EXPECT_ERROR(read_run_state(path), "is not known");
   must(must(Dir::open(path + "/work")).remove_file("phase"));
-  EXPECT_ERROR(read_standing(path), "No such file");
+  EXPECT_ERROR(read_run_state(path), "No such file");
 }
 
 TEST(the_marks_of_version_1_give_a_phase_or_none) {
@@ -83,7 +83,7 @@ TEST(the_marks_of_version_1_give_a_phase_or_none) {
     for (const auto& name : files) root.write(".stagehand/7.n1.x/" + name, "");
     const std::string path = root.path(".stagehand/7.n1.x");
     must(Run{.path = path, .scratch = root.path("7")}.save());
-    const auto standing = read_standing(path);
-    EXPECT_EQ(standing ? to_field(standing->phase) : "unknown", wanted);
+    const auto state = read_run_state(path);
+    EXPECT_EQ(state ? to_field(state->phase) : "unknown", wanted);
   }
 }

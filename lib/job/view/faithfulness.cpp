@@ -46,7 +46,7 @@ Result<> check_place(const std::string& path, const Situation& job) {
     if (home.starts_with('/') && path_below(path, resolved_path(home)))
       return fail("{} is your home directory, or contains it", path);
   }
-  TRY(check_coverable(path));
+  TRY(check_mount_point(path));
   for (const auto& own : job.own_directories) {
     if (path_below(path, own)) return fail("{} holds the node's scratch", path);
     if (file_system_at(own).forbids_programs)
@@ -77,7 +77,7 @@ Result<> check_directory(const Context& context, const Situation& job) {
 
 // A mount point cannot be removed or renamed.
 Result<> check_passthroughs(const Context& context, const CopyExtent& extent, const Hints& hints) {
-  for (const auto& shown : extent.shown) {
+  for (const auto& shown : extent.passthroughs) {
     if (hints.replaces(join_path(context.origin, shown.name)))
       return fail("its script moves or removes {}, which would not be in the copy", shown.name);
   }

@@ -1,10 +1,10 @@
 #include "job/view/in_step.hpp"
 
 #include "stage/checkpoint/resume.hpp"
-#include "stage/in/mirror.hpp"
+#include "stage/in/directory_copy.hpp"
 #include "stage/ledger.hpp"
-#include "stage/out/delivery.hpp"
-#include "stage/out/departures.hpp"
+#include "stage/results/delivery.hpp"
+#include "stage/results/departures.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
@@ -14,8 +14,8 @@ namespace stagehand {
 Result<> save_copy(const Job& job) {
   if (!job.context().layout.is_in_place()) return {};
   const Fd lock = TRY(job.workspace.lock());
-  if (TRY(read_standing(job.workspace.run())).phase != Phase::running) return {};
-  const Delivery delivery = deliver(job, saving_order(job.context(), Occasion::handover));
+  if (TRY(read_run_state(job.workspace.run())).phase != Phase::running) return {};
+  const Delivery delivery = deliver(job, saving_rule(job.context(), Trigger::handover));
   for (const auto& note : delivery.notes) say(note);
   if (delivery.returned.files > 0) best_effort(publish_resume_list(job.workspace));
   return delivery.problems.result();

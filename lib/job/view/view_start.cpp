@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "job/view/company.hpp"
 #include "job/view/faithfulness.hpp"
+#include "job/view/other_jobs.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/cache.hpp"
-#include "stage/in/mirror.hpp"
-#include "stage/out/departures.hpp"
+#include "stage/in/directory_copy.hpp"
+#include "stage/results/departures.hpp"
 #include "stage/temporary_root.hpp"
 #include "store/requests.hpp"
 #include "sys/messages.hpp"
@@ -44,7 +44,7 @@ void give_up_copy(Context& context) {
   context.plan.checkpoints.clear();
 }
 
-std::string staying(const std::vector<Shown>& shown) {
+std::string staying(const std::vector<Passthrough>& shown) {
   constexpr size_t most_named = 8;
   Strings names;
   for (const auto& one : shown) {
@@ -66,12 +66,12 @@ Result<> copy_origin(const Job& job, const Environment& environment, const Hints
   const auto start = Clock::now();
   const Context& context = job.context();
   const std::string copy = job.workspace.scratch();
-  const Company company = TRY(Company::claim_origin(job, environment));
+  const OtherJobs company = TRY(OtherJobs::claim_origin(job, environment));
   CopyExtent extent =
       TRY(extent_of(context, copy, job.config.stage, job.threads({{context.origin, copy}})));
   TRY(company.check_claims(extent.claims));
   TRY(check_passthroughs(context, extent, hints));
-  const std::string not_copied = staying(extent.shown);
+  const std::string not_copied = staying(extent.passthroughs);
   const Totals copied = TRY(make_mirror(job, std::move(extent), appended));
   if (context.restarts > 0) best_effort(publish_resume_list(job.workspace));
   say(text("staged {} of {} in place in {:.1f} s{}", describe(copied), context.origin,
@@ -109,7 +109,7 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, co
       say(message);
   };
   Situation job{environment, hints, nodes_of(request), {workspace.store()}};
-  if (context.layout.keeper == Keeper::user)
+  if (context.layout.scratch_owner == ScratchOwner::user)
     job.own_directories.push_back(temporary_root(environment.get("TMPDIR")));
   const Result<> mounting = request.cannot_mount ? fail("{}", *request.cannot_mount) : Result<>{};
 
@@ -122,7 +122,7 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, co
     const auto faithful =
         mounting.and_then([&] { return check_environment(prefix, context, job); });
     if (!faithful) tell(unstaged_environment(prefix, faithful.error()));
-    if (faithful && context.layout.environments.size() + 1 < kMostCovers)
+    if (faithful && context.layout.environments.size() + 1 < kMostMounts)
       context.layout.environments.push_back(prefix);
   }
   if (!context.plan.in_place) return prefixes;
@@ -135,7 +135,7 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, co
     return prefixes;
   }
   context.layout.copied = true;
-  if (context.layout.keeper == Keeper::user) context.layout.temporary = "tmp";
+  if (context.layout.scratch_owner == ScratchOwner::user) context.layout.temporary = "tmp";
   return prefixes;
 }
 
@@ -173,10 +173,10 @@ Result<View> open_view(const Job& job) {
       const Fd lock = TRY(workspace.lock());
       shown = TRY(settle_shown(job));
     }
-    view.covers.push_back({context.origin, workspace.scratch(), std::move(*shown)});
+    view.mounts.push_back({context.origin, workspace.scratch(), std::move(*shown)});
   }
   for (const auto& prefix : context.layout.environments)
-    view.covers.push_back({prefix, "", stays_real(prefix)});
+    view.mounts.push_back({prefix, "", stays_real(prefix)});
   return view;
 }
 

@@ -21,7 +21,7 @@ Result<> stage_directory(const Job& job, const Environment& environment, const H
 Result<> stage_environments(const Job& job, std::map<std::string, std::string> lowers = {});
 
 struct View {
-  std::vector<Cover> covers;
+  std::vector<Mount> mounts;
   Overlays overlays;
 };
 

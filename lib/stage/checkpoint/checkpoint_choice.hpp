@@ -4,8 +4,8 @@
 #include <set>
 
 #include "stage/checkpoint/checkpoints.hpp"
+#include "stage/delivery_rule.hpp"
 #include "stage/manifest.hpp"
-#include "stage/order.hpp"
 
 namespace stagehand {
 
@@ -19,7 +19,7 @@ enum class Saving : uint8_t {
 class CheckpointChoice {
  public:
   // Looks at all of them, since one that is not ready holds back others of its generation.
-  CheckpointChoice(const Checkpoints& checkpoints, const Places& places, const Order& order,
+  CheckpointChoice(const Checkpoints& checkpoints, const Places& places, const DeliveryRule& rule,
                    const Context& context, const Manifest& manifest);
 
   // For a file, link or directory that a pattern covers. `name` is its path in scratch.
@@ -31,7 +31,7 @@ class CheckpointChoice {
 
   const Checkpoints& checkpoints_;
   const Places& places_;
-  const Order& order_;
+  const DeliveryRule& rule_;
   const Context& context_;
   const Manifest& manifest_;
   bool waits_for_quiet_ = false;

@@ -4,10 +4,10 @@
 
 #include <map>
 
+#include "stage/delivery_rule.hpp"
 #include "stage/ledger.hpp"
 #include "stage/manifest.hpp"
 #include "stage/name_lock.hpp"
-#include "stage/order.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
@@ -107,8 +107,7 @@ Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
 Result<> publish_resume_list(const Workspace& workspace) {
   const Context& context = workspace.context;
   const Plan& plan = context.plan;
-  if (plan.has_view() && plan.checkpoints.empty() &&
-      (plan.in_place || final_order(context).empty()))
+  if (plan.has_view() && plan.checkpoints.empty() && (plan.in_place || final_rule(context).empty()))
     return {};
   best_effort(workspace.directory().make_link(kPublishingName, "yes"));
   TRY(write_list(workspace));
@@ -119,18 +118,19 @@ void drop_stale_resume_list(const Context& context) {
   if (restarts_in_list(context) >= context.restarts) unlink(list_path(context).c_str());
 }
 
-void settle_resume_list(const Workspace& workspace, Sequel sequel) {
+void settle_resume_list(const Workspace& workspace, WillRequeue will_requeue) {
   const Context& context = workspace.context;
   const Dir& work = workspace.directory();
-  if (sequel == Sequel::none && work.contains(kRequeueName)) sequel = Sequel::unknown;
-  if (sequel == Sequel::requeue) best_effort(work.make_link(kRequeueName, "yes"));
+  if (will_requeue == WillRequeue::no && work.contains(kRequeueName))
+    will_requeue = WillRequeue::unknown;
+  if (will_requeue == WillRequeue::yes) best_effort(work.make_link(kRequeueName, "yes"));
   // This clears what a try that was killed has left in the origin.
   if (work.contains(kPublishingName)) best_effort(publish_resume_list(workspace));
   // A job with nothing to get back leaves no list.
-  if (sequel == Sequel::requeue ? Ledger(workspace).read().empty()
-                                : !is_regular_file(list_path(context)))
+  if (will_requeue == WillRequeue::yes ? Ledger(workspace).read().empty()
+                                       : !is_regular_file(list_path(context)))
     return;
-  if (sequel != Sequel::none) return best_effort(publish_resume_list(workspace));
+  if (will_requeue != WillRequeue::no) return best_effort(publish_resume_list(workspace));
   if (!is_superseded(context)) unlink(list_path(context).c_str());
 }
 

@@ -16,9 +16,9 @@ Result<> publish_resume_list(const Workspace& workspace);
 void drop_stale_resume_list(const Context& context);
 
 // What comes after a run that has ended. The first to know of a requeue has the last word.
-enum class Sequel : uint8_t { unknown, requeue, none };
+enum class WillRequeue : uint8_t { unknown, yes, no };
 // Brings the list up to date while the job may run again, and removes it when it will not.
-void settle_resume_list(const Workspace& workspace, Sequel sequel);
+void settle_resume_list(const Workspace& workspace, WillRequeue will_requeue);
 // Whether a later run of the job has started, as when this node was given up for dead.
 bool is_superseded(const Context& context);
 

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "stage/baselines.hpp"
-#include "stage/in/cache_shelf.hpp"
 #include "stage/in/inputs.hpp"
+#include "stage/in/locked_cache_entry.hpp"
 #include "stage/in/unpack_inputs.hpp"
 #include "stage/links.hpp"
 #include "stage/manifest.hpp"
@@ -32,11 +32,11 @@ class CachedInput {
         is_overlaid_(use == Use::overlaid) {}
 
   Result<CachedTree> stage(const std::string& key, const std::string& label) {
-    const CacheShelf shelf = TRY(CacheShelf::open(job_.workspace, key));
-    entry_ = shelf.path();
+    const LockedCacheEntry cache_entry = TRY(LockedCacheEntry::open(job_.workspace, key));
+    entry_ = cache_entry.path();
     source_ =
         TRY(list_inputs(routes_, context_, places_, job_.threads(routes_), Access::fresh)).listing;
-    std::optional<CacheVersion> version = shelf.current();
+    std::optional<CacheVersion> version = cache_entry.current();
     const auto last = version ? Dir::open(version->path) : fail("none");
     std::optional<Manifest> known;
     if (last && !known.emplace(*last).load()) known.reset();
@@ -50,8 +50,8 @@ class CachedInput {
     const auto held = is_fresh ? version->if_intact(*known) : std::nullopt;
     Staged staged{held.value_or(Totals{}), held.value_or(Totals{})};
     if (!held) {
-      std::tie(version, staged.all) =
-          TRY(shelf.add([&](const std::string& tree, Manifest& manifest) -> Result<std::string> {
+      std::tie(version, staged.all) = TRY(
+          cache_entry.add([&](const std::string& tree, Manifest& manifest) -> Result<std::string> {
             building_ = tree;
             staged.cached = TRY(fetch(known ? &*last : nullptr, known ? &*known : nullptr));
             return survey_source([&](const Fact& fact) {
@@ -63,8 +63,8 @@ class CachedInput {
     }
     const CacheVersion chosen = version.value_or(CacheVersion{});
     best_effort(chosen.set_id(std::to_string(id)));
-    best_effort(shelf.set_label(label));
-    TRY(shelf.pin(chosen));
+    best_effort(cache_entry.set_label(label));
+    TRY(cache_entry.pin(chosen));
     if (!is_overlaid_) TRY(show(chosen.tree()));
     return CachedTree{chosen.tree(), staged};
   }

@@ -37,10 +37,10 @@ class Measurer {
         return fail("--stage-exclude names {}, which is not an existing directory",
                     excerpt(pattern));
     }
-    if (extent_.shown.size() > kMostShown)
-      return fail("--stage-exclude names more than {} directories", kMostShown);
+    if (extent_.passthroughs.size() > kMostPassthroughs)
+      return fail("--stage-exclude names more than {} directories", kMostPassthroughs);
     std::ranges::sort(extent_.listing.folders, {}, &Folder::source);
-    std::ranges::sort(extent_.shown, {}, &Shown::name);
+    std::ranges::sort(extent_.passthroughs, {}, &Passthrough::name);
     return std::move(extent_);
   }
 
@@ -52,7 +52,7 @@ class Measurer {
 
   // A huge directory is not read to its end.
   [[nodiscard]] bool is_settled() const {
-    return !obstacle_ || spent_.files > budget_.max_files + kMostShown;
+    return !obstacle_ || spent_.files > budget_.max_files + kMostPassthroughs;
   }
 
   void read_directory(const std::string& name, const FileInfo& info) {
@@ -90,11 +90,11 @@ class Measurer {
       const auto info = TRY(if_present(directory.info(own)));
       if (!info) continue;
       const std::string name = join_path(holder, own);
-      const bool is_shown = TRY(stays_real(name, *info));
+      const bool is_passthrough = TRY(stays_real(name, *info));
       const std::lock_guard lock(mutex_);
       if (is_settled()) break;
-      if (is_shown) {
-        extent_.shown.push_back({name, info->is_directory()});
+      if (is_passthrough) {
+        extent_.passthroughs.push_back({name, info->is_directory()});
         --spent_.files;
       } else if (info->is_directory()) {
         pool_.submit([this, name, inner = *info] { read_directory(name, inner); });

@@ -12,8 +12,9 @@ inline constexpr std::string_view kClaimPrefix = ".stagehand-tmp-copy-";
 
 struct CopyExtent {
   Listing listing;
-  std::vector<Shown> shown;  // Slurm's output files, staged environments and excluded directories
-  Strings claims;            // the paths of those that lie anywhere in it
+  std::vector<Passthrough>
+      passthroughs;  // Slurm's output files, staged environments and excluded directories
+  Strings claims;    // the paths of those that lie anywhere in it
 };
 
 // `context` gives the directory, and what is to stay real. A failure says why no copy could stand

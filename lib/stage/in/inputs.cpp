@@ -1,7 +1,7 @@
 #include "stage/in/inputs.hpp"
 
-#include "stage/checkpoint/companions.hpp"
 #include "stage/checkpoint/resume.hpp"
+#include "stage/checkpoint/saved_files.hpp"
 #include "stage/source.hpp"
 
 namespace stagehand {

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "stage/checkpoint/checkpoints.hpp"
-#include "stage/checkpoint/companions.hpp"
 #include "stage/checkpoint/resume.hpp"
+#include "stage/checkpoint/saved_files.hpp"
 #include "stage/in/stage_routes.hpp"
 
 namespace stagehand {
@@ -21,10 +21,10 @@ Result<Strings> find_checkpoints(const Plan& plan, const Places& places) {
   return found;
 }
 
-Result<std::vector<Route>> companion_routes(const Job& job, const Strings& found,
-                                            const Places& places) {
+Result<std::vector<Route>> saved_file_routes(const Job& job, const Strings& found,
+                                             const Places& places) {
   std::vector<Route> routes;
-  const Strings names = found.empty() ? Strings{} : TRY(companions_of(job.workspace, found));
+  const Strings names = found.empty() ? Strings{} : TRY(saved_files_of(job.workspace, found));
   Ledger ledger(job.workspace);
   for (const auto& name : std::set(names.begin(), names.end())) {
     if (leaves_directory(name)) continue;
@@ -51,18 +51,18 @@ Result<Restored> restore(const Job& job, const Places& places) {
       TRY(stage_routes(job, std::move(checkpoints), places, Safety::whole, Need::checkpoint));
   all += TRY(stage_routes(job, TRY(routes_to_resume(job.workspace)), places, Safety::whole,
                           Need::resumed));
-  std::vector<Route> routes = TRY(companion_routes(job, found, places));
+  std::vector<Route> routes = TRY(saved_file_routes(job, found, places));
   // The list of a requeued job knows better where its files are.
   const Placements known = routes.empty() ? Placements{} : Ledger(job.workspace).read();
   std::erase_if(routes, [&](const Route& route) {
     return known.contains(places.name_of(route.destination));
   });
-  const Totals companions =
+  const Totals saved_files =
       TRY(stage_routes(job, std::move(routes), places, Safety::whole, Need::companion));
   // These tell a run that was given up for dead that it is overtaken.
   if (job.context().restarts > 0) best_effort(publish_resume_list(job.workspace));
-  if (!found.empty()) best_effort(record_companions(job.workspace, Ledger(job.workspace).read()));
-  return Restored{all += companions, companions.files};
+  if (!found.empty()) best_effort(record_saved_files(job.workspace, Ledger(job.workspace).read()));
+  return Restored{all += saved_files, saved_files.files};
 }
 
 }  // namespace stagehand

@@ -8,7 +8,7 @@ namespace stagehand {
 
 struct Restored {
   Totals all;
-  uint64_t companions = 0;
+  uint64_t saved_files = 0;
 };
 
 // The checkpoints in the origin, the files that were saved with them, and all that earlier runs of

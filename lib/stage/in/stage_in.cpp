@@ -54,10 +54,10 @@ Result<Staged> stage_archives(const Job& job, const std::vector<Route>& routes,
 
 // The script may not need them, so one that cannot be had does not fail the job. Gives the end of
 // the opening line.
-Result<std::string> stage_implied(const Job& job, const Mentions& mentions, const Places& places,
+Result<std::string> stage_implied(const Job& job, const PathHints& path_hints, const Places& places,
                                   Totals& staged) {
   const Implied implied =
-      implied_inputs(mentions, job.context().plan, places.environment, places.origin);
+      implied_inputs(path_hints, job.context().plan, places.environment, places.origin);
   if (!implied.too_large.empty()) warn(too_large_to_stage(implied.too_large));
   const auto route_for = [&](const std::string& name) {
     return Route{join_path(places.origin, name), join_path(places.scratch, name)};
@@ -85,7 +85,7 @@ Result<std::string> stage_implied(const Job& job, const Mentions& mentions, cons
   staged += totals;
   // A file that the script only appends to may be shared, though no job has made it yet.
   Baselines baselines(job.workspace.directory());
-  for (const auto& name : mentions.appended) {
+  for (const auto& name : path_hints.appended) {
     const Route route = route_for(name);
     if (!info_of(route.destination, Links::keep))
       baselines.add({key_of(name), key_of(normal_path(route.source))});
@@ -132,12 +132,12 @@ std::string opening_line(const Context& context, const Staged& staged, double se
 }
 
 Result<> prepare_scratch(const Job& job, const Environment& environment,
-                         const std::vector<Spec>& also, const Mentions& mentions) {
+                         const std::vector<Spec>& also, const PathHints& path_hints) {
   const auto start = Clock::now();
   const Context& context = job.context();
   TRY(check_results(context.plan, places_of(job.workspace, environment)));
 
-  TRY(check_stays_inside(mentions));
+  TRY(check_stays_inside(path_hints));
 
   std::vector<Spec> specs = context.plan.inputs;
   if (context.nodes) std::erase_if(specs, is_own_input);
@@ -146,13 +146,13 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
   const Restored restored = TRY(restore(job, places_of(job.workspace, environment)));
   staged.all += restored.all;
   const std::string implied =
-      TRY(stage_implied(job, mentions, places_of(job.workspace, environment), staged.all));
+      TRY(stage_implied(job, path_hints, places_of(job.workspace, environment), staged.all));
   if (context.layout.starts_inside) TRY(make_skeleton(job));
   if (context.asked && !context.is_peer() && (!context.plan.environments || staged.all.files > 0))
     say(opening_line(context, staged, seconds_since(start)) + implied +
-        (restored.companions == 0
+        (restored.saved_files == 0
              ? ""
-             : text("; {} saved with the checkpoint", count_of(restored.companions, "file"))));
+             : text("; {} saved with the checkpoint", count_of(restored.saved_files, "file"))));
   return {};
 }
 

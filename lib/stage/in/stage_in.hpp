@@ -1,7 +1,7 @@
 // Bringing inputs into scratch.
 #pragma once
 
-#include "script/mentions.hpp"
+#include "script/path_hints.hpp"
 #include "stage/in/cache.hpp"
 #include "stage/selection.hpp"
 #include "stage/transfer.hpp"
@@ -17,7 +17,7 @@ std::string opening_line(const Context& context, const Staged& staged, double se
 
 // Fills an empty scratch as the plan asks, and says so.
 Result<> prepare_scratch(const Job& job, const Environment& environment,
-                         const std::vector<Spec>& also, const Mentions& mentions);
+                         const std::vector<Spec>& also, const PathHints& path_hints);
 
 // On a job's several nodes, the inputs and checkpoints that are each node's own come afterwards.
 Result<> stage_own_inputs(const Job& job, const Environment& environment);

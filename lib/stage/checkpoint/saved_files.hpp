@@ -1,0 +1,18 @@
+// What a new submission gets with its checkpoints: ORIGIN/.stagehand-saved-KEY names the files that
+// were saved with them. KEY stands for the user and the patterns.
+#pragma once
+
+#include "stage/ledger.hpp"
+
+namespace stagehand {
+
+inline constexpr std::string_view kSavedPrefix = ".stagehand-saved-";
+
+// Their names, for a job that has found these checkpoints. Both are relative to the origin.
+Result<Strings> saved_files_of(const Workspace& workspace, const Strings& found);
+// Adds those of this run, and notes it as the latest of its chain.
+Result<> record_saved_files(const Workspace& workspace, const Placements& placements);
+// Whether another job, or another run of this one, has gone on from the checkpoints.
+bool was_continued(const Workspace& workspace);
+
+}  // namespace stagehand

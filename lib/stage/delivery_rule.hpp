@@ -1,0 +1,87 @@
+// What to return.
+#pragma once
+
+#include <functional>
+
+#include "stage/context.hpp"
+
+namespace stagehand {
+
+// When a file that the manifest calls delivered need not be sent again.
+enum class Verify : uint8_t {
+  manifest,     // always: scratch is not about to go, or the user has had the file
+  sent,         // if it went to its own destination
+  destination,  // if it is seen there now
+  none,         // never: the destinations hang
+};
+
+// Unlisted files are the job's new files that the order does not name.
+enum class Unlisted : uint8_t {
+  ignore,
+  guard,  // count them if a pattern has missed, since they may be what was meant
+  count,  // count them in any case
+  bring,  // return them if a pattern has missed
+};
+
+// Why a running job's files are sent.
+enum class Trigger : uint8_t {
+  asked,     // by "put", or by the job's end
+  handover,  // the job submits another
+  periodic,  // the job did not ask, so it may be in the middle of a checkpoint
+  overdue,   // the same, and no quiet moment has come
+};
+
+struct DeliveryRule {
+  bool everything = false;  // every new or changed file
+  std::vector<Spec> specs{};
+  bool checkpoints = false;
+  bool installs = false;                     // what the job changed in its environments
+  std::vector<Spec> put{};                   // only to be checked at their destinations
+  const Environment* environment = nullptr;  // default: the one that was recorded
+  bool job_is_running = false;
+  Trigger trigger = Trigger::asked;
+  // When the job was last told to end, by wall_clock(); 0 if never. That may have cut a checkpoint
+  // off.
+  std::function<int64_t()> last_signal{};
+  Verify verify = Verify::manifest;
+  Unlisted unlisted = Unlisted::ignore;
+  std::string elsewhere{};  // a directory that takes all of it, under the names it has in scratch
+
+  [[nodiscard]] bool is_periodic() const { return trigger >= Trigger::periodic; }
+  // The job may yet change or remove what is sent.
+  [[nodiscard]] bool is_provisional() const { return trigger != Trigger::asked; }
+  // Of what is in scratch.
+  [[nodiscard]] bool empty() const {
+    return !everything && specs.empty() && !checkpoints && put.empty();
+  }
+};
+
+// What the plan returns when the job ends.
+inline DeliveryRule final_rule(const Context& context, Verify verify = Verify::destination,
+                               Unlisted unlisted = Unlisted::guard) {
+  const Plan& plan = context.plan;
+  DeliveryRule rule{
+      .everything = context.layout.is_in_place() ||
+                    (context.layout.starts_inside && plan.results.empty() && !plan.no_results),
+      .specs = plan.results,
+      .checkpoints = !plan.checkpoints.empty(),
+      .installs = !context.layout.environments.empty(),
+      .put = context.put,
+      .verify = verify,
+      .unlisted = unlisted};
+  rule.specs.insert(rule.specs.end(), context.at_exit.begin(), context.at_exit.end());
+  return rule;
+}
+
+// The same while it runs. An archive is packed only once.
+inline DeliveryRule saving_rule(const Context& context, Trigger trigger) {
+  DeliveryRule rule = final_rule(context, Verify::manifest, Unlisted::ignore);
+  std::erase_if(rule.specs, [](const Spec& spec) { return spec.has_flag("pack"); });
+  rule.put.clear();
+  rule.installs = rule.installs && trigger < Trigger::periodic;
+  rule.job_is_running = true;
+  rule.trigger = trigger;
+  return rule;
+}
+
+}  // namespace stagehand

@@ -1,0 +1,149 @@
+#include "stage/in/locked_cache_entry.hpp"
+
+#include <mutex>
+
+#include "store/cache_entry.hpp"
+#include "sys/path.hpp"
+#include "sys/remove_tree.hpp"
+#include "sys/replace_file.hpp"
+
+namespace stagehand {
+
+namespace {
+
+constexpr const char* kCurrent = "current";
+constexpr const char* kSummary = "summary";
+constexpr const char* kId = "id";
+
+// A job that changes a file changes its ctime, which it cannot put back.
+TreeSurvey survey_tree(const std::string& tree, const std::function<bool(const Fact&)>& visit) {
+  TreeSurvey survey;
+  std::mutex mutex;
+  const auto look = [&](const Found& found) {
+    const bool known = visit(fact::staged(path_below(tree, found.source).value_or(""), found.info));
+    const std::lock_guard lock(mutex);
+    survey.known &= known;
+    if (found.info.is_directory()) ++survey.directories;
+    if (!found.info.is_directory()) survey.totals.add(found.info);
+    return found.info.is_directory() ? Choice::look_inside : Choice::leave;
+  };
+  survey.known &= list_routes({{tree, "/"}}, look, 4).problems.count == 0;
+  return survey;
+}
+
+Fields summary_of(const CacheVersion& version) {
+  return Fields::decode(read_file(join_path(version.path, kSummary)).value_or(""), kSummary)
+      .value_or(Fields{});
+}
+
+std::string pin_prefix(const Workspace& workspace) {
+  return text("{}{}{}", kPinPrefix, workspace.run_name(), kPinSeparator);
+}
+
+}  // namespace
+
+std::string CacheVersion::tree() const { return join_path(path, kTreeName); }
+
+std::string CacheVersion::id() const { return read_file(join_path(path, kId)).value_or(""); }
+
+std::string CacheVersion::source() const { return summary_of(*this).get("source"); }
+
+Result<> CacheVersion::set_id(const std::string& id) const {
+  return this->id() == id ? Result<>{}
+                          : replace_file(TRY(Dir::open(path)), kId, id, 0600, Durability::cached);
+}
+
+std::optional<Totals> CacheVersion::if_intact(const Manifest& known) const {
+  const TreeSurvey survey =
+      survey_tree(tree(), [&](const Fact& fact) { return known.knows(fact); });
+  return survey.known && survey.line() == summary_of(*this).get("tree")
+             ? std::optional(survey.totals)
+             : std::nullopt;
+}
+
+std::vector<CacheVersion> versions_in_use(const Workspace& workspace) {
+  std::vector<CacheVersion> versions;
+  const std::string own = own_cache(workspace.store());
+  const std::string prefix = pin_prefix(workspace);
+  for (const auto& key : names_in(own).value_or(Strings{})) {
+    for (const auto& name : names_in(join_path(own, key)).value_or(Strings{})) {
+      if (name.starts_with(prefix))
+        versions.push_back({key, text("{}/{}/{}", own, key, name.substr(prefix.size()))});
+    }
+  }
+  return versions;
+}
+
+// Root may evict the entry while we wait for it.
+Result<LockedCacheEntry> LockedCacheEntry::open(const Workspace& workspace,
+                                                const std::string& key) {
+  const Dir own = TRY(Dir::open(own_cache(workspace.store())));
+  for (;;) {
+    Dir entry = TRY(Dir::make(own.path_of(key), 0700));
+    Fd lock = TRY(lock_cache_entry(entry, Waiting::wait));
+    if (own.info(key).value_or(FileInfo{}).same_file(TRY(info_of(entry.fd(), key))))
+      return LockedCacheEntry(workspace, std::move(entry), std::move(lock));
+  }
+}
+
+std::optional<CacheVersion> LockedCacheEntry::current() const {
+  const auto name = entry_.read_link(kCurrent);
+  if (!name || !entry_.child(*name)) return std::nullopt;
+  return CacheVersion{std::string(base_name(path())), entry_.path_of(*name)};
+}
+
+Result<std::pair<CacheVersion, Totals>> LockedCacheEntry::add(const Fill& fill) const {
+  const std::string name = "v" + random_token();
+  drop_unused_versions();
+  const auto built = build(name, fill);
+  drop_unused_versions();
+  return std::pair(CacheVersion{std::string(base_name(path())), entry_.path_of(name)},
+                   TRY(Result<Totals>(built)));
+}
+
+Result<Totals> LockedCacheEntry::build(const std::string& name, const Fill& fill) const {
+  const Dir version = TRY(Dir::make(entry_.path_of(name), 0700));
+  const std::string tree = TRY(Dir::make(version.path_of(kTreeName), 0700)).path();
+  Manifest manifest(version);
+  const std::string source = TRY(fill(tree, manifest));
+  const TreeSurvey survey = survey_tree(tree, [&](const Fact& fact) {
+    manifest.add(fact);
+    return true;
+  });
+  TRY(manifest.flush());
+  TRY(replace_file(version, kSummary,
+                   Fields().add("source", source).add("tree", survey.line()).encode() + "\n", 0600,
+                   Durability::cached));
+  TRY(replace_file(entry_, kCacheSizeName, std::to_string(survey.totals.bytes), 0600,
+                   Durability::cached));
+  TRY(set_link(kCurrent, name));
+  return survey.totals;
+}
+
+// A run that fetches again keeps its first version too, since its programs may have that open.
+Result<> LockedCacheEntry::pin(const CacheVersion& version) const {
+  utimensat(entry_.fd(), kCacheSizeName, nullptr, 0);
+  const std::string name(base_name(version.path));
+  return set_link(pin_prefix(*workspace_) + name, name);
+}
+
+Result<> LockedCacheEntry::set_label(const std::string& source) const {
+  return entry_.contains(kLabelName)
+             ? Result<>{}
+             : replace_file(entry_, kLabelName, source, 0600, Durability::cached);
+}
+
+Result<> LockedCacheEntry::set_link(const std::string& name, const std::string& target) const {
+  best_effort(entry_.remove_file(name));
+  return entry_.make_link(name, target);
+}
+
+void LockedCacheEntry::drop_unused_versions() const {
+  Strings kept = pinned_versions(workspace_->store(), entry_);
+  kept.push_back(entry_.read_link(kCurrent).value_or(""));
+  for (const auto& name : entry_.directory_names().value_or(Strings{})) {
+    if (name.starts_with('v') && !has(kept, name)) best_effort(remove_tree(entry_, name));
+  }
+}
+
+}  // namespace stagehand

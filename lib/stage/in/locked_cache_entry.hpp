@@ -1,0 +1,67 @@
+// The versions of one cache entry. See store/cache_entry.hpp for how they lie.
+#pragma once
+
+#include "copy/listing.hpp"
+#include "stage/manifest.hpp"
+#include "stage/workspace.hpp"
+
+namespace stagehand {
+
+inline constexpr const char* kTreeName = "tree";
+inline constexpr const char* kLabelName = "source";
+
+// A tree as it stands, in a few numbers.
+struct TreeSurvey {
+  Totals totals;
+  uint64_t directories = 0;
+  bool known = true;
+
+  [[nodiscard]] std::string line() const {
+    return text("{}.{}.{}", totals.files, totals.bytes, directories);
+  }
+};
+
+struct CacheVersion {
+  std::string key;
+  std::string path;
+
+  [[nodiscard]] std::string tree() const;
+  // Stands for the state of the source, so it is the same on every node. It may be empty.
+  [[nodiscard]] std::string id() const;
+  // The line of its source's survey.
+  [[nodiscard]] std::string source() const;
+  [[nodiscard]] Result<> set_id(const std::string& id) const;
+  // What it holds, unless a job has changed that. `known` is its manifest.
+  [[nodiscard]] std::optional<Totals> if_intact(const Manifest& known) const;
+};
+
+// Those that the run uses.
+std::vector<CacheVersion> versions_in_use(const Workspace& workspace);
+
+class LockedCacheEntry {
+ public:
+  // It has the entry's lock for as long as it exists.
+  static Result<LockedCacheEntry> open(const Workspace& workspace, const std::string& key);
+
+  [[nodiscard]] std::optional<CacheVersion> current() const;
+  // `fill` makes the tree, enters facts about its source, and gives the line of that one's survey.
+  using Fill = std::function<Result<std::string>(const std::string& tree, Manifest& manifest)>;
+  [[nodiscard]] Result<std::pair<CacheVersion, Totals>> add(const Fill& fill) const;
+  [[nodiscard]] Result<> pin(const CacheVersion& version) const;
+  // For people: where the entry comes from.
+  [[nodiscard]] Result<> set_label(const std::string& source) const;
+  [[nodiscard]] const std::string& path() const { return entry_.path(); }
+
+ private:
+  LockedCacheEntry(const Workspace& workspace, Dir entry, Fd lock)
+      : workspace_(&workspace), entry_(std::move(entry)), lock_(std::move(lock)) {}
+  [[nodiscard]] Result<Totals> build(const std::string& name, const Fill& fill) const;
+  [[nodiscard]] Result<> set_link(const std::string& name, const std::string& target) const;
+  void drop_unused_versions() const;
+
+  const Workspace* workspace_;
+  Dir entry_;
+  Fd lock_;
+};
+
+}  // namespace stagehand

@@ -1,0 +1,34 @@
+// What came of an order.
+#pragma once
+
+#include "copy/listing.hpp"
+
+namespace stagehand {
+
+struct Delivery {
+  bool completed = false;  // all of scratch that the order covers was looked at
+  Problems problems{};
+  Totals returned{};
+  uint64_t removed = 0;
+  Strings conflicts{};   // files that someone else rewrote too, so that the job's lie beside them
+  Totals left_behind{};  // unlisted files
+  // A required result is missing, or --stage-out matched nothing that the job made or changed.
+  bool missed = false;
+  Strings matched{};  // entries, as typed, that match something that the job made
+  Strings missing{};  // required results
+  Strings unmatched{};
+  Strings notes{};
+  Strings places{};  // where it went
+  bool matched_anything = false;
+  bool earlier = false;  // something had been delivered before
+  bool busy = false;     // a checkpoint was being written, and was passed over
+  double seconds = 0;
+
+  [[nodiscard]] bool strands_files() const { return missed && left_behind.files > 0; }
+  // Whether scratch has nothing that the user may want and does not have.
+  [[nodiscard]] bool is_whole() const {
+    return completed && problems.count == 0 && !strands_files();
+  }
+};
+
+}  // namespace stagehand
