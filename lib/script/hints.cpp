@@ -33,9 +33,9 @@ bool polls_queue(const Strings& words, const Environment& variables) {
 
 bool makes_environment(const Strings& words) {
   const std::string_view name = base_name(words[0]);
-  const bool is_conda = role_of(name) == Role::conda;
+  const bool is_conda = command_kind(name) == CommandKind::conda;
   return name == "virtualenv" || (is_conda && (has(words, "create") || has(words, "remove"))) ||
-         ((name == "uv" || (role_of(name) == Role::python && has(words, "-m"))) &&
+         ((name == "uv" || (command_kind(name) == CommandKind::python && has(words, "-m"))) &&
           (has(words, "venv") || has(words, "virtualenv")));
 }
 
@@ -106,7 +106,8 @@ class HintFinder final : public Walker {
     const std::string_view name = base_name(words[0]);
     if (name == "trap" && words.size() > 1) read_apart(words[1], shell);
     // These run a command that is among their words.
-    const bool is_wrapper = role_of(name) == Role::foreign || role_of(name) == Role::python ||
+    const bool is_wrapper = command_kind(name) == CommandKind::foreign ||
+                            command_kind(name) == CommandKind::python ||
                             has({"xargs", "parallel", "watch", "find", "java"}, name);
     for (const auto& word : is_wrapper ? words : Strings{words[0]}) {
       if (is_sharer(word)) hints_.company = text("runs {}", base_name(word));
@@ -118,7 +119,8 @@ class HintFinder final : public Walker {
     if (name == "uv") replaced.emplace_back(".venv");
     for (const auto& word : replaced) {
       add_glob(hints_.replaced, word, shell.variables);
-      if (role_of(name) == Role::conda) add_glob(hints_.replaced, join_path(kUntold, word), {});
+      if (command_kind(name) == CommandKind::conda)
+        add_glob(hints_.replaced, join_path(kUntold, word), {});
     }
   }
 

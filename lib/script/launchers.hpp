@@ -5,7 +5,7 @@
 
 namespace stagehand {
 
-enum class Role : uint8_t {
+enum class CommandKind : uint8_t {
   other,
   inert,     // runs nothing, and changes nothing that matters here
   launcher,  // runs the command among its arguments
@@ -17,7 +17,7 @@ enum class Role : uint8_t {
   foreign,  // runs software from a container or an environment that cannot be seen
 };
 
-Role role_of(std::string_view command);
+CommandKind command_kind(std::string_view command);
 
 // Whether the command changes the packages of a Python environment.
 bool installs_packages(const Strings& words);

@@ -18,7 +18,7 @@ struct Imports {
   bool is_known = false;  // the program's own source was found, and names what it imports
 };
 
-// For the words of a command whose role is python. `sites` is its sys.path.
+// For the words of a command whose kind is python. `sites` is its sys.path.
 Imports imports_of(const Strings& words, const Strings& sites, const Environment& variables);
 
 // Those whose GPU code lies in places that python_packages.cpp knows.

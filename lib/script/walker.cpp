@@ -107,38 +107,38 @@ void Walker::run(const Strings& words, Shell shell) {
   if (installs_packages(words)) return on_installation();
   if (!is_told(shell.variables.get("CUDA_VISIBLE_DEVICES")))
     shell.certainty = std::max(shell.certainty, Certainty::likely);
-  const Role role = role_of(words[0]);
+  const CommandKind kind = command_kind(words[0]);
   // A user's own ./test or ./time is not the system's.
   const bool is_own =
       words[0].find('/') != std::string::npos && base_name(parent_path(words[0])) != "bin";
-  switch (is_own && role != Role::python ? Role::other : role) {
-    case Role::inert:
+  switch (is_own && kind != CommandKind::python ? CommandKind::other : kind) {
+    case CommandKind::inert:
       has_followed_ = has_followed_ || base_name(words[0]).ends_with("-smi");
       return;
-    case Role::module:
+    case CommandKind::module:
       return;
-    case Role::launcher:
+    case CommandKind::launcher:
       return run_launcher(words, shell);
-    case Role::shell:
+    case CommandKind::shell:
       return run_shell(words, shell);
-    case Role::python:
+    case CommandKind::python:
       return run_python(words, shell);
-    case Role::conda: {
+    case CommandKind::conda: {
       const Strings command = apply_conda_command(words, shell.variables);
       if (!command.empty()) last_ = shell.variables;
       return run(command, shell);
     }
-    case Role::builder:
+    case CommandKind::builder:
       rebuilds_ = true;
       return;
-    case Role::foreign:
+    case CommandKind::foreign:
       on_unseen_software();
       if (const auto project = project_run(words, shell.variables))
         return run_in_project(*project, shell);
       if (const auto container = container_run(words, shell.variables))
         on_container(*container, shell);
       return;
-    case Role::other:
+    case CommandKind::other:
       return run_file(words, shell);
   }
 }
@@ -174,7 +174,7 @@ void Walker::run_launcher(const Strings& words, Shell& shell) {
     // Each launcher has its own options, so a word after one is its value unless it can be run.
     const bool may_be_value = (previous.starts_with('-') && previous.find('=') == previous.npos) ||
                               (word[0] >= '0' && word[0] <= '9');
-    if (may_be_value && role_of(word) == Role::other &&
+    if (may_be_value && command_kind(word) == CommandKind::other &&
         !files::is_program(locate(word, shell.variables))) {
       continue;
     }
@@ -346,9 +346,10 @@ bool Walker::obey_builtin(const Strings& words, const Strings& typed, Shell& she
     evaluate(words, lower(join(typed, " ")), shell);
   } else if (has({"deactivate", "workon", "spack", "pyenv"}, name)) {
     activate("", variables);
-  } else if (role_of(name) == Role::module) {
+  } else if (command_kind(name) == CommandKind::module) {
     apply_module_command(words, variables);
-  } else if (role_of(name) == Role::conda && words.size() > 1 && words[1].ends_with("activate")) {
+  } else if (command_kind(name) == CommandKind::conda && words.size() > 1 &&
+             words[1].ends_with("activate")) {
     apply_conda_command(words, variables);
   } else if (has({"cp", "mv", "ln", "install", "rsync", "scp"}, name)) {
     on_command(words, shell);
