@@ -6,11 +6,10 @@
 #include "broadcast/protocol.hpp"
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
-#include "job/task_start.hpp"
+#include "job/stage_node.hpp"
 #include "job/view/view_start.hpp"
 #include "stage/in/stage_in.hpp"
 #include "stage/room.hpp"
-#include "store/requests.hpp"
 #include "sys/messages.hpp"
 #include "sys/remove_tree.hpp"
 
@@ -20,10 +19,8 @@ namespace {
 
 class Agent {
  public:
-  Agent(const TaskRequest& request, Fd room)
-      : request_(request),
-        config_(parse_config(request.config_text, request.config_path).value_or(Config{})),
-        room_(std::move(room)) {
+  Agent(const TaskRequest& request, const Config& config, const Role& role, Fd room)
+      : request_(request), config_(config), role_(role), room_(std::move(room)) {
     dup2(said_.get(), STDERR_FILENO);
   }
   Agent(const Agent&) = delete;
@@ -76,10 +73,8 @@ class Agent {
     }
     if (!workspace_)
       return fail("this node got a request before the job's first node had set it up");
-    const Job job{.workspace = staging_ != nullptr ? staging_->workspace : *workspace_,
-                  .config = config_,
-                  .in_background = true,
-                  .room = staging_ != nullptr ? staging_->room : room_.get()};
+    const Job job{
+        .workspace = *workspace_, .config = config_, .in_background = true, .room = room_.get()};
     switch (asked.verb) {
       case Verb::has:
         if (!TRY(use_version(job.workspace, word(0), word(1)))) answer_.words = {word(0)};
@@ -115,7 +110,7 @@ class Agent {
     return {};
   }
 
-  // The requests up to "commit" are obeyed in the middle of this.
+  // The requests up to "commit" are obeyed in the middle of staging.
   Result<> stage(const AgentRequest& hello) {
     // A task of the job's own has got here first, and may be waiting for the node that asks.
     if (!workspace_->lock(Waiting::give_up)) return {};
@@ -128,22 +123,40 @@ class Agent {
     for (const char* name : {"SLURM_NODEID", "SLURM_PROCID"})
       request.environment.set(name,
                               hello.environment.get(std::string(variable::kPlace) + request_.node));
-    request.arguments.clear();
-    request.checks_gpu = false;
-    Setting setting{.room = std::move(room_), .directory = first.origin, .first = &first};
-    setting.fill = std::bind_front(&Agent::fill, this);
-    const TaskStart start = start_task(request, config_, std::move(setting));
-    answer_.is_unfit = !start.reply.unfit.empty();
-    answer_.may_pass = start.reply.may_pass.value_or(false);
-    return start.workspace ? Result<>{} : fail("it could not be staged");
+    const Plan plan = TRY(decode_plan(request.plan));
+    const auto staged = stage_or_join(*workspace_, request, role_, plan,
+                                      [&] { return follow(first, request, plan); });
+    room_ = Fd();
+    if (staged) return {};
+    if (staged.error().code != kAlreadySaid) complain(staged.error().message);
+    const NodeFault fault = fault_behind(staged.error(), request_.node);
+    answer_.is_unfit = !fault.nodes.empty();
+    answer_.may_pass = fault.may_pass;
+    return fail("it could not be staged");
+  }
+
+  Result<> follow(const Context& first, const TaskRequest& request, const Plan& plan) {
+    TRY(begin_staging(*workspace_, request, role_, plan));
+    Context& context = workspace_->context;
+    context.origin = first.origin;
+    context.nodes = first.nodes;
+    context.peer = true;
+    context.output = first.output;
+    context.slurm_files = first.slurm_files;
+    if (plan.in_place) context.plan.checkpoints.clear();
+    const Job job{.workspace = *workspace_, .config = config_, .room = room_.get()};
+    const Environment environment = TRY(settle_scratch(job, request, role_));
+    TRY(workspace_->save());
+    TRY(claim_room(job));
+    return fill(job, environment);
   }
 
   Result<> fill(const Job& job, const Environment& environment) {
-    staging_ = &job;
+    is_staging_ = true;
     answer({});
     std::optional<AgentRequest> asked;
     while ((asked = next()) && asked->verb != Verb::commit) answer(obey(*asked));
-    staging_ = nullptr;
+    is_staging_ = false;
     if (!asked) return fail("the job's first node stopped staging");
     if (!has_inputs_ && !job.context().plan.in_place) {
       TRY(Dir::open(job.workspace.scratch()).and_then(remove_contents));
@@ -166,7 +179,7 @@ class Agent {
   }
 
   Result<> take_inputs(const Job& job, uint64_t bytes) {
-    if (staging_ == nullptr) return {};
+    if (!is_staging_) return {};
     TRY(need_room(job, job.workspace.scratch(), bytes, "the inputs take"));
     TRY(receive([&](const ParcelSource& source) { return unpack_staged(job.workspace, source); }));
     has_inputs_ = true;
@@ -205,12 +218,13 @@ class Agent {
   }
 
   const TaskRequest& request_;
-  Config config_;
+  const Config& config_;
+  const Role& role_;
   Fd room_;
   Fd said_ = memory_file("").value_or(Fd());
   Fd alive_;
   std::optional<Workspace> workspace_;
-  const Job* staging_ = nullptr;
+  bool is_staging_ = false;
   bool has_inputs_ = false;
   std::string landing_;
   std::string spool_;
@@ -220,6 +234,8 @@ class Agent {
 
 }  // namespace
 
-void serve_as_agent(const TaskRequest& request, Fd room) { Agent(request, std::move(room)).run(); }
+void serve_as_agent(const TaskRequest& request, const Config& config, const Role& role, Fd room) {
+  Agent(request, config, role, std::move(room)).run();
+}
 
 }  // namespace stagehand

@@ -1,12 +1,13 @@
 // The program on a job's other nodes, as a task of the first node's agent step.
 #pragma once
 
-#include "store/task_request.hpp"
+#include "config/config.hpp"
+#include "job/role.hpp"
 #include "sys/fd.hpp"
 
 namespace stagehand {
 
 // Does as its standard input says, until that ends.
-void serve_as_agent(const TaskRequest& request, Fd room);
+void serve_as_agent(const TaskRequest& request, const Config& config, const Role& role, Fd room);
 
 }  // namespace stagehand

@@ -81,7 +81,7 @@ Result<ErrandReply> expire(const Workspace& workspace, const std::string& messag
   return let_go(workspace);
 }
 
-// It is outside the job, so nothing but the end of its step tells it to stop.
+// This process is outside the job and gets no signal from Slurm, so it watches for the step's end.
 Result<ErrandReply> start_for(const ErrandRequest& errand, const Config& config) {
   TaskRequest request = TRY(decode_record<TaskRequest>(errand.why, "the task's request"));
   request.run = errand.run;
@@ -92,10 +92,9 @@ Result<ErrandReply> start_for(const ErrandRequest& errand, const Config& config)
   const std::jthread watch([&](const std::stop_token& stop) {
     while (pause_for(stop, 200ms)) has_ended = !is_alive(errand.run).value_or(true);
   });
-  const TaskStart start = start_task(request, config,
-                                     {.stop = &has_ended,
-                                      .directory = request.environment.get(variable::kDirectory),
-                                      .keeps_alive = false});
+  const Role role = role_of(request, Launcher::root,
+                            request.environment.find(variable::kDirectory).value_or("/"));
+  const TaskStart start = start_task(request, config, role, Fd(), &has_ended);
   return ErrandReply{.task = encode_record(start.reply), .said = take_written(said)};
 }
 
@@ -104,7 +103,7 @@ Result<ErrandReply> start_for(const ErrandRequest& errand, const Config& config)
 Result<ErrandReply> run_errand(const ErrandRequest& request) {
   const Config config = TRY(parse_config(request.config_text, request.config_path));
   Workspace workspace = TRY(Workspace::open(request.run));
-  // Whether it matters that they cannot be read depends on the phase.
+  // Whether an unreadable context matters depends on the phase.
   const auto placed = workspace.load() ? Result<>{} : recall_layout(workspace);
   umask(workspace.context.umask);
   const Job job{.workspace = workspace,

@@ -7,7 +7,6 @@
 #include "job/supervise.hpp"
 #include "job/task_start.hpp"
 #include "job/variables.hpp"
-#include "job/will_requeue.hpp"
 #include "store/stores.hpp"
 #include "sys/capabilities.hpp"
 #include "sys/messages.hpp"
@@ -32,15 +31,6 @@ Result<std::string> origin_of(const Environment& environment) {
     return real_path(environment.get(name)).value_or("") == here;
   };
   return submitted && (is_here("HOME") || is_here("PBS_JOBDIR")) ? real_path(*submitted) : here;
-}
-
-Strings fixed_roots(const Config& config, const std::string& node) {
-  Strings roots;
-  for (const auto& root : config.scratch.roots) {
-    if (root == kTmpdirRoot) break;
-    roots.push_back(for_node(root, node));
-  }
-  return roots;
 }
 
 std::optional<std::string> obstacle_to_mounting() {
@@ -81,7 +71,8 @@ std::optional<std::string> obstacle_to_mounting() {
   _exit(code == ENOENT ? 127 : 126);
 }
 
-Result<Outcome> run_supervised(const TaskRequest& request, const Config& config, TaskStart& start) {
+Result<Outcome> run_supervised(const TaskRequest& request, const Config& config, const Role& role,
+                               TaskStart& start) {
   Pipe go = TRY(make_pipe());
   const sigset_t usual_mask = block_signals();
   const pid_t task = fork();
@@ -96,19 +87,15 @@ Result<Outcome> run_supervised(const TaskRequest& request, const Config& config,
   sigemptyset(&stop);
   sigaddset(&stop, SIGTSTP);
   pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
-  return supervise(
-      {*start.workspace, config}, supervisor,
-      {.start = [&] { best_effort(write_all(go.write.get(), "\n", "a pipe")); },
-       .concludes = [] { return true; },
-       .releases = true,
-       .will_requeue = std::bind_front(command_will_requeue, std::cref(request.environment))});
+  return supervise(request, config, role, start, supervisor,
+                   [&] { best_effort(write_all(go.write.get(), "\n", "a pipe")); });
 }
 
 Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& command,
                        const Config& config, const std::atomic<bool>* interrupted,
                        OpenedRun& opened) {
   Environment environment = Environment::of_process();
-  // It is no step of a staged job that it may be running in.
+  // The command is no step of a staged job that it may be running in.
   for (const char* name : {variable::kScratch, variable::kOrigin, variable::kDirectory,
                            variable::kControl, variable::kEnvironments})
     environment.unset(name);
@@ -121,16 +108,14 @@ Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& co
       .plan = TRY(encode_plan(plan)),
       .run = opened.run,
       .owner = job.owner,
-      .owns = true,
       .checks_gpu = true,
       .arguments = command,
       .environment = environment,
       .cannot_mount = plan.has_view() ? obstacle_to_mounting() : std::nullopt};
-  TaskStart start = start_task(
-      request, config,
-      {std::move(opened.room), interrupted, origin, fixed_roots(config, job.node), false});
+  const Role role = role_of(request, Launcher::shell, origin);
+  TaskStart start = start_task(request, config, role, std::move(opened.room), interrupted);
   if (!start.workspace) return Outcome{W_EXITCODE(static_cast<int>(start.reply.exit_code), 0)};
-  return run_supervised(request, config, start);
+  return run_supervised(request, config, role, start);
 }
 
 }  // namespace

@@ -1,41 +1,61 @@
 #include "job/supervise.hpp"
 
+#include <unistd.h>
+
 #include "job/chain.hpp"
 #include "job/checkpoint_saver.hpp"
 #include "job/checkpoint_watch.hpp"
 #include "job/held_notes.hpp"
 #include "job/interrupted_writes.hpp"
+#include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
 #include "job/receipt.hpp"
 #include "job/view/control.hpp"
 #include "job/view/in_step.hpp"
 #include "job/view/mirror.hpp"
+#include "job/will_requeue.hpp"
 #include "stage/room.hpp"
 #include "store/reservation.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
+namespace {
 
-Outcome supervise(const Job& job, Supervisor& supervisor, const Duties& duties) {
+// The file's length counts the tasks that have ended. Growing a hole takes no space.
+Result<bool> is_last_task(const TaskRequest& request, const Dir& work) {
+  if (request.tasks == 1) return true;
+  const Fd file = TRY(lock_file(work, "ended"));
+  const auto count = static_cast<int64_t>(TRY(info_of(file.get(), work.path())).size + 1);
+  if (ftruncate(file.get(), count) != 0) return cannot("write", work.path());
+  return count == request.tasks;
+}
+
+}  // namespace
+
+Outcome supervise(const TaskRequest& request, const Config& config, const Role& role,
+                  TaskStart& start, Supervisor& supervisor,
+                  const std::function<void()>& let_start) {
+  const Job job{*start.workspace, config};
   const Layout& layout = job.context().layout;
   std::optional<ControlSocket> control;
-  if (duties.is_outermost && layout.has_view()) control.emplace(job.workspace);
+  if (role.is_outermost() && layout.has_view()) control.emplace(job.workspace);
   std::optional<Mirror> mirror;
   std::optional<CheckpointWatch> watch;
   std::optional<CheckpointSaver> saver;
   if (auto checkpoints = Checkpoints::of(job.workspace);
       checkpoints && !job.context().plan.checkpoints.empty()) {
     watch.emplace(job.workspace, std::move(*checkpoints), supervisor);
-    if (duties.saves_checkpoints) watch->start();
+    if (role.is_first) watch->start();
   }
-  if (duties.saves_checkpoints && (watch || layout.is_in_place())) saver.emplace(job, supervisor);
-  if (duties.saves_checkpoints && duties.is_outermost && layout.is_in_place()) mirror.emplace(job);
+  if (role.is_first && (watch || layout.is_in_place())) saver.emplace(job, supervisor);
+  if (role.is_first && role.is_outermost() && layout.is_in_place()) mirror.emplace(job);
   std::optional<UsageMeter> meter;
-  if (duties.metered != nullptr) meter.emplace(job, supervisor, *duties.metered);
-  std::jthread reservation = !meter && duties.is_outermost && duties.saves_checkpoints
+  if (role.owns() && role.is_first && role.span == Role::Span::job && !job.context().is_peer())
+    meter.emplace(job, supervisor, request.environment);
+  std::jthread reservation = !meter && role.is_outermost() && role.is_first
                                  ? keep_reservation(job.workspace)
                                  : std::jthread();
-  duties.start();
+  let_start();
   Outcome outcome{supervisor.wait_for_task()};
   reservation = {};
   control.reset();
@@ -46,10 +66,12 @@ Outcome supervise(const Job& job, Supervisor& supervisor, const Duties& duties) 
   };
   // The tasks of a step end one by one, and the one that measures may not be the last.
   const std::string receipt = meter ? receipt_for(meter->finish(outcome.status)) : "";
-  if (!duties.concludes()) {
+  if (!role.owns() || !is_last_task(request, job.workspace.directory()).value_or(false)) {
     if (meter) say(receipt.substr(0, receipt.find(';')));
     settle();
-    if (const auto saved = duties.is_visiting ? save_copy(job) : Result<>{}; !saved)
+    // Such a step's caller goes on in the real directory.
+    const bool is_visiting = !role.owns() && role.is_outermost() && layout.is_in_place();
+    if (const auto saved = is_visiting ? save_copy(job) : Result<>{}; !saved)
       warn("the step's files return only when the job ends: " + saved.error().message);
     return outcome;
   }
@@ -63,10 +85,9 @@ Outcome supervise(const Job& job, Supervisor& supervisor, const Duties& duties) 
   // If Slurm is ending the job, each node's epilog does its own part, and this one's time is short.
   const bool was_told_to_end = supervisor.ending().began != 0;
   const bool waits_for_others =
-      duties.leader != nullptr && (!was_told_to_end || exited_by_choice(outcome.status));
-  const auto others = waits_for_others
-                          ? duties.leader->conclude_others(job.workspace, was_told_to_end)
-                          : Result<>{};
+      request.is_script && start.leader && (!was_told_to_end || exited_by_choice(outcome.status));
+  const auto others =
+      waits_for_others ? start.leader->conclude_others(job.workspace, was_told_to_end) : Result<>{};
   if (!others) complain(others.error().message);
   const Conclusion conclusion = conclude(job);
   outcome.undelivered = conclusion.failed || !others;
@@ -77,8 +98,10 @@ Outcome supervise(const Job& job, Supervisor& supervisor, const Duties& duties) 
   end_return(job.workspace);
   // A job's private /tmp is gone before the epilog runs.
   if (conclusion.fate == Fate::hold) best_effort(move_scratch_to_store(job));
-  settle_resume_list(job.workspace, duties.will_requeue(outcome, was_told_to_end));
-  if (conclusion.fate == Fate::discard && duties.releases) best_effort(release(job.workspace));
+  settle_resume_list(job.workspace, will_requeue(request, role, outcome, was_told_to_end));
+  // The next step or command finds the scratch's name and space free.
+  if (conclusion.fate == Fate::discard && role.span != Role::Span::job)
+    best_effort(release(job.workspace));
   return outcome;
 }
 

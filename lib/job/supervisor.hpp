@@ -21,6 +21,11 @@ struct Ending {
   int64_t struck = 0;  // by when the signal has reached the task
 };
 
+struct Outcome {
+  int status = 0;  // the task's wait status
+  bool undelivered = false;
+};
+
 // By its own choice, and not with a shell's code for a signal.
 bool exited_by_choice(int status);
 

@@ -66,6 +66,12 @@ void remember_variables(Context& context, const std::vector<Spec>& specs,
   }
 }
 
+std::string given_tmpdir(const Environment& environment) {
+  const std::string scratch = environment.get(variable::kScratch);
+  const bool is_ours = !scratch.empty() && path_below(scratch, environment.get("TMPDIR"));
+  return environment.get(is_ours ? variable::kTmpdir : "TMPDIR");
+}
+
 Environment job_variables(const Workspace& workspace) {
   const Context& context = workspace.context;
   const std::string temporary = join_path(context.layout.scratch, context.layout.temporary);

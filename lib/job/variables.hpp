@@ -13,7 +13,10 @@ Context gather_context(const Plan& plan, const Run& run, std::string origin,
 void remember_variables(Context& context, const std::vector<Spec>& specs,
                         const Environment& environment);
 
-// $STAGE_DIR and its saved files.
+// The $TMPDIR that the job came with. A step inherits one in its caller's scratch instead, which
+// may be on another node.
+std::string given_tmpdir(const Environment& environment);
+// $STAGE_DIR, $TMPDIR and the other variables that lead a task to its run.
 Environment job_variables(const Workspace& workspace);
 // Those that have Apptainer and Singularity show the scratch and the cache in a container.
 Environment container_variables(const Workspace& workspace, const Environment& environment);

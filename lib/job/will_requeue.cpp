@@ -25,14 +25,7 @@ bool asks_for_requeue(const Environment& environment, const Outcome& outcome) {
       });
 }
 
-}  // namespace
-
-WillRequeue step_will_requeue(const TaskRequest& request, const Outcome& outcome,
-                              bool was_told_to_end) {
-  if (request.is_batch && asks_for_requeue(request.environment, outcome)) return WillRequeue::yes;
-  return outcome.status == 0 && !was_told_to_end ? WillRequeue::no : WillRequeue::unknown;
-}
-
+// "stagehand run" has no epilog to find out later, so it asks Slurm.
 WillRequeue command_will_requeue(const Environment& environment, const Outcome& outcome,
                                  bool was_told_to_end) {
   const std::string job = environment.get("SLURM_JOB_ID");
@@ -45,6 +38,17 @@ WillRequeue command_will_requeue(const Environment& environment, const Outcome& 
     return row.at("JobID") == job && to_integer(row.at("RestartCnt")) == restarts;
   };
   return rows && std::ranges::any_of(*rows, has_ended) ? WillRequeue::no : WillRequeue::yes;
+}
+
+}  // namespace
+
+WillRequeue will_requeue(const TaskRequest& request, const Role& role, const Outcome& outcome,
+                         bool was_told_to_end) {
+  if (role.span == Role::Span::command)
+    return command_will_requeue(request.environment, outcome, was_told_to_end);
+  // The epilog knows of any other requeue, but "sbatch --wait" does not wait for the epilog.
+  if (request.is_batch && asks_for_requeue(request.environment, outcome)) return WillRequeue::yes;
+  return outcome.status == 0 && !was_told_to_end ? WillRequeue::no : WillRequeue::unknown;
 }
 
 }  // namespace stagehand
