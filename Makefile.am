@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(srcdir)/lib $(SLURM_CPPFLAGS) $(YAML_CFLAGS) $(INI_CFLAGS) $(ARCHIVE_CFLAGS) $(BINARY_CFLAGS) \
+	$(ACL_CFLAGS) $(CAP_CFLAGS) \
 	-DBINDIR='"$(bindir)"' -DLIBEXECDIR='"$(libexecdir)"' -DPLUGINDIR='"$(slurmplugindir)"'
 AM_CXXFLAGS = -Wall -Wextra $(WERROR) -fPIC -pthread -ffunction-sections -fdata-sections
 # Users' modules put other versions of libstdc++ on LD_LIBRARY_PATH.

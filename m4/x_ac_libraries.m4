@@ -11,6 +11,8 @@ AC_DEFUN([X_AC_LIBRARIES], [
     [elfutils-libelf-devel libzstd-devel zlib-devel squashfs-tools-ng-devel])])
   PKG_CHECK_MODULES([ARCHIVE], [libarchive], [], [X_AC_MISSING([libarchive], [libarchive-dev], [libarchive-devel])])
   PKG_CHECK_MODULES([INI], [inih], [], [X_AC_MISSING([inih], [libinih-dev], [inih-devel])])
+  PKG_CHECK_MODULES([ACL], [libacl], [], [X_AC_MISSING([libacl], [libacl1-dev], [libacl-devel])])
+  PKG_CHECK_MODULES([CAP], [libcap], [], [X_AC_MISSING([libcap], [libcap-dev], [libcap-devel])])
   X_AC_HEADER_LIBRARY([xxhash.h], [libxxhash-dev], [xxhash-devel])
   X_AC_HEADER_LIBRARY([fmt/format.h], [libfmt-dev], [fmt-devel])
   X_AC_HEADER_LIBRARY([tl/expected.hpp], [libexpected-dev], [expected-devel])

@@ -44,7 +44,7 @@ test_expect_success CLEAN 'configure names all that is missing, with its package
 	PKG_CONFIG_LIBDIR=/absent test_must_fail configure --with-slurm="$PWD/absent" &&
 	has_line "absent/include/slurm/spank.h.*--with-slurm" said &&
 	has_line "libyaml \(Debian: libyaml-dev, Rocky: libyaml-devel\)" said &&
-	has_line "libarchive-dev" said
+	has_line "libarchive-dev" said && has_line "libacl1-dev" said && has_line "libcap-dev" said
 '
 
 test_expect_success CLEAN 'and takes Slurm from --with-slurm' '

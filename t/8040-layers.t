@@ -37,7 +37,7 @@ test_expect_success "stagehand-root has none of the user's code, and loads no li
 	defined_in "$STAGEHAND_BUILD/libstagehand.a" >users && has_line decode_plan users &&
 	defined_in "$STAGEHAND_BUILD/stagehand-root" >roots && has_line close_run roots &&
 	same "$(comm -12 users roots)" "" &&
-	same "$(ar t "$STAGEHAND_BUILD/libbase.a" | sort)" "$(printf "%s.o\n" config format slurm store sys)" &&
+	same "$(ar t "$STAGEHAND_BUILD/libbase.a" | sort)" "$(printf "%s.o\n" capabilities config format slurm store sys)" &&
 	readelf -d "$STAGEHAND_BUILD/stagehand-root" | grep -oP "NEEDED.*\[\K[a-z]+" >needed &&
 	same "$(grep -vxE "ld|lib(c|m|pthread|asan|ubsan|stdc|gcc)" needed)" libyaml
 '

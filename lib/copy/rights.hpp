@@ -8,17 +8,17 @@
 
 namespace stagehand {
 
-// For a job's files. Without it, a copy gets its source's mode and no ACL.
+// For a job's files. Without these, a copy gets its source's mode and no ACL.
 struct Rights {
   mode_t umask = 022;  // the job's, which this process has too
-  // It goes to where the job would have made it unstaged, so its ACL in scratch holds there.
+  // The file goes to where the job would have made it unstaged, so its ACL in scratch holds there.
   bool is_at_home = false;
-  bool is_input = false;  // it gets exactly what its source has
+  bool is_input = false;  // the copy gets exactly what its source has
 };
 
 // Whether the job left the mode to the umask, so that the copy's directory may decide.
 bool has_plain_mode(const FileInfo& source, const Rights& rights);
-// The POSIX ACL of an open file or directory; empty if it has none.
+// The POSIX ACL of an open file or directory, as text; empty if it has none.
 std::string acl_of(int file);
 // Gives the copy that ACL, if the file system takes it.
 void set_acl(int file, const std::string& acl);

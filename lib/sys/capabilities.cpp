@@ -1,12 +1,11 @@
 #include "sys/capabilities.hpp"
 
-#include <linux/capability.h>
 #include <sched.h>
+#include <sys/capability.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
+#include <memory>
 
 #include "sys/fd.hpp"
 
@@ -14,12 +13,14 @@ namespace stagehand {
 
 namespace {
 
-Result<> set_capabilities(uint32_t set) {
+using Capabilities = std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)>;
+
+// `wanted` is as in cap_from_text(3).
+Result<> set_capabilities(const char* wanted) {
   prctl(PR_SET_KEEPCAPS, 0);
   if (geteuid() == 0) return {};
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, 2> sets{{{set, set, 0}, {}}};
-  if (syscall(SYS_capset, &header, sets.data()) != 0) return cannot("set", "the right to mount");
+  const Capabilities set(cap_from_text(wanted), cap_free);
+  if (!set || cap_set_proc(set.get()) != 0) return cannot("set", "the right to mount");
   return {};
 }
 
@@ -31,9 +32,9 @@ Result<> write_setting(const std::string& path, const std::string& value) {
 
 void keep_capabilities() { prctl(PR_SET_KEEPCAPS, 1); }
 
-Result<> keep_only_mounting() { return set_capabilities(1U << unsigned{CAP_SYS_ADMIN}); }
+Result<> keep_only_mounting() { return set_capabilities("cap_sys_admin=ep"); }
 
-Result<> drop_capabilities() { return set_capabilities(0); }
+Result<> drop_capabilities() { return set_capabilities("="); }
 
 Result<> enter_user_namespace() {
   const uid_t user = geteuid();

@@ -5,7 +5,7 @@
 
 namespace stagehand {
 
-// As root, before it becomes a user: its capabilities then last until it executes a program.
+// For root, before it becomes a user: its capabilities then last until it executes a program.
 void keep_capabilities();
 // As that user: gives up all but the one that mounts. None of the user's file permissions change.
 Result<> keep_only_mounting();
