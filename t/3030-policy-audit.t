@@ -61,4 +61,12 @@ test_expect_success 'neither a misleading name nor splitting the array hides it'
 	stagehand policy audit
 '
 
+test_expect_success "the capabilities of the timer's unit are enough, also where the directory is not root's" '
+	kept=$(sed -n "s/^CapabilityBoundingSet=CAP_//p" "$STAGEHAND_BUILD/etc/systemd/stagehand-audit.service") &&
+	raised 90 -G1 && scontrol create PartitionName=later Nodes=n1 &&
+	chown bob "$CLUSTER" && test_when_finished "chown root $CLUSTER" &&
+	setpriv --no-new-privs --bounding-set="-all,+${kept,,}" stagehand policy audit --fix &&
+	throttle_is 20 && has_line "\<later\>" "$CLUSTER/job_submit.lua"
+'
+
 test_done
