@@ -108,14 +108,14 @@ Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing
   return held.map([&] { return reply.value_or(ErrandReply{}); });
 }
 
-Result<CloseReply> close_job(const JobOnNode& job) {
+Result<EmptyReply> close_job(const JobOnNode& job) {
   const Site site = Site::to_close(job);
   const auto timeout = site.is_own ? std::nullopt : epilog_timeout(read_slurm_conf(job.slurm_conf));
   const Closing closing{.time = EpilogTime::within(site.config.transfer.epilog_limit, timeout),
                         .restarts = job.restarts};
   const Dir live = TRY(open_private(job.run_dir, 0700));
   const std::string index(base_name(job.index_path()));
-  Result<CloseReply> outcome;
+  Result<EmptyReply> outcome;
   const Dir listed = TRY(live.child(index));
   for (auto& run : TRY(indexed_runs(site, job, listed, closing))) {
     if (const auto closed = close_run(site, run, closing); !closed) {

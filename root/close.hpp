@@ -18,6 +18,6 @@ struct Closing {
 Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing);
 
 // The epilog: every run of the job on this node.
-Result<CloseReply> close_job(const JobOnNode& job);
+Result<EmptyReply> close_job(const JobOnNode& job);
 
 }  // namespace stagehand::root

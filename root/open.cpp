@@ -8,7 +8,6 @@
 #include "root/gc.hpp"
 #include "root/quota.hpp"
 #include "root/room.hpp"
-#include "root/worker.hpp"
 #include "slurm/private_directories.hpp"
 #include "store/cache_entry.hpp"
 #include "store/keeping.hpp"
@@ -229,20 +228,6 @@ Result<Opening> open_run(const JobOnNode& job) {
   if (!site) return Failure(site.error());
   if (!job.asked && !site->config.scratch.always) return Opening{};
   return make_first_usable(job, *site, index);
-}
-
-void serve_room(const JobOnNode& job, const std::string& run, int socket) {
-  for (std::string line; !(line = read_line(socket, kSmallFile)).empty();) {
-    std::string answer = "\n";
-    if (const auto needed = to_integer(trim(line)); needed && *needed >= 0) {
-      make_room(Site::to_close(job), job.node, std::string(parent_path(run)), *needed, 1h);
-    } else {
-      answer = encode_answer(Run::load(run).and_then([&](const Run& record) {
-        return send_errand(Site::to_close(job), record, {Errand::start, line}, 7 * 24h);
-      }));
-    }
-    if (!write_all(socket, answer, "")) return;
-  }
 }
 
 }  // namespace stagehand::root

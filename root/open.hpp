@@ -12,8 +12,4 @@ struct Opening {
 
 Result<Opening> open_run(const JobOnNode& job);
 
-// Answers the staging task's calls for room, until it has no more. A task that another plugin has
-// put in a container sends its request here too, and root hands that on unread.
-void serve_room(const JobOnNode& job, const std::string& run, int socket);
-
 }  // namespace stagehand::root

@@ -1,5 +1,6 @@
 // In slurmstepd, as root, before any task: have the scratch made.
-// Of the options, root reads only whether one stages, whether one mounts, and the scratch's size.
+// Root parses no plan. It searches the text for whether an option stages, whether one mounts, and
+// the scratch's size.
 #include "spank/root_step.hpp"
 
 #include <slurm/slurm.h>
@@ -16,6 +17,15 @@ namespace stagehand::spank {
 namespace {
 
 bool plan_stages(const std::string& encoded) { return holds(encoded, ";stage-"); }
+
+std::optional<uint64_t> scratch_size_in(std::string_view encoded) {
+  constexpr std::string_view key = ";stage-scratch=";
+  const size_t at = encoded.rfind(key);
+  if (at == std::string_view::npos) return std::nullopt;
+  encoded.remove_prefix(at + key.size());
+  const auto size = parse_size(encoded.substr(0, encoded.find(';')));
+  return size ? std::optional(*size) : std::nullopt;
+}
 
 // Options in the job's environment were not seen by any client: they come from slurmrestd, or from
 // --export. As in apply_environment, a variable that is empty, or a switch that is off, is none.
@@ -56,11 +66,8 @@ Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
   Step& step = this_step();
   job.is_batch = step.request.is_batch;
   job.asked = step.asked;
-  const std::string plan = environment.get(
-      step_stages || environment.find(variable::kAlone) ? variable::kStepPlan : variable::kPlan);
-  if (const auto size =
-          parse_size(Fields::decode(plan, "").value_or(Fields{}).get("stage-scratch")))
-    job.size = *size;
+  job.size = scratch_size_in(environment.get(
+      step_stages || environment.find(variable::kAlone) ? variable::kStepPlan : variable::kPlan));
   job.restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0);
   step.request.is_script = job.is_batch || step_id == SLURM_INTERACTIVE_STEP;
   const bool is_whole_job =
@@ -146,7 +153,6 @@ std::string surroundings() {
 
 void task_init_privileged() {
   this_step().surroundings = surroundings();
-
   if (this_step().mounts) keep_capabilities();
 }
 

@@ -9,20 +9,20 @@ namespace stagehand::spank {
 
 struct Step {
   bool asked = false;   // for a scratch, by its options or its job's
-  bool mounts = false;  // its tasks keep the right to, until they have entered their view
+  bool mounts = false;  // its tasks keep CAP_SYS_ADMIN until they have entered their view
   GpuCheck site_check = GpuCheck::off;
   std::string error;  // the tasks fail with this
   std::string warning;
   Fd gpu_said;  // root opens it, for the tasks to read and add to before their commands start
-  // From before any plugin could put the task in a container.
+  // surroundings(), from before any plugin could put the task in a container.
   std::string surroundings;
-  Fd turn;  // among the tasks, at the socket to root
+  Fd turn;  // locked by the task that is using the socket to root
   OpenedRun opened;
   TaskRequest request;  // all but the plan, which each task reads for itself
 };
 
 Step& this_step();
-// The same for as long as a process stays out of containers.
+// The process's root directory and user namespace, which change when it enters a container.
 std::string surroundings();
 Environment job_environment(spank_t handle);
 

@@ -7,10 +7,10 @@
 #include <csignal>
 #include <cstring>
 
-#include "plan/plan.hpp"
 #include "slurm/requeue.hpp"
 #include "slurm/slurm_files.hpp"
 #include "spank/root_step.hpp"
+#include "spank/user_plan.hpp"
 #include "store/errands.hpp"
 #include "store/run.hpp"
 #include "sys/capabilities.hpp"
@@ -33,43 +33,16 @@ Arguments arguments_of(spank_t handle) {
   return arguments;
 }
 
-// From the environment that the step came with.
-Result<Plan> read_plan(const TaskRequest& request, uint32_t job) {
-  const Environment& environment = request.environment;
-  Plan own;
-  TRY(apply_environment(own, environment));
-  if (const auto encoded = environment.find(variable::kStepPlan); encoded && !request.is_batch) {
-    TRY(apply_plan(own, TRY(decode_plan(*encoded))));
-  }
-  const auto encoded = environment.find(variable::kPlan);
-  Plan plan = encoded ? TRY(decode_plan(*encoded)) : Plan{};
-  // The job's GPU options are those of its first part.
-  if (to_integer(environment.get("SLURM_JOB_ID_HET_GROUP_0")).value_or(job) != job &&
-      environment.find("SLURM_HET_SIZE")) {
-    plan.gpu_archs.clear();
-    plan.gpu_memory = 0;
-  }
-  TRY(apply_plan(plan, own));
-  return plan;
-}
-
-// These were meant for this step alone, not for the jobs and steps that it starts.
-void consume_options(spank_t handle) {
-  for (const auto& option : options()) spank_unsetenv(handle, option.variable().c_str());
-  for (const char* name : {variable::kStepPlan, variable::kAlone, variable::kDirectory}) {
-    spank_unsetenv(handle, name);
-  }
-}
-
-// The task's end, where its node is at fault.
+// Ends the task, after requeueing its job if a node is at fault.
 [[noreturn]] void give_way(const Step& step, const NodeFault& fault) {
+  if (step.mounts && !drop_capabilities()) _exit(kNoInput);
   Environment environment = step.request.environment;
   environment.set("SLURM_CONF", slurm_conf_path(Environment::of_process()));
   if (step.request.is_batch && step.asked) requeue_away(fault, environment);
   _exit(kNoInput);
 }
 
-// It gets none of the job's environment: LD_PRELOAD and the like are for the job's own programs.
+// The program gets none of the job's environment: LD_PRELOAD and the like are for the job's own.
 [[noreturn]] void become_program(const Settings& settings, const Step& step, const Fd& reply,
                                  const Fd& overlays) {
   if (const auto file = memory_file(encode_record(step.request))) {
@@ -139,12 +112,13 @@ Result<TaskReply> consult_from_container(const Step& step) {
   if (request.is_batch)
     request.environment.set(variable::kDirectory, request.environment.get("SLURM_SUBMIT_DIR"));
   if (lockf(step.turn.get(), F_LOCK, 0) != 0) return cannot("wait for", "the step's other tasks");
-  const std::string line = exchange_lines(step.opened.room.get(), encode_record(request));
+  const auto answer = ask_to_start(step.opened.room.get(), encode_record(request));
   if (lockf(step.turn.get(), F_ULOCK, 0) != 0)
     return cannot("release the lock for", "the step's other tasks");
-  const ErrandReply answer = TRY(decode_answer<ErrandReply>(line, "root's answer"));
-  best_effort(write_all(STDERR_FILENO, answer.said.value_or(""), ""));
-  TaskReply reply = TRY(decode_record<TaskReply>(answer.task.value_or(""), "the program's answer"));
+  if (!answer) return Failure(answer.error());
+  best_effort(write_all(STDERR_FILENO, answer->said.value_or(""), ""));
+  TaskReply reply =
+      TRY(decode_record<TaskReply>(answer->task.value_or(""), "the program's answer"));
   reply.mounts.clear();
   reply.unfit.clear();
   // The container has chosen its own directory, unless it shows the scratch.
@@ -156,8 +130,8 @@ Result<> obey(spank_t handle, const TaskReply& reply, const Fd& socket) {
   if (!reply.unfit.empty()) give_way(this_step(), {reply.unfit, reply.may_pass.value_or(false)});
   if (reply.exit_code != 0) _exit(static_cast<int>(reply.exit_code));
   std::vector<Fd> overlays;
-  for (const auto& cover : reply.mounts) {
-    if (cover.copy.empty()) overlays.push_back(TRY(receive_descriptor(socket.get())));
+  for (const auto& mount : reply.mounts) {
+    if (mount.copy.empty()) overlays.push_back(TRY(receive_descriptor(socket.get())));
   }
   if (!reply.mounts.empty()) TRY(enter_view(reply.mounts, overlays));
   if (!reply.directory.empty() && chdir(reply.directory.c_str()) != 0) {
@@ -172,9 +146,9 @@ Result<> obey(spank_t handle, const TaskReply& reply, const Fd& socket) {
   return {};
 }
 
-Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan& plan) {
+Result<> attend(spank_t handle, const Settings& settings, Step& step, const PlanSummary& plan) {
   TaskRequest& request = step.request;
-  request.plan = TRY(encode_plan(plan));
+  request.plan = plan.encoded;
   uint32_t tasks = 1;
   spank_get_item(handle, S_JOB_LOCAL_TASK_COUNT, &tasks);
   const Arguments arguments = arguments_of(handle);
@@ -193,17 +167,17 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan
   if ((environment.find(variable::kAgent) || environment.find(variable::kPeek)) &&
       !request.run.empty()) {
     if (environment.find(variable::kAgent))
-      block_signals();  // those for the job's steps are not for this one
+      block_signals();  // signals for the job's steps are not meant for an agent
     become_program(settings, step, Fd(), Fd());
   }
   // A view needs a process outside it, and a reservation of room one that measures the scratch. A
   // step that is called from this scratch has one already.
   const bool is_outermost =
       environment.get(variable::kWorkspace) != join_path(request.run, kWorkName);
-  const bool measures = plan.scratch_size > 0 && request.local_task == 0;
+  const bool measures = plan.reserves_room && request.local_task == 0;
   const bool supervised =
       request.owns || (!request.run.empty() &&
-                       (!plan.checkpoints.empty() || (is_outermost && (step.mounts || measures))));
+                       (plan.has_checkpoints || (is_outermost && (step.mounts || measures))));
   const Pipe overlays = step.mounts ? TRY(make_socket_pair()) : Pipe{};
   const TaskReply reply = TRY(consult_program(settings, step, supervised, overlays.write));
   const std::string now_said = reply.variables.get(variable::kGpuSaid);
@@ -227,10 +201,11 @@ void task_init(spank_t handle, const Settings& settings) {
   const bool is_nodes_fault = !step.error.empty();
   uint32_t job = 0;
   spank_get_item(handle, S_JOB_ID, &job);
-  const auto plan = read_plan(step.request, job);
+  const auto plan = read_plan(step, job);
   if (!plan) step.error = plan.error().message;
-  // Root may take a misspelt variable for an option. The other way round would drop one.
-  if (plan && plan->scratch && !step.asked) step.error = "the job's plan is malformed";
+  // Root may take a misspelt variable for an option, which is harmless. An option that root has
+  // missed would be dropped.
+  if (plan && plan->stages && !step.asked) step.error = "the job's plan is malformed";
   if (!step.error.empty()) {
     if (local_task == 0) complain(step.error);
     step.request.environment = job_environment(handle);
@@ -238,9 +213,8 @@ void task_init(spank_t handle, const Settings& settings) {
   }
   if (!step.warning.empty() && local_task == 0) warn(step.warning);
   // Where a mismatch ends the job, every task has to know.
-  const GpuCheck check = plan->gpu_check.value_or(step.site_check);
-  step.request.checks_gpu = step.request.checks_gpu && check != GpuCheck::off &&
-                            (local_task == 0 || check == GpuCheck::fail);
+  step.request.checks_gpu =
+      step.request.checks_gpu && plan->checks_gpu && (local_task == 0 || plan->mismatch_is_fatal);
   if (step.request.checks_gpu || !step.request.run.empty()) {
     const auto attended = attend(handle, settings, step, *plan);
     if (!attended) (step.asked ? complain : warn)(attended.error().message);

@@ -101,6 +101,21 @@ test_expect_success "an errand has none of root's descriptors, variables, groups
 	file_is seen "$(id -G alice)" "0 1 2 10" 0 0
 '
 
+test_expect_success 'on its socket to root, a job can ask for room but cannot open, close or collect' '
+	new_workdir && mv "$CLUSTER/bin/stagehand" "$CLUSTER/bin/real" && test_when_finished install_stagehand &&
+	install /dev/stdin "$CLUSTER/bin/stagehand" <<-EOF &&
+		#!/bin/sh
+		[ \$2 != task ] || for request in "open 1" "close 1" "gc 1" 1 "room -1" "room 1"; do
+			echo "\$request" >&5 && read -r answer <&5 && echo "\$answer" | sed "s/%20/ /g" >>$PWD/answers
+		done
+		exec $CLUSTER/bin/real "\$@"
+	EOF
+	run_job --stage-scratch --wrap true && job_ended COMPLETED 0:0 &&
+	same "$(head -n 4 answers | uniq)" "1;error=a job cannot ask that of root" &&
+	has_line "error=.*no number of bytes" answers && same "$(sed -n 6p answers)" 1 &&
+	test_expect_code 2 "$CLUSTER/libexec/stagehand-root" room <<<1
+'
+
 test_expect_success 'a scratch that its owner swaps for a link is not followed' '
 	new_workdir &&
 	run_job -w n1 --stage-scratch --wrap "mv \$STAGE_DIR \$STAGE_DIR.mine && ln -s $SANDBOX/vault \$STAGE_DIR" &&
@@ -189,6 +204,17 @@ test_expect_success 'a job with --stage keeps no capability, and its mounts are 
 	wait_for_line ^ready && has_no_line "$PWD" /proc/self/mountinfo && scancel "$JOB" && wait_job &&
 	same "$(grep -oE "[0-9a-f]{16}$" "$OUT" | xargs)" "0000000000000000 0000000000000000" &&
 	same "$(grep -c " rw,nosuid,nodev" "$OUT")" 3 && same "$(grep -c "^[0-9]* [0-9]* " "$OUT")" 3
+'
+
+test_expect_success 'its plan is parsed by a process that has no capability, and the mounts are made with one' '
+	new_workdir && trace=$SANDBOX/trace &&
+	{ strace -f -s 80 -o "$trace" -e trace=capset,write -p "$(<"$CLUSTER/run/slurmd-n1.pid")" 2>"$trace.said" & } && tracer=$! &&
+	test_when_finished "kill $tracer; wait $tracer || true" &&
+	wait_for_line attached "$trace.said" && run_job -w n1 --stage --wrap true &&
+	job_ended COMPLETED 0:0 && has_line "staged .* in place" "$OUT" &&
+	has_line "capset.*effective=1<<CAP_SYS_ADMIN, permitted=1<<CAP_SYS_ADMIN, inheritable=0" "$trace" &&
+	parser=$(grep -m1 -oP "^\d+(?= +write\(.*value=1%3Bplan)" "$trace") &&
+	grep -m1 "^$parser " "$trace" >first && has_line "capset.*effective=0, permitted=0, inheritable=0" first
 '
 
 test_expect_success 'a job that rewrites its own records gets no mount that its user could not have made' '

@@ -8,6 +8,8 @@ LAYERS=$(grep -oP '^\| `lib/\K[a-z0-9/]+' "$SOURCE_DIR/docs/architecture.md" | x
 included_by() { grep -hoP '^#include "\K[a-z0-9/]+(?=/)' "$SOURCE_DIR/$1"/*.?pp | sort -u; }
 # defined_in FILE...: the functions of ours that they have, other than inline ones.
 defined_in() { nm --defined-only "$@" | awk '$2 == "T" && $3 ~ /stagehand/ { print $3 }' | sort -u; }
+# documented HEADING: the first column of that table in security.md.
+documented() { sed -n "/^| $1 |/,/^$/p" "$SOURCE_DIR/docs/security.md" | grep -oP '^\| `\K\w+' | sort; }
 
 test_expect_success 'the documentation lists every layer' '
 	same "$(tr " " "\n" <<<"$LAYERS" | sort)" "$(find "$SOURCE_DIR/lib" -mindepth 1 -type d -printf "%P\n" | grep -v .deps | sort)"
@@ -42,9 +44,22 @@ test_expect_success "stagehand-root has none of the user's code, and loads no li
 	same "$(grep -vxE "ld|lib(c|m|pthread|asan|ubsan|stdc|gcc)" needed)" libyaml
 '
 
-test_expect_success 'one file changes identity, and root parses no plan in the plugin' '
+test_expect_success 'one file changes identity, and one changes capabilities' '
 	same "$(cd "$SOURCE_DIR" && grep -rlE --include="*.?pp" "\<set(res|re|e|fs)?[ug]id\(|setgroups\(" lib root cli spank)" root/worker.cpp &&
-	test_expect_code 1 grep "include \"plan/" "$SOURCE_DIR"/spank/{root_*.?pp,spank.hpp}
+	same "$(cd "$SOURCE_DIR" && grep -rlE --include="*.?pp" "cap_set_proc|capset|KEEPCAPS" lib root cli spank)" lib/sys/capabilities.cpp
+'
+
+test_expect_success 'on a node, only user_plan.cpp of the plugin can parse a plan' '
+	has_line "include \"plan/" "$SOURCE_DIR/spank/user_plan.cpp" &&
+	test_expect_code 1 grep -E "include \"(plan|script)/|Fields::decode" \
+		"$SOURCE_DIR"/spank/{plugin.cpp,root_*.?pp,spank.hpp,user_plan.hpp,user_task.cpp}
+'
+
+test_expect_success "root's requests are in one table, and security.md has each of those and of its errands" '
+	same "$(cd "$SOURCE_DIR" && grep -lE "read_line|read_all\(STDIN" root/*.cpp)" root/main.cpp &&
+	grep -oP "^ *\{\"\K\w+(?=\", Asker::)" "$SOURCE_DIR/root/main.cpp" | sort >requests && has_line "^room$" requests &&
+	same "$(documented request)" "$(cat requests)" &&
+	same "$(documented errand)" "$(grep -A1 "names_of(Errand" "$SOURCE_DIR/lib/store/errands.hpp" | grep -oP "\"\K\w+" | sort)"
 '
 
 test_expect_success 'only the plugin knows SPANK, and it asks nothing of the cluster' '

@@ -56,13 +56,17 @@ Result<OpenedRun> ask_to_open(const JobOnNode& job) {
   return OpenedRun{*reply, TRY(if_present(keep_alive(reply->run))).value_or(Fd()), root.release()};
 }
 
-void ask_for_room(int socket, uint64_t bytes) { exchange_lines(socket, text("{}\n", bytes)); }
+void ask_for_room(int socket, uint64_t bytes) { exchange_lines(socket, text("room {}\n", bytes)); }
+
+Result<ErrandReply> ask_to_start(int socket, const std::string& task) {
+  return decode_answer<ErrandReply>(exchange_lines(socket, "start " + task), "root's answer");
+}
 
 Result<> ask_to_close(const JobOnNode& job) {
   // Whatever holds the program up, Slurm would drain the node. gc closes what is left.
   const auto timeout =
       job.own_store.empty() ? epilog_timeout(read_slurm_conf(job.slurm_conf)) : std::nullopt;
-  TRY(ask_once<CloseReply>("close", job, environment_for(job),
+  TRY(ask_once<EmptyReply>("close", job, environment_for(job),
                            timeout ? std::max(timeout->time - 1s, 1s) : kLongLimit));
   return {};
 }

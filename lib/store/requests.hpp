@@ -1,6 +1,7 @@
-// All that can be asked of stagehand-root, and the calls that ask it.
+// The calls that ask something of stagehand-root. root/main.cpp has the table of its requests.
 #pragma once
 
+#include "store/errands.hpp"
 #include "sys/fd.hpp"
 #include "sys/identity.hpp"
 #include "sys/record.hpp"
@@ -70,11 +71,11 @@ struct OpenReply {
 struct OpenedRun : OpenReply {
   Fd alive{};
   // Only the staging task learns how much room the inputs need, and only root can make it. So the
-  // opening lasts until this socket is closed, and takes ask_for_room on it.
+  // opening lasts until this socket is closed, and takes ask_for_room and ask_to_start on it.
   Fd room{};
 };
 
-struct CloseReply {
+struct EmptyReply {
   static void members(auto& /*self*/, auto /*each*/) {}
 };
 
@@ -127,6 +128,8 @@ struct GcReply {
 Result<OpenedRun> ask_to_open(const JobOnNode& job);
 // Returns when the store's disk has that many bytes free, or root has done what it can.
 void ask_for_room(int socket, uint64_t bytes);
+// For a task in a container: has the program prepare it from outside. `task` is its request.
+Result<ErrandReply> ask_to_start(int socket, const std::string& task);
 // Has what is left of the job's results returned, and discards or holds each of its runs.
 Result<> ask_to_close(const JobOnNode& job);
 Result<GcReply> ask_to_collect(const GcRequest& request);
