@@ -40,7 +40,7 @@ int serve_errand() {
   return write_all(STDOUT_FILENO, encode_answer(reply), "the answer") ? kSuccess : kFailure;
 }
 
-// What the plugin has done from an sbatch or srun in a job, with the job's environment.
+// Work that the plugin asks for from an sbatch or srun in a job, with the job's environment.
 struct NodeCommand {
   const char* failure;
   Result<> (*run)(const Job& job, const Environment& environment);

@@ -56,7 +56,8 @@ std::string cause_of(const Error& error, const Site& site, Seconds limit) {
               format_time(limit));
 }
 
-// It stays as it is, unless that is in a $TMPDIR that the site is about to wipe.
+// A run whose record cannot be read keeps its scratch where it is, unless that is in a $TMPDIR that
+// the site is about to wipe.
 void hold_damaged(const Site& site, const JobOnNode& job, const std::string& path,
                   const Error& damage, const Closing& closing) {
   report(job.job, job.node, damage.message + "; its scratch is held where it is");
@@ -94,11 +95,11 @@ Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing
   }
   const bool is_news = !run.is_held();
   if (run.scratch_owner() == ScratchOwner::user) {
-    const auto sheltered = have_moved_to_store(site, run, closing);
-    if (!sheltered) report(run.job, run.node, sheltered.error().message);
+    const auto moved = have_moved_to_store(site, run, closing);
+    if (!moved) report(run.job, run.node, moved.error().message);
   }
   const auto held = hold_run(run);
-  // The worker that should have said so is dead, or stuck.
+  // The errand that should have announced the hold is dead, or stuck.
   if (!reply && is_news) {
     const std::string why = cause_of(reply.error(), site, closing.time.to_deliver);
     report(run.job, run.node, text("{}; its results are held in {}", why, run.path));

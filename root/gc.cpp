@@ -21,7 +21,7 @@
 namespace stagehand::root {
 namespace {
 
-// What the epilog would have removed, once the job's last run is out of it.
+// The epilog would have removed the job's index, once its last run was out of it.
 void remove_index(const Run& run) {
   const std::string path(parent_path(run.index));
   const auto names = names_in(path);
@@ -37,8 +37,7 @@ class Collector {
 
   Result<std::string> tend(Run& run) {
     const std::optional<bool> active = is_active(run);
-    // Under a held run, a requeued job is writing the same names, and should be the one to get
-    // them.
+    // A held run's job may have been requeued. Its new run writes the same names, and has priority.
     if (active.value_or(!run.is_held())) return run.is_held() ? "held" : "running";
     const bool was_indexed = run.is_indexed();
     const ErrandReply closed = TRY(close(run));
@@ -54,7 +53,8 @@ class Collector {
     return expired ? "expired" : "held";
   }
 
-  // Root does not know whose it is, or where its scratch is, so only the directory itself can go.
+  // Without the record, root knows neither the user nor the scratch, so only the run's directory
+  // can go.
   static Result<std::string> tend_damaged(const std::string& path, const Error& damage) {
     const auto state = read_run_state(path);
     if (!state || may_have_results(state->phase) || is_alive(path).value_or(true)) {
@@ -66,7 +66,7 @@ class Collector {
   }
 
  private:
-  // Nothing, if that cannot be told.
+  // Whether the run's job is still going; nothing, if that cannot be told.
   std::optional<bool> is_active(const Run& run) {
     const auto alive = is_alive(run.path);
     if (alive && (*alive || site_.is_own)) return *alive;
@@ -97,7 +97,7 @@ class Collector {
   GcReply& reply_;
 };
 
-// A run that is being made has no record yet, so this waits for it.
+// A run that is being made has no record yet, so this waits for the store's lock.
 Result<Strings> list_runs(const Dir& store, const std::string& node) {
   const auto lock = lock_file(store, kLockName);
   if (!lock && lock.error().code != ENOSPC) return Failure(lock.error());
@@ -127,7 +127,7 @@ void collect(const Site& site, const std::string& node, GcReply& reply) {
   }
   std::ranges::sort(oldest_first);
   for (const auto& [created, path] : oldest_first) {
-    // Its epilog may have ended meanwhile, and nodes on one host may share a store.
+    // The run's epilog may have ended meanwhile, and nodes on one host may share a store.
     if (!is_directory(path) || std::ranges::count(reply.runs, path, &Collected::record) > 0)
       continue;
     const RunName name = *RunName::of(path);

@@ -55,7 +55,7 @@ Result<FileInfo> make_for_user(const Dir& parent, const std::string& name, const
   return info;
 }
 
-// None is left empty, since cleaners take empty files.
+// Each file gets a line, since cleaners take empty files.
 Result<> give_file(const Dir& directory, const std::string& name, const std::string& line,
                    const Identity& user, mode_t mode = 0600) {
   const Fd file = TRY(directory.open_file(name, O_WRONLY | O_CREAT | O_EXCL, mode));
@@ -81,15 +81,15 @@ Result<bool> free_name(const Dir& root, const std::string& name, const Run& want
       TRY(discard_run(*other));
       continue;
     }
-    // If the node went down under it, gc delivers it.
+    // If the node went down under the other run, gc delivers its results.
     if (!other->is_indexed() && !is_alive(path).value_or(false)) best_effort(hold_run(*other));
     if (!is_moved()) return false;
   }
   return true;
 }
 
-// The site's Prolog may have made or mounted one for the job's user. A mount cannot be moved, so
-// the user keeps that. Anything else that has the name is neither used nor deleted.
+// The site's Prolog may have made or mounted a scratch for the job's user. A mount cannot be
+// moved, so the user owns that one. Anything else that has the name is neither used nor deleted.
 Result<bool> adopt(const Dir& root, const std::string& name, Run& run) {
   const auto there = TRY(if_present(root.info(name)));
   if (!there) return false;

@@ -7,7 +7,7 @@ namespace stagehand::root {
 
 struct Opening {
   OpenReply reply;
-  Fd alive{};  // until the caller has its own
+  Fd alive{};  // the run's lock, until the step has taken its own
 };
 
 Result<Opening> open_run(const JobOnNode& job);

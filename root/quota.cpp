@@ -34,7 +34,7 @@ Result<> limit_scratch(Run& run, uint64_t bytes) {
   if (TRY(info_of(scratch.get(), run.scratch)).inode != run.scratch_inode ||
       ioctl(scratch.get(), FS_IOC_FSGETXATTR, &attributes) != 0)
     return cannot("examine", run.scratch);
-  if (attributes.fsx_projid != 0) return {};  // the site's own
+  if (attributes.fsx_projid != 0) return {};  // the site has given it a project
   attributes.fsx_projid = kFirstProject + run.job;
   attributes.fsx_xflags |= FS_XFLAG_PROJINHERIT;
   // Directories take blocks too.

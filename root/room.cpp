@@ -23,7 +23,7 @@ class Disk {
     }
   }
 
-  // Counting what is on its way out.
+  // The trash is emptied first, so that its space counts as free.
   [[nodiscard]] FileSystem state() const {
     for (const auto& store : stores_) best_effort(empty_trash(store));
     return file_system_of(store_).value_or(FileSystem{});
@@ -108,7 +108,7 @@ void make_room(const Site& site, const std::string& node, const std::string& sto
 
 Result<> expire(const Site& site, const Run& run, const std::string& why) {
   const std::string message = text("the results held on {} were removed {}", run.node, why);
-  // Their time is up, so they stay only if the user's side says that it is fetching them.
+  // The results' time is up, so they stay only if the user's side says that it is fetching them.
   const auto reply = send_errand(site, run, {Errand::expire, message}, 10s);
   if (reply && reply->fate == Fate::hold) {
     return cannot("remove", run.path, EBUSY);

@@ -20,13 +20,13 @@ Result<> become(const Identity& identity) {
   return {};
 }
 
-// With no identity, it stays the caller. Returns only if it fails.
+// With no identity, the program runs as the caller. Returns only if it fails.
 Result<> execute(const std::string& program, const std::optional<Identity>& identity,
                  const Fd& request, const Fd& reply) {
   if (dup2(reply.get(), STDOUT_FILENO) < 0 || dup2(request.get(), STDIN_FILENO) < 0) _exit(1);
   silence(STDERR_FILENO);
   close_from(STDERR_FILENO + 1);
-  // A session of its own keeps it from an admin's terminal.
+  // A session of its own keeps the errand from an admin's terminal.
   if (setsid() < 0 || chdir("/") != 0) return cannot("start", program);
   if (identity) TRY(become(*identity));
   prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -20,7 +20,7 @@ struct Invocation {
   bool slurm_opens_files = false;  // a step's input or output, on its nodes
   bool waits = false;              // for the job that it makes
 
-  // Whether Slurm holds the new job back until that one has ended, epilog and all.
+  // Whether Slurm holds the new job back until the named job has ended, epilog and all.
   [[nodiscard]] bool starts_after(const std::string& job) const {
     return has(split(dependency, ":,"), job) && !holds_any(dependency, {"after:", "?"});
   }

@@ -21,8 +21,8 @@ Environment& outer_job() {
   return environment;
 }
 
-// That of the job in whose view this client runs, if others may write in its origin meanwhile.
-// It is never destroyed, since Slurm's last hook runs after our destructors.
+// The environment of the job in whose view this client runs, if others may write in its origin
+// meanwhile. It is never destroyed, since Slurm's last hook runs after our destructors.
 Environment& view_to_refresh() {
   static auto* const environment = new Environment();
   return *environment;

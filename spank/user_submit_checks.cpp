@@ -54,7 +54,7 @@ Result<> check_nodes(const Plan& plan, const Invocation& invocation) {
   return {};
 }
 
-// Their variables take these words, but the options take paths.
+// The options' variables take these words, but the options themselves take paths.
 Result<> check_no_switch(const char* option, const Strings& paths, const std::string& directory) {
   for (const auto& path : paths) {
     if (has({"yes", "no", "true", "false", "on", "off"}, lower(path)) &&

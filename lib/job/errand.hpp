@@ -1,4 +1,4 @@
-// The user's side of what root asks for once a job has ended.
+// The user's side of root's errands.
 #pragma once
 
 #include "store/errands.hpp"

@@ -54,7 +54,7 @@ void trim_cache(const std::string& store, const Share& limit) {
   uint64_t total = 0;
   for (const auto& entry : entries) total += entry.bytes;
   for (const auto& entry : entries) {
-    // One with no size is what a job left when it was cancelled in its first fetch.
+    // An entry with no size is what a job left when it was cancelled in its first fetch.
     if ((total > most || entry.used == 0) && evict(entry)) total -= entry.bytes;
   }
 }

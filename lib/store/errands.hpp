@@ -8,7 +8,7 @@ namespace stagehand {
 enum class Errand : uint8_t {
   conclude,       // return what is left
   rescue,         // the destinations hang: put it in scratch.rescue_dir
-  move_to_store,  // move a scratch that the user keeps to where the site does not wipe it
+  move_to_store,  // move a scratch that the user owns to where the site does not wipe it
   announce,       // tell the user that the results are held, and why
   expire,         // give the results up, and tell the user why
   start,          // stage for a task that cannot reach the program; `why` is its request
@@ -37,8 +37,8 @@ struct ErrandRequest {
   }
 };
 
-// The user can fake it. That decides the fate of their own scratch, and asks for room as any job
-// of theirs could.
+// The user can fake a reply. That decides the fate of their own scratch, and asks for room as any
+// job of theirs could.
 struct ErrandReply {
   Fate fate = Fate::hold;
   bool scratch_is_missing = false;

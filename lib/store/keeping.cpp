@@ -9,7 +9,8 @@
 namespace stagehand {
 namespace {
 
-// In a root that anyone can write, the name may stand for something else by now. That is left.
+// In a root that anyone can write, the scratch's name may stand for something else by now, which is
+// left alone.
 Result<> take_scratch(const Run& run) {
   if (run.scratch_owner() == ScratchOwner::user) return {};
   const Dir directory = TRY(Dir::open(run.path));
@@ -34,9 +35,9 @@ void unlist(const Run& run) {
 }  // namespace
 
 Result<> hold_run(Run& run) {
-  // One that cannot be moved is held where it is.
+  // A scratch that cannot be moved is held where it is.
   auto taken = take_scratch(run);
-  // The user may have opened it to others while the job ran.
+  // The user may have opened the scratch to others while the job ran.
   if (const auto held =
           Dir::open(run.path).and_then([](const Dir& d) { return d.child(kHeldName); })) {
     fchmodat(held->fd(), ".", 0700, 0);

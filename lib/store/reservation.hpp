@@ -1,5 +1,5 @@
-// RUN/reservation tells other users' jobs how much room a run has been reserved, and how much it
-// uses. Its user writes it, and could as well fill the disk.
+// RUN/promise tells other users' jobs how much room a run has reserved, and how much it uses. The
+// run's user can fake that, but could as well fill the disk.
 #pragma once
 
 #include "sys/dir.hpp"
@@ -21,7 +21,7 @@ struct Reservation {
 
 Reservation read_reservation(const std::string& run);
 Result<> write_reservation(const std::string& run, const Reservation& reservation);
-// What the store's other runs have been reserved, and do not use yet.
+// The room that the store's other runs have reserved, and do not use yet.
 uint64_t reserved_for_others(const std::string& run);
 
 }  // namespace stagehand

@@ -33,14 +33,14 @@ struct Run {
   std::string owner{};
   Identity identity{};
   bool asked = false;
-  std::string scratch{};  // empty where the user is its scratch owner
+  std::string scratch{};  // empty where the scratch owner is the user
   uint64_t scratch_inode = 0;
   std::string index{};  // the link that exists while the run is live
   int64_t restarts = 0;
   int64_t created = 0;
   // The slurm.conf of its cluster; empty for "stagehand run". Version 1 has none.
   std::optional<std::string> cluster{};
-  std::optional<int64_t> keep{};       // the seconds for which its user is reserved a hold
+  std::optional<int64_t> keep{};       // the least time that its results are held, in seconds
   std::optional<std::string> given{};  // a mount that the site has made, for the user to keep
   std::optional<int64_t> project{};    // of its quota
   int64_t held_since = 0;
@@ -90,7 +90,7 @@ std::string beside_store(std::string_view run, std::string_view scratch);
 
 // Shows that the run is in use, for as long as the descriptor is open.
 Result<Fd> keep_alive(const std::string& run);
-// Whether any process does that.
+// Whether any process has such a descriptor.
 Result<bool> is_alive(const std::string& run);
 
 }  // namespace stagehand

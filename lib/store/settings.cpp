@@ -6,7 +6,7 @@
 namespace stagehand {
 
 Result<GoodSettings> good_settings(const std::string& path) {
-  // Where the site's own state_dir is, only good settings could tell.
+  // The copy is in the default state_dir, since only good settings could name the site's own.
   const std::string directory = ScratchSettings{}.state_dir;
   const std::string name = "settings." + digest(path);
   const auto kept = read_file(directory + "/" + name);

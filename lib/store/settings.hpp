@@ -8,7 +8,7 @@ namespace stagehand {
 struct GoodSettings {
   std::string text;
   Config config;
-  std::string fault{};  // of the file itself, if these are older
+  std::string fault{};  // what is wrong with the file, if these settings are older
 };
 
 // For root. It fails only if the node has never had good settings from that file.

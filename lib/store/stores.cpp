@@ -44,7 +44,7 @@ Result<Dir> open_private(const Dir& parent, const std::string& name, mode_t mode
 Result<Dir> open_private(const std::string& path, mode_t mode) {
   const Dir parent = TRY(Dir::make(std::string(parent_path(path)), 0755));
   const std::string name(base_name(path));
-  // The admin may have made it a link to another disk.
+  // The admin may have made the store a link to another disk.
   const auto info = parent.info(name);
   if (info && info->is_link() && info->owner == 0) return open_private(TRY(real_path(path)), mode);
   return open_private(parent, name, mode);

@@ -27,7 +27,8 @@ std::string store_of(const std::string& root, const Config& config, const std::s
 std::string own_store();
 // Notes a store in scratch.state_dir, so that it is found after scratch.roots has changed.
 Result<> remember_store(const std::string& store, const Config& config, const std::string& node);
-// Those that the configuration names or that were remembered, unless they are known to be absent.
+// The stores that the configuration names or that were remembered, unless they are known to be
+// absent.
 Strings stores_of(const Config& config, const std::string& node);
 
 // The directories of one job's runs, or with no job, of all.

@@ -26,7 +26,7 @@ inline constexpr const char* kWorkspace = "SLURM_STAGEHAND_WORKSPACE";  // for g
 inline constexpr const char* kGpuSaid = "SLURM_STAGEHAND_GPU_SAID";     // warnings given already
 inline constexpr const char* kControl = "SLURM_STAGEHAND_USHER";        // see job/view/control.hpp
 inline constexpr const char* kEnvironments =
-    "SLURM_STAGEHAND_ENVIRONMENTS";                             // those that were found
+    "SLURM_STAGEHAND_ENVIRONMENTS";                             // that --stage-env found
 inline constexpr const char* kAgent = "SLURM_STAGEHAND_AGENT";  // see broadcast/agent_step.hpp
 inline constexpr const char* kPlace =
     "SLURM_STAGEHAND_PLACE_";  // before a node's name: its number in the job
@@ -38,14 +38,14 @@ inline constexpr const char* kParentArray = "SLURM_STAGEHAND_PARENT_ARRAY";  // 
 inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";    // see return_mark
 }  // namespace variable
 
-// It is there while a job that has submitted another is returning results.
+// A file that exists while a job that has submitted another is returning results.
 inline std::string return_mark(std::string_view origin, std::string_view workspace) {
   return text("{}/.stagehand-tmp-returning-{}", origin, digest(workspace));
 }
 
 inline constexpr const char* kContainerBinds = "APPTAINER_BINDPATH";
 
-// That variable as its user had it.
+// The container's bind list as the user had it, without what we added.
 inline Strings own_binds(const Environment& environment) {
   Strings binds = split(
       environment.find(kContainerBinds).value_or(environment.get("SINGULARITY_BINDPATH")), ",");
@@ -62,7 +62,7 @@ inline constexpr std::string_view kDifferentPlan =
 inline constexpr int kTaskRequestFd = 3;
 inline constexpr int kTaskReplyFd = 4;
 inline constexpr int kTaskRoomFd = 5;     // see OpenedRun::room
-inline constexpr int kTaskOverlayFd = 6;  // a socket, on which it sends the overlays of its reply
+inline constexpr int kTaskOverlayFd = 6;  // a socket, for the overlays of the program's reply
 
 // What the program is told before a task starts.
 struct TaskRequest {
@@ -73,7 +73,7 @@ struct TaskRequest {
   std::string run{};  // the run's directory; empty if the step has no scratch
   std::string owner{};
   bool is_batch = false;
-  bool owns = false;       // its last task on this node returns the results
+  bool owns = false;       // the step's last task on this node returns the results
   bool is_script = false;  // a batch script, or the shell of an interactive step
   bool checks_gpu = false;
   int64_t tasks = 1;  // on this node

@@ -36,7 +36,7 @@ Result<> check_mount_point(const std::string& path);
 // Whether this process can mount at all.
 Result<> check_mounting();
 
-// Gives the process a mount namespace of its own, with the covers in it. There is an overlay for
+// Gives the process a mount namespace of its own, with these mounts in it. There is an overlay for
 // each mount that has no copy.
 Result<> enter_view(std::span<const Mount> mounts, std::span<const Fd> overlays);
 
