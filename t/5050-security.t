@@ -208,13 +208,17 @@ test_expect_success 'a job with --stage keeps no capability, and its mounts are 
 
 test_expect_success 'its plan is parsed by a process that has no capability, and the mounts are made with one' '
 	new_workdir && trace=$SANDBOX/trace &&
-	{ strace -f -s 80 -o "$trace" -e trace=capset,write -p "$(<"$CLUSTER/run/slurmd-n1.pid")" 2>"$trace.said" & } && tracer=$! &&
+	{ strace -f -s 1000 -o "$trace" -e trace=capset,write,sendto -p "$(<"$CLUSTER/run/slurmd-n1.pid")" 2>"$trace.said" & } && tracer=$! &&
 	test_when_finished "kill $tracer; wait $tracer || true" &&
-	wait_for_line attached "$trace.said" && run_job -w n1 --stage --wrap true &&
+	wait_for_line attached "$trace.said" && run_job -w n1 --stage --stage-scratch=1M --wrap true &&
 	job_ended COMPLETED 0:0 && has_line "staged .* in place" "$OUT" &&
 	has_line "capset.*effective=1<<CAP_SYS_ADMIN, permitted=1<<CAP_SYS_ADMIN, inheritable=0" "$trace" &&
 	parser=$(grep -m1 -oP "^\d+(?= +write\(.*value=1%3Bplan)" "$trace") &&
 	grep -m1 "^$parser " "$trace" >first && has_line "capset.*effective=0, permitted=0, inheritable=0" first
+'
+
+test_expect_success 'root finds the size for scratch.limit in the text of that plan' '
+	has_line "sendto.*;owner=job;.*;size=1048576;" "$trace"
 '
 
 test_expect_success 'a job that rewrites its own records gets no mount that its user could not have made' '
