@@ -7,7 +7,7 @@
 #include "stage/delivery_rule.hpp"
 #include "stage/ledger.hpp"
 #include "stage/manifest.hpp"
-#include "stage/name_lock.hpp"
+#include "sync/name_lock.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"

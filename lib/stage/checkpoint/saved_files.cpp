@@ -6,7 +6,7 @@
 
 #include "plan/placeholders.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
-#include "stage/name_lock.hpp"
+#include "sync/name_lock.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 

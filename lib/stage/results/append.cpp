@@ -7,7 +7,7 @@
 #include "copy/attributes.hpp"
 #include "copy/checksum.hpp"
 #include "copy/file_copy.hpp"
-#include "stage/name_lock.hpp"
+#include "sync/name_lock.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -7,7 +7,7 @@
 #include "copy/checksum.hpp"
 #include "copy/contents.hpp"
 #include "copy/file_copy.hpp"
-#include "stage/name_lock.hpp"
+#include "sync/name_lock.hpp"
 #include "sys/path.hpp"
 #include "sys/units.hpp"
 

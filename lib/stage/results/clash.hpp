@@ -7,8 +7,8 @@
 #include "copy/copy.hpp"
 #include "stage/baselines.hpp"
 #include "stage/manifest.hpp"
-#include "stage/name_lock.hpp"
 #include "stage/workspace.hpp"
+#include "sync/name_lock.hpp"
 
 namespace stagehand {
 

@@ -3,9 +3,9 @@
 #include <sys/xattr.h>
 
 #include "copy/contents.hpp"
-#include "stage/name_lock.hpp"
 #include "stage/results/arrivals.hpp"
 #include "stage/results/removals.hpp"
+#include "sync/name_lock.hpp"
 
 namespace stagehand {
 

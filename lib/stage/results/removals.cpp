@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "copy/pool.hpp"
-#include "stage/name_lock.hpp"
+#include "sync/name_lock.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {

@@ -4,10 +4,10 @@
 
 #include "copy/pool.hpp"
 #include "stage/links.hpp"
-#include "stage/name_lock.hpp"
 #include "stage/results/append.hpp"
 #include "stage/results/clash.hpp"
 #include "stage/results/pack_results.hpp"
+#include "sync/name_lock.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 

@@ -1,4 +1,4 @@
-#include "stage/name_lock.hpp"
+#include "sync/name_lock.hpp"
 
 #include <array>
 #include <thread>
