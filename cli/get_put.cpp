@@ -13,6 +13,7 @@
 #include "slurm/slurm_command.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/stage_in.hpp"
+#include "stage/migration.hpp"
 #include "store/task_request.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
@@ -88,6 +89,7 @@ Result<int> in_job(const Call& call, Direction direction, Action action) {
 Result<int> get(const Call& call, const Job& job, const std::vector<Spec>& specs,
                 const Environment& environment) {
   const auto start = Clock::now();
+  TRY(migrate_records(job.workspace, Destinations::ask));
   const Staged staged = TRY(stage_inputs(job, specs, environment, Safety::whole));
   if (call.has("json")) {
     print_json({{"files", staged.all.files},
@@ -126,7 +128,7 @@ Result<int> put_at_exit(const Job& job, const std::vector<Spec>& specs,
 Result<int> put(const Call& call, const Job& job, const std::vector<Spec>& specs,
                 const Environment& environment) {
   if (call.has("at-exit")) return put_at_exit(job, specs, environment);
-  DeliveryRule rule = specs.empty() ? final_rule(job.context(), Verify::manifest, Unlisted::ignore)
+  DeliveryRule rule = specs.empty() ? final_rule(job.context(), Verify::index, Unlisted::ignore)
                                     : DeliveryRule{.specs = specs, .environment = &environment};
   rule.job_is_running = true;
   Delivery delivery = deliver(job, rule);

@@ -11,7 +11,7 @@ is_held() {
 test_expect_success 'an unwritable destination fails the job with 74 and keeps the data' '
 	new_workdir &&
 	as_user mkdir -m 555 locked &&
-	run_job --stage-chdir=yes --stage-out=refused:locked/,fine --wrap "echo data >refused; touch fine" &&
+	run_job --stage-chdir=yes --stage-out=refused:locked/,fine --wrap "echo data >refused; echo data >fine" &&
 	job_ended FAILED 74:0 &&
 	has_line "^stagehand: .*refused.*Permission denied" "$OUT" &&
 	files_are . fine &&

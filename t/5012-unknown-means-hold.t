@@ -34,8 +34,8 @@ work/phase rm
 work/phase truncate -s 9
 work/context rm
 work/context truncate -s -9
-work/manifest rm
-work/manifest truncate -s 16
+work/index rm
+work/index truncate -s 16
 TABLE
 rmdir "$ROOT"/[0-9]* # with no record, root does not know that these were a job's
 

@@ -10,7 +10,7 @@
 namespace stagehand::cli {
 namespace {
 
-constexpr size_t kMostPassthroughs = 40;
+constexpr size_t kMostShown = 40;
 
 std::string what_returns(const Plan& plan) {
   if (!plan.results.empty()) return "listed";
@@ -18,14 +18,14 @@ std::string what_returns(const Plan& plan) {
 }
 
 void print_moves(const std::vector<Move>& moves) {
-  for (size_t i = 0; i < std::min(moves.size(), kMostPassthroughs); ++i) {
+  for (size_t i = 0; i < std::min(moves.size(), kMostShown); ++i) {
     const Move& move = moves[i];
     print_line(text("  {} -> {}{}{}", move.source, move.destination,
                     move.totals ? "  " + describe(*move.totals) : "",
                     move.flags.empty() ? "" : text("  [{}]", join(move.flags, "+"))));
   }
-  if (moves.size() > kMostPassthroughs) {
-    print_line(text("  and {} more, which --json lists", moves.size() - kMostPassthroughs));
+  if (moves.size() > kMostShown) {
+    print_line(text("  and {} more, which --json lists", moves.size() - kMostShown));
   }
 }
 

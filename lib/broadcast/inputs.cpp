@@ -1,7 +1,7 @@
 #include "broadcast/inputs.hpp"
 
 #include "plan/placeholders.hpp"
-#include "stage/baselines.hpp"
+#include "stage/records.hpp"
 #include "stage/selection.hpp"
 #include "sys/replace_file.hpp"
 
@@ -11,17 +11,14 @@ namespace {
 
 constexpr size_t kLongestRecord = 1ULL << 32U;
 
-constexpr size_t kRecordsInParcel = 3;
-
 Result<std::string> record_at(const std::string& path) {
   return TRY(if_present(read_file(path, kLongestRecord))).value_or("");
 }
 
 Result<ParcelContents> unpack_whole(const ParcelSource& source, const std::string& top,
-                                    const Anchors& anchors) {
+                                    const Anchors& anchors, size_t records) {
   ParcelContents unpacked = TRY(unpack_parcel(source, top, anchors));
-  if (unpacked.records.size() != kRecordsInParcel)
-    return fail("the first node runs another stagehand");
+  if (unpacked.records.size() != records) return fail("the first node runs another stagehand");
   return unpacked;
 }
 
@@ -53,31 +50,36 @@ Result<Parcel> parcel_of_inputs(const Workspace& workspace) {
   Parcel parcel{{},
                 list_routes({{workspace.scratch(), "/"}}, choose, 1, Access::force),
                 anchors_of(workspace)};
-  for (const char* name : {kManifestName, kBaselinesName, kLedgerName})
-    parcel.records.push_back(TRY(record_at(workspace.directory().path_of(name))));
+  parcel.records.push_back(TRY(read_file(index_path(workspace), kLongestRecord)));
   return parcel;
 }
 
 Result<> unpack_staged(const Workspace& workspace, const ParcelSource& source) {
   const std::string scratch = workspace.scratch();
-  const ParcelContents unpacked = TRY(unpack_whole(source, scratch, anchors_of(workspace)));
-  const Dir& work = workspace.directory();
-  Manifest manifest(work);
-  manifest.add_all(unpacked.records[0]);
-  TRY(replace_file(work, kBaselinesName, unpacked.records[1], 0600, Durability::cached));
-  TRY(replace_file(work, kLedgerName, unpacked.records[2], 0600, Durability::cached));
-  Baselines baselines(work);
-  TRY(baselines.load());
+  const ParcelContents unpacked = TRY(unpack_whole(source, scratch, anchors_of(workspace), 1));
+  TRY(replace_file(workspace.directory(), kIndexName, unpacked.records[0], 0600,
+                   Durability::cached));
+  Index index(index_path(workspace));
+  TRY(index.load());
+  // The files have other stamps on this node.
   for (const auto& name : unpacked.names) {
     const FileInfo info = TRY(info_of(join_path(scratch, name), Links::keep));
-    manifest.add(info.is_directory() ? fact::staged_directory(name) : fact::staged(name, info));
-    if (auto baseline = baselines.latest(name); baseline && baseline->inode != 0) {
-      baseline->inode = info.inode;
-      baselines.add(*baseline);
+    std::vector<IndexEntry> entries = index.entries_of(name);
+    std::erase_if(entries, [&](const IndexEntry& entry) {
+      return !entry.has(IndexEntry::kInput) || !entry.local.has_kind_of(info);
+    });
+    if (entries.empty())
+      entries.push_back({.name = name,
+                         .path = info.is_directory() ? "" : kNoSource,
+                         .flags = IndexEntry::kInput});
+    for (auto& entry : entries) {
+      if (entries.size() > 1 && !info.is_link() && !entry.local.has_size_and_time_of(info))
+        continue;
+      entry.local = Stamp::of(info);
+      index.put(entry);
     }
   }
-  TRY(baselines.flush());
-  return manifest.flush();
+  return index.flush();
 }
 
 Result<Parcel> parcel_of_version(const CacheVersion& version) {
@@ -92,7 +94,7 @@ Result<bool> use_version(const Workspace& workspace, const std::string& key,
   const auto version = cache_entry.current();
   if (!version || id.empty() || version->id() != id) return false;
   const Dir directory = TRY(Dir::open(version->path));
-  Manifest known(directory);
+  FactSet known(directory, kManifestName);
   if (!known.load() || !version->if_intact(known)) return false;
   TRY(cache_entry.pin(*version));
   return true;
@@ -102,8 +104,8 @@ Result<> unpack_version(const Workspace& workspace, const std::string& key, cons
                         const ParcelSource& source) {
   const LockedCacheEntry cache_entry = TRY(LockedCacheEntry::open(workspace, key));
   const auto added =
-      TRY(cache_entry.add([&](const std::string& tree, Manifest& manifest) -> Result<std::string> {
-        const Strings records = TRY(unpack_whole(source, tree, {})).records;
+      TRY(cache_entry.add([&](const std::string& tree, FactSet& manifest) -> Result<std::string> {
+        const Strings records = TRY(unpack_whole(source, tree, {}, 3)).records;
         best_effort(cache_entry.set_label(records[0]));
         manifest.add_all(records[2]);
         return records[1];

@@ -100,14 +100,13 @@ Result<> Leader::stage_others(const Workspace& workspace, const Strings& mention
   return {};
 }
 
-Result<> Leader::conclude_others(Workspace& workspace, bool was_told_to_end) {
+Result<> Leader::conclude_others(Workspace& workspace) {
   const Context& context = workspace.context;
   if (final_rule(context).empty() && !context.layout.has_view() && !context.layout.starts_inside)
     return {};
   auto step = call(workspace, nodes_.others, {Verb::visit});
-  if (!step && was_told_to_end &&
-      holds_any(step.error().message, {"completing", "expired", "pending"}))
-    return {};
+  // Slurm is ending the job, though its signal may not have come yet.
+  if (!step && holds_any(step.error().message, {"completing", "expired", "pending"})) return {};
   if (!step) {
     return within(
         "the results of the job's other nodes are left to their epilogs, and the job "

@@ -20,7 +20,7 @@ class Leader {
   Result<> stage_others(const Workspace& workspace, const Strings& mentioned);
   // Has the others return their results, and fails if any of them does. If Slurm is ending the job,
   // it may allow no step; each node's epilog then does its own part.
-  Result<> conclude_others(Workspace& workspace, bool was_told_to_end);
+  Result<> conclude_others(Workspace& workspace);
 
   [[nodiscard]] const NodeFault& fault() const { return fault_; }
 

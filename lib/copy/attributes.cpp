@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "copy/rights.hpp"
 #include "sys/clock.hpp"
 
 namespace stagehand {
@@ -31,6 +32,15 @@ Result<FileInfo> keep_attributes(int copy, const std::string& path, const FileIn
   if (written.permissions() == wanted) return written;
   if (fchmod(copy, wanted) != 0 && !is_unsupported(errno)) return cannot("write", path);
   return info_of(copy, path);
+}
+
+void keep_directory_rights(int copy, const std::string& path, const std::string& source,
+                           const FileInfo& info) {
+  keep_group(copy, info);
+  const auto original = open_file(source, O_RDONLY | O_DIRECTORY);
+  if (const std::string acl = original ? acl_of(original->get()) : ""; !acl.empty())
+    set_acl(copy, acl);
+  copy_default_acl(source, path);
 }
 
 void keep_link_time(const Dir& directory, const std::string& name, const FileInfo& source) {

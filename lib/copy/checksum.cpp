@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <vector>
 
 namespace stagehand {
@@ -35,5 +36,20 @@ Result<uint64_t> checksum_of(int file, std::string_view name, uint64_t start, ui
   }
   return sum;
 }
+
+uint64_t add_block_sums(BlockSums& sums, std::span<const char> bytes, uint64_t offset) {
+  uint64_t total = 0;
+  while (!bytes.empty()) {
+    const size_t length = std::min<size_t>(bytes.size(), kSumBlock - offset % kSumBlock);
+    const uint64_t sum = checksum_of(bytes.first(length), offset);
+    sums.at(offset / kSumBlock) += sum;
+    total += sum;
+    offset += length;
+    bytes = bytes.subspan(length);
+  }
+  return total;
+}
+
+uint64_t total_of(const BlockSums& sums) { return std::reduce(sums.begin(), sums.end()); }
 
 }  // namespace stagehand

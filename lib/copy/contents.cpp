@@ -106,7 +106,9 @@ class Stream {
       if (info_.sparse) offset = std::min(next_data(from_, offset, end), end);
       const size_t wanted = std::min<uint64_t>(block.size(), end - offset);
       const auto bytes = block.first(TRY(read(block.first(wanted), offset)));
-      if (how_.sums) sum_ += checksum_of(bytes, offset);
+      if (how_.sums)
+        sum_ += how_.blocks != nullptr ? add_block_sums(*how_.blocks, bytes, offset)
+                                       : checksum_of(bytes, offset);
       TRY(info_.sparse ? write_around_zeros(to_, bytes, offset) : write_at(to_, bytes, offset));
       meter_.moved(bytes.size());
       offset += bytes.size();

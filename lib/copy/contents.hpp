@@ -1,6 +1,7 @@
 // Moving and comparing the bytes of files.
 #pragma once
 
+#include "copy/checksum.hpp"
 #include "copy/meter.hpp"
 #include "sys/dir.hpp"
 
@@ -16,6 +17,7 @@ struct Streaming {
   bool syncs = false;  // as it goes, since a file server's dirty pages count against a job's memory
   bool sums = false;   // takes the checksum
   bool frugal = false;  // a large file leaves the page cache, which counts in a job's MaxRSS
+  BlockSums* blocks = nullptr;  // with `sums`: zeros, to which each block's checksum is added
 };
 
 // Holes stay holes. Gives the checksum of what it copied, if that is asked for.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "copy/attributes.hpp"
 #include "copy/file_copy.hpp"
@@ -30,7 +31,17 @@ struct Item {
   Batch* batch;
   size_t index;
   [[nodiscard]] Entry& entry() const { return batch->folder.entries[index]; }
+  [[nodiscard]] State& state() const { return batch->states[index]; }
 };
+
+// With no order, all files have one rank.
+std::set<int> ranks_in(const Listing& listing, const CopyOptions& options) {
+  std::set<int> ranks;
+  if (options.order != nullptr)
+    listing.for_each(
+        [&](const Folder&, const Entry& entry) { ranks.insert(MarkerOrder::rank_of(entry.info)); });
+  return ranks.empty() ? std::set{MarkerOrder::kRanks} : ranks;
+}
 
 class Copy {
  public:
@@ -39,6 +50,7 @@ class Copy {
         meter_(meter),
         files_(options, meter),
         targets_(targets_of(listing)),
+        ranks_(ranks_in(listing, options)),
         pool_(options.threads) {}
 
   CopyReport run() {
@@ -49,6 +61,7 @@ class Copy {
       reveal_all();
       place_all();
       copy_postponed();
+      copy_markers();
       finish_directories();
     } else {
       abandon();
@@ -112,20 +125,28 @@ class Copy {
 
   // Whether the directory above it decides its mode.
   [[nodiscard]] bool is_plain(const Target& target) const {
-    if (!target.info || !options_.rights || target.sets_mode) return !target.info;
-    const Folder& folder = target.batches.front().folder;
-    const Rights rights = options_.rights(folder);
+    if (!target.info || !options_.rights) return !target.info;
+    const Rights rights = options_.rights(target.batches.front().folder);
     return !rights.is_at_home && has_plain_mode(*target.info, rights);
   }
 
-  [[nodiscard]] mode_t first_mode(const Target& target) const {
-    return !is_plain(target) ? (target.info->mode & 0777U) | S_IRWXU : 0777;
+  // Not even a directory that only holds others is ever more open than its source.
+  Result<> make_child(const Dir& parent, const std::string& name, const Target& target) const {
+    const bool is_holder = !target.info && options_.rights && !target.source.empty();
+    const auto source = is_holder           ? info_of(target.source)
+                        : !is_plain(target) ? Result<FileInfo>(*target.info)
+                                            : fail("plain");
+    TRY(parent.make_child(name, source ? (source->mode & 0777U) | S_IRWXU : 0777));
+    if (source && options_.rights && source->group != getegid() &&
+        (is_holder || options_.rights(target.batches.front().folder).is_at_home))
+      std::ignore = fchownat(parent.fd(), name.c_str(), -1, source->group, AT_SYMLINK_NOFOLLOW);
+    return {};
   }
 
   Result<> make_hidden(const Dir& parent, Target& target) {
     const std::string temporary = files_.temporary_name(target.name);
     TRY(remove_tree(parent, temporary));
-    const auto made = parent.make_child(temporary, first_mode(target));
+    const auto made = make_child(parent, temporary, target);
     if (!made) return cannot("create", parent.path_of(target.name), made.error().code);
     target.path = parent.path_of(temporary);
     target.is_new = true;
@@ -144,7 +165,7 @@ class Copy {
     // Looking first matters where the parent is read-only, or mounts on demand.
     target.is_new = false;
     if (target.parent->is_new || !parent.child(name, Links::follow)) {
-      const auto made = parent.make_child(name, first_mode(target));
+      const auto made = make_child(parent, name, target);
       if (!made && (made.error().code != EEXIST || !parent.child(name, Links::follow))) {
         return made;
       }
@@ -171,6 +192,11 @@ class Copy {
 
   Result<> copy_item(const Item& item, const Dir& from, const Dir& to) {
     const Entry& entry = item.entry();
+    if (item.state() != State::waiting || MarkerOrder::rank_of(entry.info) > rank_) return {};
+    item.state() = State::begun;
+    if (options_.order != nullptr &&
+        options_.order->holds_back(from.path_of(entry.name), entry.info))
+      return {};
     if (entry.info.is_regular() && entry.info.has_other_names && item.batch->folder.alias.empty() &&
         postpone_other_name(item))
       return {};
@@ -182,7 +208,7 @@ class Copy {
   Result<> copy_file(const Item& item, const Dir& from, const Dir& to) {
     const Folder& folder = item.batch->folder;
     Entry& entry = item.entry();
-    const Target* hidden = item.target->hidden_in;
+    const Target* hidden = rank_ == *ranks_.begin() ? item.target->hidden_in : nullptr;
     if (hidden == nullptr && options_.safety != Safety::direct) return deliver(item, from, to);
 
     const std::string& name = folder.name_for(entry);
@@ -194,34 +220,34 @@ class Copy {
       postponed_.push_back(item);
       return {};
     }
-    if (!written) return unless_gone(from, entry, written.error());
-    item.batch->states[item.index] = hidden != nullptr ? State::hidden : State::over;
+    if (!written) return unless_gone(item, from, written.error());
+    item.state() = hidden != nullptr ? State::hidden : State::over;
     if (hidden != nullptr) item.batch->written_times[item.index] = written->modified;
-    if (hidden == nullptr) record({folder, entry, *written, name});
+    if (hidden == nullptr) record({folder, entry, *written, name, to.path()});
     return {};
   }
 
   // What the running job deleted after it was listed is no longer a result.
-  [[nodiscard]] Result<> unless_gone(const Dir& from, const Entry& entry,
-                                     const Error& error) const {
-    if (error.code == ENOENT && options_.access == Access::force && !from.contains(entry.name)) {
-      return {};
-    }
-    return Failure(error);
+  [[nodiscard]] Result<> unless_gone(const Item& item, const Dir& from, const Error& error) const {
+    if (error.code != ENOENT || options_.access != Access::force ||
+        from.contains(item.entry().name))
+      return Failure(error);
+    item.state() = State::elsewhere;
+    return {};
   }
 
   std::function<void(const Copied&)> recorder(const Item& item) {
     return [this, item](const Copied& copied) {
       const bool has_its_name =
           copied.name.empty() || copied.name == copied.folder.name_for(copied.entry);
-      item.batch->states[item.index] = has_its_name ? State::over : State::waiting;
+      item.state() = has_its_name ? State::over : State::elsewhere;
       record(copied);
     };
   }
 
   Result<> deliver(const Item& item, const Dir& from, const Dir& to) {
     auto aside = files_.set_aside(from, item.batch->folder, item.entry(), to, recorder(item));
-    if (!aside) return unless_gone(from, item.entry(), aside.error());
+    if (!aside) return unless_gone(item, from, aside.error());
     if (!*aside) return {};
     if (is_committed_) return place(item, to, **aside);
     const std::lock_guard lock(mutex_);
@@ -334,7 +360,7 @@ class Copy {
     target.path = join_path(target.parent->path, target.name);
     for_each_hidden(target, [&](const Item& item, const FileInfo& written) {
       const Folder& folder = item.batch->folder;
-      recorder(item)({folder, item.entry(), written, folder.name_for(item.entry())});
+      recorder(item)({folder, item.entry(), written, folder.name_for(item.entry()), target.path});
     });
   }
 
@@ -360,6 +386,36 @@ class Copy {
       if (names.size() > 1) start([this, &names] { return link_names(names); });
     }
     pool_.finish();
+    postponed_.clear();
+    hard_links_.clear();
+  }
+
+  // The files of each later rank, once those before them have their names.
+  void copy_markers() {
+    for (auto next = ranks_.begin(); options_.order != nullptr;) {
+      for (const auto& target : targets_) {
+        for (const auto& batch : target.batches) note_missed(batch);
+      }
+      if (++next == ranks_.end()) return;
+      rank_ = *next;
+      for (auto& target : targets_) {
+        for (auto& batch : target.batches) {
+          batch.next = 0;
+          if (exists(&target) && std::ranges::count(batch.states, State::waiting) > 0)
+            start([this, &target, &batch] { return copy_batch(target, batch); });
+        }
+      }
+      pool_.finish();
+      copy_postponed();
+    }
+  }
+
+  void note_missed(const Batch& batch) const {
+    for (size_t i = 0; i < batch.states.size(); ++i) {
+      const FileInfo& info = batch.folder.entries[i].info;
+      if (batch.states[i] < State::over && MarkerOrder::rank_of(info) <= rank_)
+        options_.order->missed(info);
+    }
   }
 
   Result<> deliver_alone(const Item& item) {
@@ -375,17 +431,17 @@ class Copy {
     }
     // Each new name changed the ctime that the earlier ones were reported with.
     for (const Item& item : names) {
-      if (!options_.on_copied || item.batch->states[item.index] != State::over) continue;
+      if (!options_.on_copied || item.state() != State::over) continue;
       const Folder& folder = item.batch->folder;
       const std::string& name = folder.name_for(item.entry());
-      options_.on_copied(
-          {folder, item.entry(), TRY(TRY(Dir::open(item.target->path)).info(name)), name});
+      options_.on_copied({folder, item.entry(), TRY(TRY(Dir::open(item.target->path)).info(name)),
+                          name, item.target->path});
     }
     return {};
   }
 
   Result<> link_name(const Item& first, const Item& item) {
-    if (first.batch->states[first.index] != State::over || item.target->path.empty()) {
+    if (first.state() != State::over || item.target->path.empty()) {
       return fail("there is no copy to link to");
     }
     const Folder& folder = item.batch->folder;
@@ -426,22 +482,17 @@ class Copy {
   Result<> finish_directory(const Target& target) {
     const bool written_in =
         !target.batches.empty() || std::ranges::any_of(target.children, &Target::is_new);
-    const bool synced = target.hidden_in != nullptr && target.hidden_in->sync_at_once;
+    const bool synced =
+        target.hidden_in != nullptr && target.hidden_in->sync_at_once && ranks_.size() == 1;
     const bool sync = options_.safety == Safety::durable && written_in && !synced;
-    const bool set =
-        target.info && (target.is_new || options_.update_directories || target.sets_mode);
+    const bool set = target.info && (target.is_new || options_.update_directories);
     if (set) {
       const Fd directory = TRY(TRY(Dir::open(target.path)).open_file(".", O_RDONLY));
       FileInfo wanted = *target.info;
       if (is_plain(target)) wanted.mode = 0;
       if (const Folder& folder = target.batches.front().folder;
-          options_.rights && options_.rights(folder).is_at_home) {
-        keep_group(directory.get(), wanted);
-        const auto source = open_file(folder.source, O_RDONLY | O_DIRECTORY);
-        if (const std::string acl = source ? acl_of(source->get()) : ""; !acl.empty())
-          set_acl(directory.get(), acl);
-        copy_default_acl(folder.source, target.path);
-      }
+          options_.rights && options_.rights(folder).is_at_home)
+        keep_directory_rights(directory.get(), target.path, folder.source, wanted);
       TRY(keep_attributes(directory.get(), target.path, wanted, options_.denied));
       if (sync && fsync(directory.get()) != 0 && errno != EINVAL)
         return cannot("write", target.path);
@@ -449,8 +500,9 @@ class Copy {
       TRY(TRY(Dir::open(target.path)).sync());
     }
     if (!options_.on_directory) return {};
-    for (const auto& batch : target.batches) options_.on_directory(&batch.folder, target.path);
-    if (target.batches.empty() && target.is_new) options_.on_directory(nullptr, target.path);
+    for (const auto& batch : target.batches)
+      options_.on_directory(&batch.folder, target.path, target.is_new);
+    if (target.batches.empty() && target.is_new) options_.on_directory(nullptr, target.path, true);
     return {};
   }
 
@@ -458,6 +510,8 @@ class Copy {
   Meter& meter_;
   FileCopier files_;
   std::deque<Target> targets_;
+  std::set<int> ranks_;
+  int rank_ = *ranks_.begin();  // of the files that are being copied
   std::mutex mutex_;
   CopyReport report_;
   std::atomic<bool> failed_ = false;

@@ -8,6 +8,7 @@
 #include "copy/attributes.hpp"
 #include "copy/checksum.hpp"
 #include "copy/contents.hpp"
+#include "sys/lease.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -17,13 +18,17 @@ constexpr int kTries = 3;
 // Asking the file server about a smaller file again would add a third to the cost of copying it.
 constexpr uint64_t kOneRead = 256U << 10U;
 
-// File times move in ticks. A write in the same tick as the last one would not show in them.
+}  // namespace
+
 void outlast_tick(const FileInfo& info) {
   const std::chrono::nanoseconds age(wall_clock() - info.changed);
   if (age >= 0ms && age < 20ms) std::this_thread::sleep_for(20ms - age);
 }
 
-}  // namespace
+mode_t denied_beside(const Result<FileInfo>& occupant) {
+  if (!occupant || !occupant->is_regular()) return 0;
+  return (~occupant->mode & (S_IRWXG | S_IRWXO)) | (occupant->group == getegid() ? 0 : S_IRWXG);
+}
 
 std::string FileCopier::temporary_name(std::string_view subject) const {
   return text("{}{}-{}", kTemporaryPrefix, options_.token,
@@ -45,18 +50,24 @@ Result<Fd> open_source(const Dir& from, const Entry& entry, Access access) {
 }
 
 Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy,
-                                  Fsync sync, bool keeps_mode) const {
+                                  Fsync sync, bool keeps_mode, mode_t denied) const {
   const std::string from = folder.source_of(entry);
   const std::string to = folder.destination_of(entry);
   const bool must_be_still = options_.must_be_still && options_.must_be_still(folder, entry);
   const FileInfo listed = entry.info;
+  std::optional<BlockSums> blocks;
   for (int tries = 1;; ++tries) {
     entry.info = TRY(info_of(source.get(), from));
     if (!entry.info.is_regular()) return fail("cannot copy {}: it is no longer a file", from);
     if (options_.must_be_still) outlast_tick(entry.info);
-    entry.sum = TRY(copy_contents({source.get(), from}, entry.info, {copy.get(), to}, meter_,
-                                  {options_.threads, options_.safety == Safety::durable,
-                                   options_.sums || options_.one_version, options_.frugal}));
+    // A writer who comes after this look changes the file's times. One who is there may not.
+    blocks.reset();
+    if (options_.must_be_still && is_being_written(source))
+      blocks.emplace(blocks_in(entry.info.size));
+    entry.sum = TRY(copy_contents(
+        {source.get(), from}, entry.info, {copy.get(), to}, meter_,
+        {options_.threads, options_.safety == Safety::durable,
+         options_.sums || options_.one_version, options_.frugal, blocks ? &*blocks : nullptr}));
     const FileInfo after =
         TRY(options_.one_version && entry.info.size > kOneRead ? fresh_info_of(source.get(), from)
                                                                : info_of(source.get(), from));
@@ -64,7 +75,8 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
       return Failure(Error{text("{} changed while it was copied", from), EAGAIN});
     }
     if (must_be_still || after.same_version(entry.info)) break;
-    // A log that only grows is not worth another try, and its changed times show next time.
+    // A file that is open, or only grows, is not worth another try: its times show next time.
+    if (blocks) break;
     if (after.size > entry.info.size &&
         (!options_.one_version ||
          checksum_of(source.get(), from, 0, entry.info.size) == entry.sum)) {
@@ -74,25 +86,31 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
       return fail("{} kept changing while it was copied", from);
     if (tries == kTries) break;
     if (ftruncate(copy.get(), 0) != 0) return cannot("write", to);
+    if (options_.one_version) std::this_thread::sleep_for(200ms);  // for its writer to finish
   }
   FileInfo wanted = entry.info;
   wanted.modified -= options_.backdate;
   wanted.mode = keeps_mode ? wanted.mode | folder.granted : 0;
-  const FileInfo written = TRY(keep_attributes(copy.get(), to, wanted, options_.denied));
+  const FileInfo written = TRY(keep_attributes(copy.get(), to, wanted, options_.denied | denied));
   if (sync == Fsync::now && fsync(copy.get()) != 0 && errno != EINVAL) return cannot("write", to);
   TRY(copy.close(to));
+  if (blocks && options_.on_open_source) options_.on_open_source(folder, entry, *blocks);
+  if (options_.on_written) options_.on_written(folder, entry, written);
   return written;
 }
 
 Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry& entry,
-                                   const Dir& to, const std::string& name, Fsync sync) const {
+                                   const Dir& to, const std::string& name, Fsync sync,
+                                   mode_t denied) const {
   if (entry.info.is_link()) {
     std::string target = TRY(from.read_link(entry.name));
     if (options_.relink) target = options_.relink(folder, target);
     const auto made = to.make_link(name, target);
     if (!made) return cannot("create", folder.destination_of(entry), made.error().code);
     keep_link_time(to, name, entry.info);
-    return to.info(name);
+    const FileInfo written = TRY(to.info(name));
+    if (options_.on_written) options_.on_written(folder, entry, written);
+    return written;
   }
   if (!options_.spent.empty() && path_below(options_.spent, folder.source) &&
       linkat(from.fd(), entry.name.c_str(), to.fd(), name.c_str(), 0) == 0) {
@@ -106,11 +124,11 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
       rights && !rights->is_input && acl.empty() && has_plain_mode(entry.info, *rights);
   const mode_t plain = (entry.info.mode & S_IXUSR) != 0 ? 0777 : 0666;
   auto copy = to.open_file(name, O_WRONLY | O_CREAT | O_EXCL,
-                           is_plain ? plain : (entry.info.mode & 0777U) | S_IWUSR);
+                           (is_plain ? plain : (entry.info.mode & 0777U) | S_IWUSR) & ~denied);
   if (!copy) return cannot("create", folder.destination_of(entry), copy.error().code);
   if (rights && rights->is_at_home) keep_group(copy->get(), entry.info);
   if (!acl.empty() || (rights && rights->is_input)) set_acl(copy->get(), acl);
-  auto written = fill(source, folder, entry, *copy, sync, !is_plain);
+  auto written = fill(source, folder, entry, *copy, sync, !is_plain, denied);
   if (!written) {
     *copy = Fd();  // NFS would keep an open file under another name
     best_effort(to.remove_file(name));
@@ -140,13 +158,15 @@ Result<std::optional<Aside>> FileCopier::set_aside(
       same_contents(from, entry.name, to, name) &&
       to.info(name).value_or(FileInfo{}).same_version(*there)) {
     best_effort(to.remove_file(temporary));
-    done({folder, entry, *there, ""});
+    done({folder, entry, *there, "", to.path()});
     return std::nullopt;
   }
   const Fsync sync = options_.safety == Safety::durable ? Fsync::now : Fsync::not_here;
-  auto written = write(from, folder, entry, to, temporary, sync);
+  // Whoever settles a clash gives the copy its rights.
+  const mode_t denied = options_.on_clash ? denied_beside(there) : 0;
+  auto written = write(from, folder, entry, to, temporary, sync, denied);
   if (!written && written.error().code == EEXIST && to.remove_file(temporary)) {
-    written = write(from, folder, entry, to, temporary, sync);
+    written = write(from, folder, entry, to, temporary, sync, denied);
   }
   if (!written) return Failure(written.error());
   return Aside{temporary, *written, there ? std::optional(*there) : std::nullopt};
@@ -173,8 +193,8 @@ Result<> FileCopier::place(const Arrival& arrival,
   // Renaming changes the ctime, by which a staged input is later known to be untouched.
   const bool look_again = options_.safety != Safety::durable || landed->empty();
   const std::string& final_name = landed->empty() ? name : *landed;
-  done({folder, entry, look_again ? directory.info(final_name).value_or(written) : written,
-        *landed});
+  done({folder, entry, look_again ? directory.info(final_name).value_or(written) : written, *landed,
+        directory.path()});
   return {};
 }
 

@@ -9,6 +9,11 @@ enum class Fsync : uint8_t { now, not_here };
 
 Result<Fd> open_source(const Dir& from, const Entry& entry, Access access);
 
+// File times move in ticks. After this, a write to the file shows in them.
+void outlast_tick(const FileInfo& info);
+// What a copy must not allow while it waits to replace that file.
+mode_t denied_beside(const Result<FileInfo>& occupant);
+
 // A complete copy that still has its temporary name.
 struct Aside {
   std::string temporary;
@@ -25,7 +30,7 @@ class FileCopier {
 
   // Makes `name`, which must be free (EEXIST). A failure leaves nothing there.
   Result<FileInfo> write(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
-                         const std::string& name, Fsync sync) const;
+                         const std::string& name, Fsync sync, mode_t denied = 0) const;
   // Writes under a temporary name. If an equal file is there already, it only calls `done`.
   Result<std::optional<Aside>> set_aside(const Dir& from, const Folder& folder, Entry& entry,
                                          const Dir& to,
@@ -35,7 +40,7 @@ class FileCopier {
 
  private:
   Result<FileInfo> fill(const Fd& source, const Folder& folder, Entry& entry, Fd& copy, Fsync sync,
-                        bool keeps_mode) const;
+                        bool keeps_mode, mode_t denied) const;
 
   const CopyOptions& options_;
   Meter& meter_;

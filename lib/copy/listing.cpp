@@ -72,8 +72,7 @@ class Lister {
       Folder inner{.source = found.actual,
                    .destination = found.destination,
                    .tag = found.tag,
-                   .alias = was_followed || !folder.alias.empty() ? found.source : "",
-                   .sets_mode = choice == Choice::set_mode};
+                   .alias = was_followed || !folder.alias.empty() ? found.source : ""};
       if (choice != Choice::look_inside) inner.info = found.info;
       pool_.submit([this, inner, info = found.info]() mutable {
         if (const auto read = read_folder(inner, info); !read) note(read.error());
@@ -209,6 +208,33 @@ Totals Listing::totals() const {
 Listing list_routes(const std::vector<Route>& routes, const Chooser& choose, int threads,
                     Access access) {
   return Lister(choose, threads, access).run(routes);
+}
+
+void Listing::add(Listing more) { std::ranges::move(more.folders, std::back_inserter(folders)); }
+
+void Listing::for_each(const std::function<void(const Folder&, const Entry&)>& visit) const {
+  for (const auto& folder : folders) {
+    for (const auto& entry : folder.entries) visit(folder, entry);
+  }
+}
+
+Listing take_entries(Listing& listing,
+                     const std::function<bool(const Folder&, const Entry&)>& is_wanted) {
+  Listing taken;
+  for (auto& folder : listing.folders) {
+    std::vector<Entry> wanted;
+    std::erase_if(folder.entries, [&](const Entry& entry) {
+      return is_wanted(folder, entry) && (wanted.push_back(entry), true);
+    });
+    if (wanted.empty()) continue;
+    std::vector<Entry> others = std::exchange(folder.entries, std::move(wanted));
+    taken.folders.push_back(folder);
+    taken.folders.back().info.reset();
+    folder.entries = std::move(others);
+  }
+  std::erase_if(listing.folders,
+                [](const Folder& folder) { return !folder.info && folder.entries.empty(); });
+  return taken;
 }
 
 Result<> drop_repeats(Listing& listing) {

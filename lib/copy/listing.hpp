@@ -43,8 +43,7 @@ struct Folder {
   // led to a file, the link's own.
   std::string alias{};
   bool alias_is_file = false;
-  bool sets_mode = false;  // of the destination, though that exists
-  mode_t granted = 0;      // permissions that the copies get besides their sources'
+  mode_t granted = 0;  // permissions that the copies get besides their sources'
 
   [[nodiscard]] const std::string& name_for(const Entry& entry) const {
     return new_name.empty() ? entry.name : new_name;
@@ -91,6 +90,8 @@ struct Listing {
 
   [[nodiscard]] Totals totals() const;
   [[nodiscard]] bool empty() const { return folders.empty(); }
+  void add(Listing more);
+  void for_each(const std::function<void(const Folder&, const Entry&)>& visit) const;
 };
 
 struct Found {
@@ -105,7 +106,6 @@ enum class Choice : uint8_t {
   take,
   leave,
   look_inside,  // a directory that is made only if something in it is taken
-  set_mode,     // a directory whose mode is taken, though it exists at the destination
   follow,       // a link that stands for what is at `actual`, which the chooser has set
 };
 
@@ -120,6 +120,10 @@ enum class Access : uint8_t {
 
 Listing list_routes(const std::vector<Route>& routes, const Chooser& choose, int threads,
                     Access access = Access::as_given);
+
+// Moves the entries that are wanted into a listing of their own, which copies no directory itself.
+Listing take_entries(Listing& listing,
+                     const std::function<bool(const Folder&, const Entry&)>& is_wanted);
 
 // Drops what overlapping routes listed twice. Fails if different files have one destination; they
 // stay in the listing.

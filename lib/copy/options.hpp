@@ -3,7 +3,9 @@
 
 #include <functional>
 
+#include "copy/checksum.hpp"
 #include "copy/listing.hpp"
+#include "copy/marker_order.hpp"
 #include "copy/meter.hpp"
 #include "copy/rights.hpp"
 
@@ -29,9 +31,10 @@ struct Arrival {
 
 struct Copied {
   const Folder& folder;
-  const Entry& entry;       // as it was when it was read
-  const FileInfo& written;  // of the copy
-  const std::string& name;  // the name that it got; empty if an equal file was there already
+  const Entry& entry;            // as it was when it was read
+  const FileInfo& written;       // of the copy
+  const std::string& name;       // the name that it got; empty if an equal file was there already
+  const std::string& directory;  // where it got that
 };
 
 // The functions are called from many threads.
@@ -59,14 +62,19 @@ struct CopyOptions {
   // It is told what has failed so far, and is called on the caller's thread.
   std::function<bool(const Problems&)> commit{};
   int64_t backdate = 0;  // nanoseconds by which the copies of files seem older than their sources
+  MarkerOrder* order = nullptr;
   // A directory whose name a file has taken gets this suffix. Without one, that is a failure.
   std::string suffix{};
   // Puts the file somewhere and gives that name, or gives an empty one to have it dropped.
   // The default replaces what is there.
   std::function<Result<std::string>(const Arrival&)> on_clash{};
+  // A copy is complete, and has yet to get its name.
+  std::function<void(const Folder&, const Entry&, const FileInfo& written)> on_written{};
+  // With `must_be_still`: the source was open for writing, and this is what was copied of it.
+  std::function<void(const Folder&, const Entry&, const BlockSums&)> on_open_source{};
   std::function<void(const Copied&)> on_copied{};
   // For each folder, and with no folder for a directory that was made only to hold others.
-  std::function<void(const Folder*, const std::string& path)> on_directory{};
+  std::function<void(const Folder*, const std::string& path, bool is_new)> on_directory{};
   // The target that a link's copy gets. The default keeps it.
   std::function<std::string(const Folder&, const std::string& target)> relink{};
 };

@@ -25,7 +25,14 @@ std::deque<Target> targets_of(Listing& listing) {
       target = by_path[missing.back()] = &child;
     }
     if (folder.info) target->info = folder.info;
-    target->sets_mode = target->sets_mode || folder.sets_mode;
+    if (folder.info) target->source = folder.source;
+    std::string_view source = folder.alias_is_file ? "" : std::string_view(folder.source);
+    for (Target* way = target;
+         way->parent != nullptr && (way->info || way->name == base_name(source));
+         way = way->parent) {
+      if (way->source.empty()) way->source = source;
+      source = parent_path(source);
+    }
     // The largest start first, so that none is left to run alone at the end.
     std::ranges::stable_partition(folder.entries,
                                   [](const Entry& entry) { return entry.info.size >= 1U << 20U; });

@@ -10,7 +10,13 @@ namespace stagehand {
 
 // The work on one folder, which several threads may share.
 struct Batch {
-  enum class State : uint8_t { waiting, hidden, over };
+  enum class State : uint8_t {
+    waiting,
+    begun,  // and it stays so if it fails
+    hidden,
+    over,
+    elsewhere,  // it got another name, or its source has gone
+  };
   explicit Batch(Folder& listed) : folder(listed), states(listed.entries.size()) {}
 
   Folder& folder;
@@ -26,8 +32,8 @@ struct Target {
   std::vector<Target*> children;
   std::deque<Batch> batches;
   std::optional<FileInfo> info;  // the mode and time that it should get
-  bool sets_mode = false;
-  Totals below;  // in it, at any depth
+  std::string source;            // the directory that it is a copy of, if it is one
+  Totals below;                  // in it, at any depth
 
   std::string path;             // where it is now; empty until it exists
   bool is_new = false;          // we made it

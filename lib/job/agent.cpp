@@ -9,6 +9,7 @@
 #include "job/stage_node.hpp"
 #include "job/view/view_start.hpp"
 #include "stage/in/stage_in.hpp"
+#include "stage/records.hpp"
 #include "stage/room.hpp"
 #include "sys/messages.hpp"
 #include "sys/remove_tree.hpp"
@@ -160,6 +161,7 @@ class Agent {
     if (!asked) return fail("the job's first node stopped staging");
     if (!has_inputs_ && !job.context().plan.in_place) {
       TRY(Dir::open(job.workspace.scratch()).and_then(remove_contents));
+      TRY(start_records(job.workspace));
       TRY(prepare_scratch(job, environment, {}, {.paths = split_names(asked->text)}));
     }
     TRY(stage_own_inputs(job, environment));

@@ -15,7 +15,8 @@ constexpr const char* kSavedName = "saved";  // the time of the last round
 }  // namespace
 
 CheckpointSaver::CheckpointSaver(const Job& job, const Supervisor& supervisor)
-    : job_{job.workspace, job.config, &stopped_, job.patience, true},
+    : workspace_(job.workspace.clone()),
+      job_{workspace_, job.config, &stopped_, job.patience, true},
       supervisor_(supervisor),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
@@ -49,6 +50,7 @@ bool CheckpointSaver::save(Trigger trigger) {
   const auto lock = job_.workspace.lock();
   const auto state = read_run_state(job_.workspace.run());
   if (!lock || (state && state->phase != Phase::running)) return false;
+  if (workspace_.context.layout.is_in_place()) best_effort(workspace_.load());
   DeliveryRule rule = saving_rule(job_.context(), trigger);
   rule.last_signal = [this] { return supervisor_.ending().struck; };
   const Delivery delivery = deliver(job_, rule);
@@ -60,7 +62,7 @@ bool CheckpointSaver::save(Trigger trigger) {
                    delivery.problems.first[0].message);
   }
   for (const auto& message : news) {
-    if (!has(said_, message)) warn(message);
+    if (!has(said_, message)) (message.starts_with("warning: ") ? say : warn)(message);
     add_once(said_, message);
   }
   return delivery.busy && delivery.returned.files == 0;

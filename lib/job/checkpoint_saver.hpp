@@ -24,6 +24,7 @@ class CheckpointSaver {
   bool save(Trigger trigger);
 
   std::atomic<bool> stopped_ = false;
+  Workspace workspace_;  // its own, since the origin's path may change
   Job job_;
   const Supervisor& supervisor_;
   Strings said_;

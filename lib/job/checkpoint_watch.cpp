@@ -8,11 +8,11 @@
 #include <algorithm>
 #include <array>
 
-#include "sys/file_system.hpp"
+#include "stage/full_disk.hpp"
+#include "sys/lease.hpp"
 #include "sys/path.hpp"
 #include "sys/pause.hpp"
 #include "sys/process_table.hpp"
-#include "sys/units.hpp"
 
 namespace stagehand {
 
@@ -22,7 +22,7 @@ CheckpointWatch::CheckpointWatch(const Workspace& workspace, Checkpoints checkpo
       known_as_(workspace.known_as()),
       checkpoints_(std::move(checkpoints)),
       supervisor_(supervisor),
-      manifest_(workspace.directory()) {}
+      workspace_(workspace) {}
 
 void CheckpointWatch::start() {
   events_ = Fd(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
@@ -41,7 +41,7 @@ void CheckpointWatch::start() {
         if (info) enter_if_whole(waiting.first, *info, Task::running_or_killed);
         return true;
       });
-      best_effort(manifest_.flush());
+      best_effort(facts_.flush());
     }
   });
 }
@@ -99,13 +99,11 @@ void CheckpointWatch::note_event(const std::string& name, uint32_t mask, int64_t
     if (open.times.empty()) open_.erase(name);
     return;
   }
-  write_events_[name] = {
-      .opened = open.times.empty() ? 0 : open.times.front(),
-      .closed = now,
-      .renamed = (mask & IN_MOVED_TO) != 0,
-      .writer_listens = open.writer_listens,
-      .met_full_disk =
-          Dir::open(scratch_).and_then(file_system_of).value_or(FileSystem{}).free < kMebibyte / 4};
+  write_events_[name] = {.opened = open.times.empty() ? 0 : open.times.front(),
+                         .closed = now,
+                         .renamed = (mask & IN_MOVED_TO) != 0,
+                         .writer_listens = open.writer_listens,
+                         .met_full_disk = disk_is_full(workspace_.directory(), scratch_)};
   undecided_[name] = now;
   open_.erase(name);
   logs_.erase(name);
@@ -124,7 +122,7 @@ void CheckpointWatch::find_logs(const std::string& finished, int64_t now) {
     const std::string path = join_path(scratch_, name);
     const auto info = info_of(path, Links::keep);
     if (!info || !is_being_written(path)) continue;
-    manifest_.add(fact::log(name, *info));
+    facts_.add(fact::log(name, *info));
     logs_.insert(name);
   }
 }
@@ -159,10 +157,10 @@ void CheckpointWatch::enter_if_whole(const std::string& name, const FileInfo& in
   const Completeness completeness =
       judge(events, signal, task, signal_came_later ? INT64_MAX : wall_clock());
   if (completeness == Completeness::cut_off || is_being_written(join_path(scratch_, name))) return;
-  manifest_.add(fact::whole(name, info));
-  if (events.renamed) manifest_.add(fact::renamed(name, info));
+  facts_.add(fact::whole(name, info));
+  if (events.renamed) facts_.add(fact::renamed(name, info));
   if (completeness == Completeness::sure && !events.met_full_disk)
-    manifest_.add(fact::sound(name, info));
+    facts_.add(fact::sound(name, info));
 }
 
 void CheckpointWatch::settle(int status) {
@@ -173,11 +171,11 @@ void CheckpointWatch::settle(int status) {
   const bool was_told_to_end = supervisor_.ending().began != 0;
   const bool exited =
       exited_by_choice(status) || (was_told_to_end && supervisor_.orphan_ended_cleanly());
-  if (status != 0 && !was_told_to_end) manifest_.add(fact::failed());
+  if (status != 0 && !was_told_to_end) facts_.add(fact::failed());
   checkpoints_.for_each("", [&](const std::string& name, const FileInfo& info) {
     enter_if_whole(name, info, exited ? Task::exited : Task::running_or_killed);
   });
-  best_effort(manifest_.flush());
+  best_effort(facts_.flush());
 }
 
 }  // namespace stagehand

@@ -1,7 +1,7 @@
 // Telling finished checkpoints from those that a signal cut off, and from logs.
 //
 // A file whose writer was killed looks like any other. What shows is when it was opened and closed,
-// so the watch notes that, and enters a checkpoint in the manifest as whole only when that is
+// so the watch notes that, and enters a checkpoint as whole only when that is
 // clear.
 #pragma once
 
@@ -11,7 +11,7 @@
 
 #include "job/write_events.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
-#include "stage/manifest.hpp"
+#include "stage/records.hpp"
 
 namespace stagehand {
 
@@ -50,7 +50,8 @@ class CheckpointWatch {
   int64_t started_ = wall_clock();
   Checkpoints checkpoints_;
   const Supervisor& supervisor_;
-  Manifest manifest_;
+  const Workspace& workspace_;
+  FactSet facts_ = write_events(workspace_);
   Fd events_;
   Fd wake_;
   std::map<int, std::string> directories_;

@@ -13,7 +13,7 @@ class InterruptedWrites {
 
   // Before this process's descendants are killed.
   void find();
-  // Afterwards: tells the user, and enters them in the manifest, so that none replaces a file.
+  // Afterwards: tells the user, and records them, so that none replaces a file.
   void enter() const;
 
  private:

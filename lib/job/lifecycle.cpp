@@ -4,7 +4,8 @@
 #include "job/own_scratch.hpp"
 #include "job/rescue.hpp"
 #include "job/view/other_jobs.hpp"
-#include "stage/manifest.hpp"
+#include "stage/full_disk.hpp"
+#include "stage/records.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
@@ -25,6 +26,7 @@ Conclusion without_record(const Job& job, const Error& damage) {
     announce_hold(job, "so that nothing is lost, the job's files are",
                   job.workspace.held_results());
   }
+  withdraw_claim(job.workspace);
   return {.fate = decide(std::nullopt, {}), .failed = true};
 }
 
@@ -68,13 +70,14 @@ Conclusion return_results(const Job& job, const RunState& state) {
   const Context& context = job.context();
   const bool is_first = state.phase == Phase::running;
   const bool was_held = state.phase == Phase::held;
-  const Verify verify = state.handed_over ? Verify::manifest : Verify::destination;
+  const Verify verify = state.handed_over ? Verify::index : Verify::destination;
   const DeliveryRule rule =
       final_rule(context, verify,
                  is_first && !context.plan.results.empty() ? Unlisted::count : Unlisted::guard);
   if (!rule.empty() && !job.workspace.has_scratch().value_or(true))
     return without_scratch(job, state);
 
+  if (is_first) disk_is_full(job.workspace.directory(), job.workspace.scratch());
   const Delivery delivery = was_held ? deliver_again(job, rule) : deliver(job, rule);
   report_delivery(context, delivery, is_first);
   const bool refused = delivery.problems.count > 0;
@@ -93,7 +96,8 @@ Conclusion return_results(const Job& job, const RunState& state) {
     say("all results have now been delivered");
   }
   return {.fate = fate,
-          .failed = refused || !delivery.missing.empty() || !delivery.conflicts.empty()};
+          .failed = refused || !delivery.missing.empty() || !delivery.conflicts.empty() ||
+                    (delivery.disk_was_full && !rule.empty())};
 }
 
 }  // namespace
@@ -109,7 +113,8 @@ Result<RunState> recall(Workspace& workspace) {
   RunState state = TRY(read_run_state(workspace.run()));
   if (!may_have_results(state.phase)) return state;
   TRY(workspace.load());
-  TRY(Manifest(workspace.directory()).check_length(state.manifest));
+  if (workspace.context.format && !final_rule(workspace.context).empty())
+    TRY(Index(index_path(workspace)).check());
   return state;
 }
 
@@ -129,12 +134,13 @@ Result<> stage_once(Workspace& workspace, const std::string& step,
   if (state.refused == step) return Failure(Error{"", kAlreadySaid});
   const Dir& work = workspace.directory();
   TRY(write_run_state(work, {Phase::staging}));
+  TRY(start_records(workspace));
   if (auto staged = stage(); !staged) {
     best_effort(write_run_state(work, {.phase = Phase::staging, .refused = step}));
     return staged;
   }
   return write_run_state(work, {.phase = Phase::running,
-                                .manifest = TRY(Manifest(work).length()),
+
                                 .layout = encode_record(workspace.context.layout)});
 }
 
@@ -154,7 +160,7 @@ Fate conclude_by_rescue(const Job& job) {
   const auto state = lock ? recall(job.workspace) : Failure(lock.error());
   if (!state) return decide(std::nullopt, {});
   if (!may_have_results(state->phase)) return decide(state->phase, {});
-  const Verify verify = state->phase == Phase::returned ? Verify::manifest : Verify::none;
+  const Verify verify = state->phase == Phase::returned ? Verify::index : Verify::none;
   const Fate fate =
       decide(state->phase, rescue(job, verify, "the results could not be delivered in time"));
   if (fate == Fate::discard) enter(job.workspace, *state, fate);

@@ -81,11 +81,18 @@ void report_delivery(const Context& context, const Delivery& delivery, bool is_f
         "share under $STAGE_ORIGIN, and a node's own in $TMPDIR",
         first_and_more(delivery.conflicts)));
   } else if (is_first && !delivery.conflicts.empty()) {
+    complain(
+        text("both this job and something else made, moved or rewrote {}, so both versions are "
+             "kept; where they need one name, the job's ends in {}; run a job that shares files "
+             "without --stage, or name their directory in "
+             "--stage-exclude",
+             first_and_more(delivery.conflicts), context.suffix()));
+  }
+  if (is_first && delivery.disk_was_full && !final_rule(context).empty()) {
     complain(text(
-        "both this job and something else rewrote {}, so both versions are kept, and the job's "
-        "ends in {}; run a job that shares files without --stage, or name their directory in "
-        "--stage-exclude",
-        first_and_more(delivery.conflicts), context.suffix()));
+        "the scratch disk of {} was full, so the job's files may be cut short; what they replace "
+        "or delete is kept in replaced-{}; ask for enough room with --stage-scratch=SIZE",
+        context.node, context.job));
   }
   for (const auto& pattern : is_first ? delivery.missing : Strings{}) {
     complain(text("the required result {} is missing: the job did not write it in {}",

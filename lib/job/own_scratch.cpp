@@ -2,11 +2,12 @@
 
 #include <unistd.h>
 
-#include "stage/manifest.hpp"
-#include "stage/results/departures.hpp"
+#include "stage/migration.hpp"
+#include "stage/records.hpp"
 #include "stage/room.hpp"
-#include "stage/shown.hpp"
 #include "store/stores.hpp"
+#include "sync/moves.hpp"
+#include "sync/scan.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -31,14 +32,21 @@ Result<uint64_t> copy_to_hold(const Job& job) {
   const std::string& scratch = workspace.context.layout.scratch;
   const std::string results = workspace.scratch();
   const std::string partial = "holding";
-  if (workspace.context.layout.is_in_place()) {
-    // What stays behind must not be taken for something that the job deleted.
-    Books books(workspace);
-    best_effort(clear_the_way(job, books));
-    settle_missing(workspace, books);
+  Index index(index_path(workspace));
+  // Without an index, everything is kept.
+  const bool is_known = load_index(workspace, index).has_value();
+  // What stays behind must not be taken for something that the job deleted.
+  if (is_known && workspace.context.layout.is_in_place()) {
+    TRY(find_moves(index, results, false));
+    TRY(index.flush());
   }
-  Manifest manifest(workspace.directory());
-  TRY(manifest.load());
+  const auto is_untouched = [&](std::string_view name, const Found& found) {
+    const auto input =
+        is_known && !name.empty() ? input_entry(index, name, found.info) : std::nullopt;
+    return input &&
+           (input->has(IndexEntry::kPassthrough) ||
+            (!found.info.is_directory() && !changed_in_secret(*input, found.source, found.info)));
+  };
   const auto choose = [&](const Found& found) {
     const Context& context = workspace.context;
     const auto name = path_below(results, found.source).value_or("");
@@ -48,7 +56,7 @@ Result<uint64_t> copy_to_hold(const Job& job) {
     const bool temporary = context.layout.is_temporary(name) && context.plan.results.empty() &&
                            context.at_exit.empty();
     return temporary || context.layout.is_sites(path_below(scratch, found.source).value_or("")) ||
-                   manifest.knows(fact::staged(name, found.info))
+                   is_untouched(name, found)
                ? Choice::leave
                : Choice::take;
   };
@@ -66,7 +74,7 @@ Result<uint64_t> copy_to_hold(const Job& job) {
     best_effort(remove_tree(workspace.directory(), partial));
     return Failure(copied.error());
   }
-  if (workspace.context.layout.is_in_place()) TRY(forget_shown(workspace));
+
   TRY(workspace.directory().rename(partial, workspace.directory(), kHeldName));
   TRY(workspace.directory().sync());
   return 0;

@@ -6,6 +6,8 @@
 #include "job/lifecycle.hpp"
 #include "job/messages.hpp"
 #include "slurm/slurm_command.hpp"
+#include "stage/migration.hpp"
+#include "stage/records.hpp"
 #include "store/stores.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
@@ -49,6 +51,24 @@ Result<> make_up_context(Workspace& workspace, const Error& damage, const std::s
               workspace.context.job);
 }
 
+// With no index, every file is new, and the job's deletions and renames are not known.
+Result<> replace_damaged_index(Workspace& workspace, const std::string& directory) {
+  const size_t environments = workspace.context.layout.environments.size();
+  for (size_t place = 0; place <= environments; ++place) {
+    Index index(place < environments ? index_path(workspace, place) : index_path(workspace));
+    const auto loaded = load_index(workspace, index);
+    if (loaded) continue;
+    if (directory.empty())
+      return fail(
+          "{}; stagehand does not know what the job has changed or deleted, so name a directory "
+          "for all of its files with --to",
+          loaded.error().message);
+    workspace.context.format = kRecordsFormat;
+    TRY(index.create());
+  }
+  return {};
+}
+
 Result<Recovered> recover_run(const Recovery& recovery, const std::string& path) {
   const auto is_spent = [](const Result<RunState>& state) {
     return state && !may_have_results(state->phase);
@@ -71,6 +91,7 @@ Result<Recovered> recover_run(const Recovery& recovery, const std::string& path)
                 workspace.scratch());
   }
   umask(workspace.context.umask);
+  TRY(replace_damaged_index(workspace, recovery.directory));
   DeliveryRule rule = final_rule(workspace.context, Verify::destination, Unlisted::bring);
   rule.everything = rule.everything || !state;
   rule.elsewhere = recovery.directory;

@@ -113,8 +113,7 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
 
   if (!plan.in_place)
     TRY(prepare_scratch(job, environment, command_as_input(request, role, context), path_hints));
-  if (context.layout.is_in_place())
-    TRY(stage_directory(job, request.environment, hints, path_hints.appended));
+  if (context.layout.is_in_place()) TRY(stage_directory(job, request.environment, hints));
   // The job uses the real directory of --stage=DIR, and Slurm does not show other jobs that.
   if (!plan.in_place.value_or("").empty() && !context.layout.is_in_place() &&
       !path_below(context.origin, role.directory))

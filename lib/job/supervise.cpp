@@ -14,6 +14,7 @@
 #include "job/view/in_step.hpp"
 #include "job/view/mirror.hpp"
 #include "job/will_requeue.hpp"
+#include "stage/full_disk.hpp"
 #include "stage/room.hpp"
 #include "store/reservation.hpp"
 #include "sys/messages.hpp"
@@ -55,9 +56,13 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
   std::jthread reservation = !meter && role.is_outermost() && role.is_first
                                  ? keep_reservation(job.workspace)
                                  : std::jthread();
+  std::jthread disk_watch = role.is_first && !final_rule(job.context()).empty()
+                                ? watch_disk(job.workspace)
+                                : std::jthread();
   let_start();
   Outcome outcome{supervisor.wait_for_task()};
   reservation = {};
+  disk_watch = {};
   control.reset();
   mirror.reset();
   const auto settle = [&] {
@@ -86,8 +91,7 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
   const bool was_told_to_end = supervisor.ending().began != 0;
   const bool waits_for_others =
       request.is_script && start.leader && (!was_told_to_end || exited_by_choice(outcome.status));
-  const auto others =
-      waits_for_others ? start.leader->conclude_others(job.workspace, was_told_to_end) : Result<>{};
+  const auto others = waits_for_others ? start.leader->conclude_others(job.workspace) : Result<>{};
   if (!others) complain(others.error().message);
   const Conclusion conclusion = conclude(job);
   outcome.undelivered = conclusion.failed || !others;

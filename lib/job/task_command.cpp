@@ -25,7 +25,7 @@ std::optional<std::string> relative_command(const TaskRequest& request, const Ro
 PathHints read_command(const TaskRequest& request, const Role& role, const Context& context,
                        Environment environment) {
   const Strings& words = request.arguments;
-  if (words.empty() || !(context.layout.starts_inside || context.layout.is_in_place())) return {};
+  if (words.empty() || !context.layout.starts_inside) return {};
   if (request.is_batch) {
     set_arguments(environment, words);
     const std::string script = read_file(words[0]).value_or("");

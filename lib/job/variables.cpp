@@ -38,6 +38,7 @@ Context gather_context(const Plan& plan, const Run& run, std::string origin,
       .asked = plan.scratch,
       .output = environment.find(variable::kOutput).value_or(file_behind(STDERR_FILENO))};
   umask(context.umask);
+  context.format = kRecordsFormat;
   for (const auto& file :
        {context.output, file_behind(STDOUT_FILENO), file_behind(STDERR_FILENO)}) {
     if (!file.empty()) add_once(context.slurm_files, file);

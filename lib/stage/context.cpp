@@ -43,6 +43,7 @@ Result<Context> read_context(const std::string& run) {
       TRY(add_layout(fields, record));
   }
   Context context = TRY(record_in<Context>(fields, path));
+  if (context.format > kRecordsFormat) return fail("{} needs a later stagehand", path);
   if (!context.origin.starts_with('/') || !context.layout.scratch.starts_with('/')) {
     return fail("{} is damaged: it lacks a directory", path);
   }

@@ -50,6 +50,8 @@ struct Layout {
   }
 };
 
+inline constexpr int64_t kRecordsFormat = 3;
+
 struct Context {
   Plan plan;
   std::string job;
@@ -68,6 +70,7 @@ struct Context {
   std::optional<std::string> leaving{};  // the command by which its script leaves scratch
   std::optional<int64_t> nodes{};        // that have a scratch for this plan, if there are several
   std::optional<bool> peer{};            // this node is one of those, and not the first
+  std::optional<int64_t> format{};       // of the run's records, from 3 on
   Strings matched{};  // the entries of --stage-out that match on any of those, once that is known
 
   static void members(auto& self, auto each) {
@@ -88,6 +91,7 @@ struct Context {
     each("leaving", self.leaving);
     each("nodes", self.nodes);
     each("peer", self.peer);
+    each("format", self.format);
     each("matched", self.matched);
   }
 

@@ -4,18 +4,20 @@
 #include <functional>
 
 #include "stage/context.hpp"
+#include "sync/entry.hpp"
+#include "sync/reconcile.hpp"
 
 namespace stagehand {
 
-// When a file that the manifest calls delivered need not be sent again.
+// When a file that the index calls delivered need not be sent again.
 enum class Verify : uint8_t {
-  manifest,     // always: scratch is not about to go, or the user has had the file
+  index,        // always: scratch is not about to go, or the user has had the file
   sent,         // if it went to its own destination
   destination,  // if it is seen there now
   none,         // never: the destinations hang
 };
 
-// Unlisted files are the job's new files that the order does not name.
+// Unlisted files are the job's new files that the rule does not name.
 enum class Unlisted : uint8_t {
   ignore,
   guard,  // count them if a pattern has missed, since they may be what was meant
@@ -29,6 +31,7 @@ enum class Trigger : uint8_t {
   handover,  // the job submits another
   periodic,  // the job did not ask, so it may be in the middle of a checkpoint
   overdue,   // the same, and no quiet moment has come
+  mirror,    // the real directory follows the copy; checkpoints wait for a save
 };
 
 struct DeliveryRule {
@@ -43,7 +46,9 @@ struct DeliveryRule {
   // When the job was last told to end, by wall_clock(); 0 if never. That may have cut a checkpoint
   // off.
   std::function<int64_t()> last_signal{};
-  Verify verify = Verify::manifest;
+  // For the mirror: whether a new or changed file goes now. It is called from many threads.
+  std::function<bool(const IndexEntry& base, const FileInfo& info, bool is_open)> is_due{};
+  Verify verify = Verify::index;
   Unlisted unlisted = Unlisted::ignore;
   std::string elsewhere{};  // a directory that takes all of it, under the names it has in scratch
 
@@ -75,7 +80,7 @@ inline DeliveryRule final_rule(const Context& context, Verify verify = Verify::d
 
 // The same while it runs. An archive is packed only once.
 inline DeliveryRule saving_rule(const Context& context, Trigger trigger) {
-  DeliveryRule rule = final_rule(context, Verify::manifest, Unlisted::ignore);
+  DeliveryRule rule = final_rule(context, Verify::index, Unlisted::ignore);
   std::erase_if(rule.specs, [](const Spec& spec) { return spec.has_flag("pack"); });
   rule.put.clear();
   rule.installs = rule.installs && trigger < Trigger::periodic;
@@ -83,5 +88,26 @@ inline DeliveryRule saving_rule(const Context& context, Trigger trigger) {
   rule.trigger = trigger;
   return rule;
 }
+
+// The rules that `reconcile` is given. `mirrors`: scratch is the copy of the origin, under --stage.
+inline Rule scratch_rule(const Context& context, const DeliveryRule& delivery, bool mirrors,
+                         bool disk_was_full) {
+  // Another node may have sent its own part of a file that the ranks meant to share.
+  return {.resends = delivery.verify == Verify::destination,
+          .deletes = mirrors,
+          .is_exclusive = mirrors,
+          .merges = !mirrors,
+          .fails_on_both = mirrors || (context.nodes && !delivery.job_is_running),
+          .keeps_older = disk_was_full};
+}
+
+inline Rule environment_rule(const DeliveryRule& delivery, bool disk_was_full) {
+  return {.resends = delivery.verify == Verify::destination,
+          .deletes = true,
+          .fails_on_both = true,
+          .keeps_older = disk_was_full};
+}
+
+inline constexpr Rule kPullRule{.pulls = true, .deletes = true, .is_exclusive = true};
 
 }  // namespace stagehand

@@ -15,6 +15,12 @@ Result<Workspace> Workspace::open(const std::string& run) {
   return workspace;
 }
 
+Workspace Workspace::clone() const {
+  Workspace other = open(run()).value_or(Workspace());
+  other.context = context;
+  return other;
+}
+
 Result<> Workspace::load() {
   context = TRY(read_context(run()));
   return {};

@@ -12,6 +12,9 @@ class Workspace {
   // `run` is the run's directory. The context has only the job and the node until it is loaded.
   static Result<Workspace> open(const std::string& run);
 
+  // For another thread.
+  [[nodiscard]] Workspace clone() const;
+
   Context context;
 
   Result<> load();

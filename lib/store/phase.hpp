@@ -25,9 +25,9 @@ inline bool may_have_results(Phase phase) { return has_started(phase) && phase !
 
 struct RunState {
   Phase phase = Phase::opened;
-  uint64_t manifest = 0;  // its length when the inputs were in
+  uint64_t manifest = 0;  // before format 3: its length when the inputs were in
   std::string refused{};  // the step whose staging failed
-  // The user has been told that what the manifest calls delivered is theirs, to move or delete.
+  // The user has been told that what the index calls delivered is theirs, to move or delete.
   bool handed_over = false;
   std::string layout{};  // a second copy, by which the scratch is found if the context is lost
 

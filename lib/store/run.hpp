@@ -2,7 +2,7 @@
 //
 //   STORE/JOB.NODE.TOKEN/record   this
 //   STORE/JOB.NODE.TOKEN/alive    locked by every step that uses the run
-//   STORE/JOB.NODE.TOKEN/work/    the user's own record: the phase, the context, the manifest
+//   STORE/JOB.NODE.TOKEN/work/    the user's own record: the phase, the context, the index
 //   STORE/JOB.NODE.TOKEN/held/    the scratch, while it is held
 #pragma once
 
@@ -17,10 +17,11 @@ inline constexpr const char* kWorkName = "work";
 inline constexpr const char* kHeldName = "held";
 inline constexpr const char* kViewName = "view";            // in work/, if the tasks get mounts
 inline constexpr const char* kTransfersName = "transfers";  // in work/
-inline constexpr const char* kManifestName = "manifest";    // in work/, and in a cache entry
-inline constexpr const char* kBaselinesName = "baselines";  // in work/
-inline constexpr const char* kLedgerName = "returned";      // in work/
-inline constexpr const char* kWorkLockName = "lock";        // in work/; guards staging and delivery
+inline constexpr const char* kIndexName = "index";          // in work/
+inline constexpr const char* kWritesName = "writes";        // in work/
+inline constexpr const char* kManifestName =
+    "manifest";                                       // in a cache entry; in work/ before format 3
+inline constexpr const char* kWorkLockName = "lock";  // in work/; guards staging and delivery
 
 // Who makes, holds and discards a scratch. Root never opens a path that the user has chosen.
 enum class ScratchOwner : uint8_t { root, user };

@@ -22,11 +22,12 @@ int64_t nanoseconds(const statx_timestamp& time) {
 std::optional<FileInfo> examine(int directory, const char* name, int flags) {
   struct statx found{};
   // Each read makes the cached access time stale, so asking for it would cost a request.
-  if (statx(directory, name, flags, STATX_BASIC_STATS & ~STATX_ATIME, &found) != 0)
+  if (statx(directory, name, flags, (STATX_BASIC_STATS | STATX_BTIME) & ~STATX_ATIME, &found) != 0)
     return std::nullopt;
   return FileInfo{.size = found.stx_size,
                   .modified = nanoseconds(found.stx_mtime),
                   .changed = nanoseconds(found.stx_ctime),
+                  .born = (found.stx_mask & STATX_BTIME) != 0 ? nanoseconds(found.stx_btime) : 0,
                   .inode = found.stx_ino,
                   .device = found.stx_dev_major << 20U | found.stx_dev_minor,
                   .owner = found.stx_uid,

@@ -19,6 +19,7 @@ struct FileInfo {
   uint64_t size = 0;
   int64_t modified = 0;  // nanoseconds, by the clock of the file's own server
   int64_t changed = 0;
+  int64_t born = 0;  // 0 where the file system does not tell
   uint64_t inode = 0;
   uint32_t device = 0;
   uid_t owner = 0;

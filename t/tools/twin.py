@@ -108,7 +108,7 @@ def random_line_in_place(rng, has_groups):
         f"echo {n} >>run.log",
         f"echo {n} >new.log",
         f"echo row {n} >>o/rows",
-        f'echo "echo row other {n} >>o/rows; echo {n} >o/own; echo {n} >o/new{n % 2}" >"$PWD.ask"; read -r <"$PWD.done"',
+        f'echo "echo row other {n} >>o/others; echo {n} >o/own; echo {n} >o/new{n % 2}" >"$PWD.ask"; read -r <"$PWD.done"',
         'find . -name o -prune -o -printf "%p %y %m\\n" | grep -v -e stagehand- -e " d " | sort | cksum',
     ] + [random_line(rng) for _ in range(14)])
     # A user namespace knows no other user or group.

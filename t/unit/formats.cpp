@@ -1,6 +1,6 @@
 // What releases have stored. These bytes never change: each later release must still read them.
 #include "harness.hpp"
-#include "stage/manifest.hpp"
+#include "stage/fact_set.hpp"
 #include "stage/workspace.hpp"
 #include "store/requests.hpp"
 #include "sys/fields.hpp"
@@ -87,12 +87,13 @@ TEST(a_manifest_of_version_1_opens) {
                                             "%A8%79%FF%A9%F1%DC%18%E9%FA%DE%CF%1A%23%44%8F%D1")
                                  .value_or(""));
   const Dir directory = must(Dir::open(work.path()));
-  Manifest manifest(directory);
+  FactSet manifest(directory, kManifestName);
   must(manifest.load());
   const FileInfo file{.size = 5, .modified = 6, .changed = 7, .inode = 8};
   EXPECT(manifest.knows(fact::staged("a", file)) &&
-         manifest.knows(fact::delivered("a", file, "/b")));
-  EXPECT(manifest.knows(fact::cached("a", file)) && manifest.knows(fact::wrote("a", "/b", file)));
+         manifest.knows(FactHash('d').name("a").stamp(file).name("/b").fact()));
+  EXPECT(manifest.knows(fact::cached("a", file)) &&
+         manifest.knows(FactHash('w').name("a").name("/b").size_and_time(file).fact()));
   EXPECT(!manifest.knows(fact::staged("b", file)));
   work.write("manifest", "stagehand-m   2\n");
   EXPECT_ERROR(manifest.load(), "needs a later stagehand");

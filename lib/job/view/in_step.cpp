@@ -1,15 +1,46 @@
 #include "job/view/in_step.hpp"
 
+#include <sys/stat.h>
+
 #include "stage/checkpoint/resume.hpp"
-#include "stage/in/directory_copy.hpp"
-#include "stage/ledger.hpp"
+#include "stage/origin.hpp"
+#include "stage/records.hpp"
 #include "stage/results/delivery.hpp"
-#include "stage/results/departures.hpp"
+#include "sync/pull.hpp"
+#include "sync/scan.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
-#include "sys/replace_file.hpp"
 
 namespace stagehand {
+namespace {
+
+// Repeats the job's renames, and makes the directories that `is_wanted`.
+Result<> send_names(const Job& job, const std::function<bool(const std::string& name)>& is_wanted) {
+  DeliveryRule rule = saving_rule(job.context(), Trigger::mirror);
+  rule.specs.clear();
+  rule.is_due = [&](const IndexEntry& base, const FileInfo& info, bool /*is_open*/) {
+    return info.is_directory() && is_wanted(base.name);
+  };
+  return deliver(job, rule).problems.result();
+}
+
+// Nothing, if the job has moved one of them, and the real one has yet to follow.
+std::optional<Strings> passthroughs_in_place(const Workspace& workspace, const Index& index,
+                                             bool skips_moved) {
+  Strings names;
+  bool has_moved = false;
+  index.for_each("", [&](const IndexEntry& entry) {
+    if (!entry.has(IndexEntry::kPassthrough)) return;
+    const auto info = look_at_local(join_path(workspace.scratch(), entry.name));
+    const bool is_there = info ? *info && Stamp::identity_of(**info) == entry.local.identity
+                               : info.error().code == EACCES;
+    if (is_there) names.push_back(entry.name);
+    has_moved = has_moved || !is_there;
+  });
+  return has_moved && !skips_moved ? std::nullopt : std::optional(names);
+}
+
+}  // namespace
 
 Result<> save_copy(const Job& job) {
   if (!job.context().layout.is_in_place()) return {};
@@ -23,32 +54,35 @@ Result<> save_copy(const Job& job) {
 
 Result<> refresh_copy(const Job& job, const std::string& step) {
   if (!job.context().layout.is_in_place()) return {};
-  const Fd lock = TRY(job.workspace.lock());
-  const Dir& work = job.workspace.directory();
+  const Workspace& workspace = job.workspace;
+  const Fd lock = TRY(workspace.lock());
+  const Dir& work = workspace.directory();
   if (!step.empty() && trim(work.read("refreshed").value_or("")) == step) return {};
-  TRY(settle_shown(job));
-  TRY(refresh_mirror(job, {""}));
+  TRY(send_names(job, [](const std::string&) { return false; }));
+  Index index(index_path(workspace));
+  Pair pair = pair_of(job, index, workspace.scratch(), job.context().origin, kPullRule, true);
+  Totals allowance{static_cast<uint64_t>(job.config.stage.max_files), job.config.stage.max_size};
+  TRY(pull(pair, {""}, allowance));
   return rewrite_line(work, "refreshed", step + "\n", 0600, Durability::cached);
 }
 
 Result<> make_real_directory(const Job& job, const std::string& path) {
-  const std::string& origin = job.context().origin;
   if (!job.context().layout.is_in_place() || is_directory(path)) return {};
   const Fd lock = TRY(job.workspace.lock());
-  TRY(settle_shown(job));
-  Ledger ledger(job.workspace);
-  std::string name;
-  for (const auto& part : split(path_below(origin, path).value_or(""), "/")) {
-    name = join_path(name, part);
-    const mode_t mode = TRY(info_of(join_path(job.workspace.scratch(), name))).permissions();
-    if (mkdir(join_path(origin, name).c_str(), mode | S_IRWXU) == 0)
-      ledger.add({name,
-                  join_path(origin, name),
-                  Placed::Role::provisional,
-                  0,
-                  {.mode = static_cast<uint16_t>(S_IFDIR | mode)}});
+  return send_names(job, [&](const std::string& name) {
+    return path_below(join_path(job.context().origin, name), path).has_value();
+  });
+}
+
+Result<Strings> passthrough_names(const Job& job) {
+  Index index(index_path(job.workspace));
+  if (index.load()) {
+    if (auto names = passthroughs_in_place(job.workspace, index, false)) return std::move(*names);
   }
-  return {};
+  const Fd lock = TRY(job.workspace.lock());
+  best_effort(send_names(job, [](const std::string&) { return false; }));
+  TRY(index.load());
+  return passthroughs_in_place(job.workspace, index, true).value_or(Strings{});
 }
 
 }  // namespace stagehand

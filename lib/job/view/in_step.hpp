@@ -13,4 +13,7 @@ Result<> refresh_copy(const Job& job, const std::string& step = "");
 // Makes in the origin a directory that the job has made in the copy.
 Result<> make_real_directory(const Job& job, const std::string& path);
 
+// The names in the copy that lead to the real files, which follow the job's renames first.
+Result<Strings> passthrough_names(const Job& job);
+
 }  // namespace stagehand

@@ -2,109 +2,155 @@
 
 #include <algorithm>
 
-#include "stage/checkpoint/checkpoints.hpp"
-#include "stage/in/directory_copy.hpp"
-#include "stage/manifest.hpp"
+#include "stage/migration.hpp"
+#include "stage/origin.hpp"
+#include "stage/records.hpp"
 #include "stage/results/delivery.hpp"
-#include "stage/results/departures.hpp"
+#include "sync/pull.hpp"
+#include "sync/update.hpp"
+#include "sys/lease.hpp"
+#include "sys/messages.hpp"
+#include "sys/path.hpp"
 #include "sys/pause.hpp"
 
 namespace stagehand {
-
 namespace {
 
-constexpr auto kBetweenLooks = 2s;
-constexpr auto kFirstSending = 4s;
-constexpr auto kBetweenSendings = 30s;
-// Those that steer a job are small and few. The rest are other jobs' results.
-constexpr uint64_t kLargestNews = 16U << 20U;
-constexpr size_t kMostFollowed = 16;
+// With RemotePoll's ten requests, under five a second.
+constexpr auto kBetweenLooks = 2050ms;
+constexpr int64_t kMoment = 3 * kNanosecondsASecond;  // a file that lives less long is never sent
+constexpr int kLooksAtRemadeFile = 4;                 // unless its name is there at each look
+constexpr int kLooksAtOpenFile = 2;  // a file that is being rewritten may be about to be closed
+constexpr uint64_t kLarge = 16U << 20U;
 
 }  // namespace
 
 Mirror::Mirror(const Job& job)
-    : job_{job.workspace, job.config, &stopped_, job.patience, true},
-      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+    : workspace_(job.workspace.clone()),
+      job_{workspace_, job.config, &stopped_, job.patience, true},
+      origin_(Dir::open(workspace_.context.origin).value_or(Dir())),
+      index_(index_path(workspace_)),
+      allowance_{static_cast<uint64_t>(job.config.stage.max_files), job.config.stage.max_size} {
+  const uint64_t identity = Stamp::identity_of(info_of(origin_.fd(), "").value_or(FileInfo{}));
+  if (index_.load() && index_.find("").remote.identity == identity)
+    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+Mirror::~Mirror() {
+  stopped_ = true;
+  if (!thread_.joinable()) return;
+  thread_ = {};
+  best_effort(take_turn());
+}
 
 // What takes long is done less often, to spare the job and the file server.
 void Mirror::run(const std::stop_token& stop) {
-  Clock::duration between = kFirstSending;
-  auto next_sending = Clock::now() + between;
-  for (auto next_look = Clock::now(); pause_for(stop, kBetweenLooks);) {
-    if (const auto start = Clock::now(); start >= next_look) {
-      best_effort(fetch_news());
-      next_look = start + std::min<Clock::duration>(50 * (Clock::now() - start), kBetweenSendings);
+  auto next_look = Clock::now() + kBetweenLooks;
+  auto next_walk = next_look;
+  auto next_fetch = next_look;
+  while (pause_for(stop, std::chrono::ceil<Milliseconds>(next_look - Clock::now()))) {
+    const auto start = Clock::now();
+    next_look = start + kBetweenLooks;
+    if (start >= next_walk) {
+      const uint64_t now = fingerprint();
+      next_walk = start + std::min<Clock::duration>(50 * (Clock::now() - start), 1min);
+      const bool has_news = now != sent_fingerprint_ || !waited_.empty() ||
+                            !std::ranges::all_of(open_, [](const std::string& path) {
+                              return is_being_written(path);
+                            });
+      // What fails is tried again, and said by the next save or at the end.
+      if (has_news && send_changes()) {
+        sent_fingerprint_ = now;
+      } else if (has_news) {
+        next_walk = Clock::now() + 5 * kBetweenLooks;
+      }
     }
-    if (const auto start = Clock::now(); start >= next_sending) {
-      send_growth();
-      between = std::min<Clock::duration>(2 * between, kBetweenSendings - kBetweenLooks);
-      next_sending = start + std::max(between, 10 * (Clock::now() - start));
+    if (const auto polled = Clock::now(); polled >= next_fetch) {
+      const auto fetched = fetch_changes();
+      if (!fetched && fetched.error().code == EFBIG) tell({"warning: " + fetched.error().message});
+      next_fetch = polled + 2 * (Clock::now() - polled);
     }
   }
 }
 
-// A file grows if it is longer than at the last look. One that is new must still be open.
-void Mirror::send_growth() {
-  const Workspace& workspace = job_.workspace;
-  Manifest manifest(workspace.directory());
-  const auto checkpoints = Checkpoints::of(workspace);
-  if (!checkpoints || !manifest.load()) return;
-  const std::string copy = workspace.scratch();
-  const auto before = std::exchange(sizes_, {});
-  DeliveryRule rule{
-      .job_is_running = true, .trigger = Trigger::periodic, .last_signal = [] { return 0; }};
-  const auto look = [&](const Found& found) {
-    if (found.info.is_directory()) return stopped_ ? Choice::leave : Choice::look_inside;
-    const std::string name(path_below(copy, found.source).value_or(""));
-    if (!found.info.is_regular() || manifest.knows(fact::staged(name, found.info)) ||
-        checkpoints->cover(name))
-      return Choice::leave;
-    sizes_[name] = found.info.size;
-    const auto last = before.find(name);
-    if (last == before.end() ? is_being_written(found.source) : found.info.size > last->second)
-      rule.specs.push_back({escape_pattern(name)});
-    return Choice::leave;
+// Fails unless the job is running, and its origin is there.
+Result<Fd> Mirror::take_turn() {
+  Fd lock = TRY(workspace_.lock());
+  if (TRY(read_run_state(workspace_.run())).phase != Phase::running)
+    return fail("the job has ended");
+  TRY(workspace_.load());
+  TRY(load_index(workspace_, index_));
+  TRY(follow_origin(workspace_, index_, origin_));
+  return lock;
+}
+
+uint64_t Mirror::fingerprint() const {
+  uint64_t sum = 0;
+  const auto add = [&](const Found& found) {
+    const FileInfo& info = found.info;
+    sum += std::hash<std::string>()(
+        text("{} {} {} {}", info.inode, info.size, info.changed, found.source));
+    return info.is_directory() && !stopped_ ? Choice::look_inside : Choice::leave;
   };
-  list_routes({{copy, "/"}}, look, 1);
-  if (rule.specs.empty()) return;
-  const auto lock = workspace.lock();
-  // What fails is said by the next save, or at the end.
-  if (lock && read_run_state(workspace.run()).value_or(RunState{}).phase == Phase::running)
-    deliver(job_, rule);
+  list_routes({{workspace_.scratch(), "/"}}, add, 1);
+  return sum;
 }
 
-Result<> Mirror::fetch_news() {
-  const Workspace& workspace = job_.workspace;
-  const Dir origin = TRY(Dir::open(job_.context().origin));
-  const Dir copy = TRY(Dir::open(workspace.scratch()));
-  Strings names;
-  for (auto& [name, last] : news_) {
-    const FileInfo now = origin.fresh_info(name).value_or(FileInfo{});
-    if (!now.same_version(std::exchange(last, now))) names.push_back(name);
-  }
-  const FileInfo top = TRY(fresh_info_of(origin.fd(), origin.path()));
-  // A second change may come within the same tick of the server's clock.
-  const bool has_changed = std::exchange(origin_changed_, top.changed) != top.changed ||
-                           std::abs(wall_clock() - top.changed) <
-                               2 * Seconds(kBetweenLooks).count() * kNanosecondsASecond;
-  for (const auto& name : has_changed ? TRY(origin.names()) : Strings{}) {
-    if (name.starts_with(".stagehand-") || (name.starts_with("slurm-") && name.ends_with(".out")) ||
-        news_.contains(name) || copy.contains(name))
-      continue;
-    const auto info = origin.info(name);
-    if (!info || info->is_directory() || info->size > kLargestNews) continue;
-    names.push_back(name);
-    news_[name] = *info;
-  }
-  // One that is still being written is followed to its end.
-  std::erase_if(news_, [&, count = news_.size()](const auto& one) {
-    return count > kMostFollowed && !has(names, one.first);
+bool Mirror::is_due(const IndexEntry& base, const FileInfo& info, bool is_open) {
+  const std::lock_guard lock(mutex_);
+  const int looks = waited_.contains(base.name) ? waited_[base.name] : 0;
+  const bool is_update =
+      may_update(base, info) && (base.has(IndexEntry::kOpen) || info.size > base.local.size);
+  const bool only_grows =
+      is_update && is_open && base.has(IndexEntry::kOpen) && info.size > base.local.size;
+  const bool is_large = info.size - (only_grows ? base.local.size : 0) >= kLarge;
+  const bool has_lasted =
+      !base.local.exists()
+          ? wall_clock() - (info.born != 0 ? info.born : info.changed) >= kMoment ||
+                looks >= kLooksAtRemadeFile
+          : is_update || !is_open || looks >= kLooksAtOpenFile;
+  if (has_lasted && (!is_large || Clock::now() >= next_large_)) return true;
+  waiting_[base.name] = looks + 1;
+  return false;
+}
+
+Result<> Mirror::send_changes() {
+  const Fd lock = TRY(take_turn());
+  DeliveryRule rule = saving_rule(workspace_.context, Trigger::mirror);
+  rule.specs.clear();
+  rule.is_due = std::bind_front(&Mirror::is_due, this);
+  const auto start = Clock::now();
+  const Delivery delivery = deliver(job_, rule);
+  const auto took = Clock::now() - start;
+  if (delivery.returned.bytes >= kLarge) next_large_ = std::max(next_large_, start + 10 * took);
+  waited_ = std::exchange(waiting_, {});
+  tell(delivery.notes);
+  TRY(index_.compact());
+  open_.clear();
+  index_.for_each("", [&](const IndexEntry& entry) {
+    if (entry.has(IndexEntry::kOpen) && entry.path.empty() && !entry.has(IndexEntry::kDeleted))
+      open_.push_back(join_path(workspace_.scratch(), entry.name));
   });
-  if (names.empty()) return {};
-  const Fd lock = TRY(workspace.lock());
-  if (TRY(read_run_state(workspace.run())).phase != Phase::running) return {};
-  TRY(settle_shown(job_));
-  return refresh_mirror(job_, names);
+  return delivery.problems.result();
+}
+
+Result<> Mirror::fetch_changes() {
+  TRY(index_.load());
+  const auto pair = [&] {
+    return pair_of(job_, index_, workspace_.scratch(), workspace_.context.origin, kPullRule, true);
+  };
+  const RemotePoll::News news = poll_.look(pair(), origin_);
+  if (news.names.empty() && !news.top_has_changed) return {};
+  const Fd lock = TRY(take_turn());
+  Pair now = pair();
+  return news.names.empty() ? Result<>{} : pull(now, news.names, allowance_);
+}
+
+void Mirror::tell(const Strings& notes) {
+  for (const auto& note : notes) {
+    if (!has(said_, note)) say(note);
+    add_once(said_, note);
+  }
 }
 
 }  // namespace stagehand

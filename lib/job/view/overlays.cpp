@@ -6,6 +6,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "stage/records.hpp"
 #include "sys/capabilities.hpp"
 #include "sys/mounts.hpp"
 #include "sys/path.hpp"
@@ -73,6 +74,7 @@ Result<> prepare_overlay(const Workspace& workspace, size_t index, const std::st
   const Dir directory = TRY(Dir::make(path, 0700));
   for (const char* name : {"upper", "work", "merged"}) TRY(directory.make_child(name, 0700));
   fchmodat(directory.fd(), "upper", TRY(info_of(lower)).permissions(), 0);
+  TRY(Index(index_path(workspace, index)).create());
   return directory.make_link("lower", lower);
 }
 

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "job/view/faithfulness.hpp"
+#include "job/view/in_step.hpp"
 #include "job/view/other_jobs.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/cache.hpp"
 #include "stage/in/directory_copy.hpp"
-#include "stage/results/departures.hpp"
+#include "stage/records.hpp"
 #include "stage/temporary_root.hpp"
 #include "store/requests.hpp"
 #include "sys/messages.hpp"
@@ -56,13 +57,12 @@ std::string staying(const std::vector<Passthrough>& shown) {
 }
 
 Result<> remove_copy(const Workspace& workspace) {
-  best_effort(workspace.directory().remove_file(kLedgerName));
+  TRY(Index(index_path(workspace)).create());
   const std::string copy = workspace.scratch();
   return remove_tree(TRY(Dir::open(std::string(parent_path(copy)))), std::string(base_name(copy)));
 }
 
-Result<> copy_origin(const Job& job, const Environment& environment, const Hints& hints,
-                     const Strings& appended) {
+Result<> copy_origin(const Job& job, const Environment& environment, const Hints& hints) {
   const auto start = Clock::now();
   const Context& context = job.context();
   const std::string copy = job.workspace.scratch();
@@ -72,7 +72,7 @@ Result<> copy_origin(const Job& job, const Environment& environment, const Hints
   TRY(company.check_claims(extent.claims));
   TRY(check_passthroughs(context, extent, hints));
   const std::string not_copied = staying(extent.passthroughs);
-  const Totals copied = TRY(make_mirror(job, std::move(extent), appended));
+  const Totals copied = TRY(make_directory_copy(job, std::move(extent)));
   if (context.restarts > 0) best_effort(publish_resume_list(job.workspace));
   say(text("staged {} of {} in place in {:.1f} s{}", describe(copied), context.origin,
            seconds_since(start), not_copied));
@@ -139,11 +139,10 @@ Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, co
   return prefixes;
 }
 
-Result<> stage_directory(const Job& job, const Environment& environment, const Hints& hints,
-                         const Strings& appended) {
+Result<> stage_directory(const Job& job, const Environment& environment, const Hints& hints) {
   Context& context = job.workspace.context;
   TRY(remove_copy(job.workspace));  // of a step that was cancelled meanwhile
-  if (const auto copied = copy_origin(job, environment, hints, appended); !copied) {
+  if (const auto copied = copy_origin(job, environment, hints); !copied) {
     say("the job runs unstaged: " + copied.error().message);
     withdraw_claim(job.workspace);
     TRY(remove_copy(job.workspace));
@@ -167,14 +166,8 @@ Result<View> open_view(const Job& job) {
   const Workspace& workspace = job.workspace;
   const Context& context = workspace.context;
   View view{{}, TRY(open_overlays(workspace))};
-  if (context.layout.is_in_place()) {
-    auto shown = TRY(shown_names(workspace));
-    if (!shown) {
-      const Fd lock = TRY(workspace.lock());
-      shown = TRY(settle_shown(job));
-    }
-    view.mounts.push_back({context.origin, workspace.scratch(), std::move(*shown)});
-  }
+  if (context.layout.is_in_place())
+    view.mounts.push_back({context.origin, workspace.scratch(), TRY(passthrough_names(job))});
   for (const auto& prefix : context.layout.environments)
     view.mounts.push_back({prefix, "", stays_real(prefix)});
   return view;

@@ -15,8 +15,7 @@ namespace stagehand {
 Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, const Hints& hints);
 
 // These make the copies, and say so. What cannot be copied after all is taken out of the context.
-Result<> stage_directory(const Job& job, const Environment& environment, const Hints& hints,
-                         const Strings& appended);
+Result<> stage_directory(const Job& job, const Environment& environment, const Hints& hints);
 // This comes last, and saves the context. `lowers` are cached copies that the node has been sent.
 Result<> stage_environments(const Job& job, std::map<std::string, std::string> lowers = {});
 

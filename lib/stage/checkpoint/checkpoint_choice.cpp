@@ -1,5 +1,8 @@
 #include "stage/checkpoint/checkpoint_choice.hpp"
 
+#include "sync/scan.hpp"
+#include "sys/lease.hpp"
+
 namespace stagehand {
 namespace {
 
@@ -10,22 +13,21 @@ bool is_recent(const FileInfo& info) { return wall_clock() - info.changed < kNan
 
 CheckpointChoice::CheckpointChoice(const Checkpoints& checkpoints, const Places& places,
                                    const DeliveryRule& rule, const Context& context,
-                                   const Manifest& manifest)
+                                   const Index& index, const FactSet& events)
     : checkpoints_(checkpoints),
       places_(places),
       rule_(rule),
       context_(context),
-      manifest_(manifest) {
+      index_(index),
+      events_(events) {
   if (context.plan.checkpoints.empty()) return;
   int count = 0;
   bool is_busy = false;
   checkpoints.for_each("", [&](const std::string& name, const FileInfo& info) {
-    if (manifest.knows(fact::log(name, info))) return;
+    if (events.knows(fact::log(name, info))) return;
     ++count;
     const std::string destination = join_path(places.origin, name);
-    if (manifest.knows(fact::staged(name, info)) ||
-        manifest.knows(fact::delivered(name, info, destination)))
-      return;
+    if (input_entry(index, name, info) || has_local_stamp(index.find(name), info)) return;
     const std::string source = join_path(places.scratch, name);
     std::string actual = real_path(source).value_or(source);
     const bool is_open = rule.job_is_running
@@ -57,9 +59,9 @@ void CheckpointChoice::hold_back_around(std::string_view name, bool is_open) {
 bool CheckpointChoice::is_ready(const Found& file, std::string_view name) const {
   // A program links to a checkpoint when it has finished it.
   const auto link = file.source == file.actual ? fail("none") : info_of(file.source, Links::keep);
-  const bool seen_whole = manifest_.knows(fact::whole(name, file.info)) ||
+  const bool seen_whole = events_.knows(fact::whole(name, file.info)) ||
                           (link && link->is_link() && file.info.modified <= link->changed);
-  if (!rule_.job_is_running) return seen_whole || manifest_.knows(fact::staged(name, file.info));
+  if (!rule_.job_is_running) return seen_whole || input_entry(index_, name, file.info);
   if (is_being_written(file.actual)) return false;
   if (!rule_.is_periodic()) return true;
   if (rule_.last_signal() != 0) return seen_whole;

@@ -5,7 +5,8 @@
 
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/delivery_rule.hpp"
-#include "stage/manifest.hpp"
+#include "stage/fact_set.hpp"
+#include "sync/index.hpp"
 
 namespace stagehand {
 
@@ -20,7 +21,7 @@ class CheckpointChoice {
  public:
   // Looks at all of them, since one that is not ready holds back others of its generation.
   CheckpointChoice(const Checkpoints& checkpoints, const Places& places, const DeliveryRule& rule,
-                   const Context& context, const Manifest& manifest);
+                   const Context& context, const Index& index, const FactSet& events);
 
   // For a file, link or directory that a pattern covers. `name` is its path in scratch.
   [[nodiscard]] Saving of(const Found& found, std::string_view name) const;
@@ -33,7 +34,8 @@ class CheckpointChoice {
   const Places& places_;
   const DeliveryRule& rule_;
   const Context& context_;
-  const Manifest& manifest_;
+  const Index& index_;
+  const FactSet& events_;
   bool waits_for_quiet_ = false;
   std::set<std::string, std::less<>> held_back_;  // new directories
 };

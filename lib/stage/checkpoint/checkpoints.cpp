@@ -1,7 +1,6 @@
 #include "stage/checkpoint/checkpoints.hpp"
 
 #include <algorithm>
-#include <csignal>
 
 #include "sys/path.hpp"
 
@@ -62,15 +61,6 @@ void Checkpoints::for_each(const std::string& below,
     return Choice::look_inside;
   };
   list_routes({{join_path(scratch_, below), "/"}}, choose, 1);
-}
-
-bool is_being_written(const std::string& path) {
-  const auto file = open_file(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
-  if (!file) return false;
-  // The kernel refuses a read lease while there is a writer. If one comes in the moment that we
-  // hold it, we get a signal, which had better be one that is not passed on to the task.
-  fcntl(file->get(), F_SETSIG, SIGCHLD);
-  return fcntl(file->get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
 }
 
 }  // namespace stagehand

@@ -34,7 +34,4 @@ class Checkpoints {
 // The patterns as specs with these flags.
 std::vector<Spec> checkpoint_specs(const Plan& plan, const Strings& flags = {});
 
-// Whether any process on this node has the file open for writing.
-bool is_being_written(const std::string& path);
-
 }  // namespace stagehand

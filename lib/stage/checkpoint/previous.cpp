@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "sync/keep.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -13,9 +14,9 @@ std::string Previous::path_for(std::string_view name) const {
 std::string_view Previous::doubt(std::string_view name, const FileInfo& version,
                                  const FileInfo& before) const {
   if (version.size < before.size) return "is smaller";
-  if (!manifest_.knows(fact::sound(name, version)))
+  if (!events_.knows(fact::sound(name, version)))
     return "was closed while the job was being stopped, or while the disk was full";
-  return manifest_.knows(fact::failed()) ? "is from a job that failed" : "";
+  return events_.knows(fact::failed()) ? "is from a job that failed" : "";
 }
 
 void Previous::drop(std::string_view name) const {
@@ -34,14 +35,12 @@ Result<> Previous::keep(std::string_view name, const FileInfo& next, bool is_las
     drop(name);
   }
   // A program that renames has finished the file, as far as it knows.
-  const bool is_renamed = manifest_.knows(fact::renamed(name, next));
+  const bool is_renamed = events_.knows(fact::renamed(name, next));
   const bool is_in_doubt = is_renamed ? next.size < saved->size - saved->size / 10 ||
-                                            !manifest_.knows(fact::sound(name, next))
+                                            !events_.knows(fact::sound(name, next))
                                       : !doubt(name, next, *saved).empty();
   if (!is_in_doubt && (is_renamed || is_last)) return {};
-  // The second name changes the ctime, by which the file is known to be from before the job.
-  if (saved->changed < context_.started) manifest_.add(fact::older(path, *saved));
-  const auto holder = Dir::make(std::string(parent_path(kept)));
+  const auto holder = make_private(path_for(""), parent_path(name));
   if (holder && link(path.c_str(), kept.c_str()) == 0) return {};
   const int code = holder ? errno : holder.error().code;
   drop(name);
@@ -51,24 +50,25 @@ Result<> Previous::keep(std::string_view name, const FileInfo& next, bool is_las
   return cannot("keep the previous version of the checkpoint", path, code);
 }
 
-Strings Previous::settle(const Placements& placements) const {
+Strings Previous::settle(const Index& index) const {
   Strings notes;
   if (!is_directory(path_for(""))) return notes;
-  for (const auto& [name, placed] : placements) {
-    const bool may_have_one =
-        placed.role == Placed::Role::checkpoint || placed.role == Placed::Role::gone;
+  index.for_each("", [&](const IndexEntry& entry) {
+    const std::string& name = entry.name;
+    const bool is_gone = !entry.remote.exists();
+    const bool may_have_one = entry.path.empty() && (is_gone || entry.has(IndexEntry::kDisposable));
     const auto older = may_have_one ? info_of(path_for(name), Links::keep) : fail("none");
-    if (!older || !older->is_regular()) continue;
+    if (!older || !older->is_regular()) return;
     const auto saved = info_of(join_path(context_.origin, name), Links::keep);
     // One that this run did not write was judged by the run that did.
-    if (placed.round == 0 && saved && !saved->same_file(*older)) continue;
+    if (entry.round == 0 && saved && !saved->same_file(*older)) return;
     const std::string_view why =
         saved && !saved->same_file(*older) ? doubt(name, *saved, *older) : "";
-    if (why.empty() && (saved || placed.role == Placed::Role::gone)) drop(name);
+    if (why.empty() && (saved || is_gone)) drop(name);
     if (!why.empty())
       notes.push_back(text("the checkpoint {} {}, so the one before it is kept as {}", name, why,
                            path_for(name)));
-  }
+  });
   return notes;
 }
 

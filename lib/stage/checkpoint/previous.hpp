@@ -2,19 +2,20 @@
 // it replaces keeps a second name, in ORIGIN/previous-JOBID, until there is no reason for doubt.
 #pragma once
 
-#include "stage/ledger.hpp"
-#include "stage/manifest.hpp"
+#include "stage/context.hpp"
+#include "stage/fact_set.hpp"
+#include "sync/index.hpp"
 
 namespace stagehand {
 
 class Previous {
  public:
-  Previous(const Context& context, Manifest& manifest) : context_(context), manifest_(manifest) {}
+  Previous(const Context& context, const FactSet& events) : context_(context), events_(events) {}
 
   // Before `next`, a version in scratch, is sent. It fails only where that one is in doubt already.
   [[nodiscard]] Result<> keep(std::string_view name, const FileInfo& next, bool is_last) const;
   // When the job has ended. Gives a note for each that stays.
-  [[nodiscard]] Strings settle(const Placements& placements) const;
+  [[nodiscard]] Strings settle(const Index& index) const;
 
  private:
   [[nodiscard]] std::string path_for(std::string_view name) const;
@@ -23,7 +24,7 @@ class Previous {
   void drop(std::string_view name) const;
 
   const Context& context_;
-  Manifest& manifest_;
+  const FactSet& events_;
 };
 
 }  // namespace stagehand

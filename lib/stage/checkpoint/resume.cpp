@@ -5,8 +5,8 @@
 #include <map>
 
 #include "stage/delivery_rule.hpp"
-#include "stage/ledger.hpp"
-#include "stage/manifest.hpp"
+#include "stage/migration.hpp"
+#include "stage/records.hpp"
 #include "sync/name_lock.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
@@ -61,6 +61,22 @@ int64_t restarts_in_list(const Context& context) {
   return list.restarts;
 }
 
+// The latest entry of each file that has been delivered or restored, or has been removed since.
+using Restorable = std::map<std::string, IndexEntry>;
+Result<Restorable> restorable_files(const Workspace& workspace) {
+  Index index(index_path(workspace));
+  TRY(load_index(workspace, index));
+  Restorable files;
+  index.for_each("", [&](const IndexEntry& entry) {
+    const bool is_listed = entry.has(IndexEntry::kRestorable) && !entry.remote.is_directory() &&
+                           source_at(entry.path).is_mounted();
+    if (!is_listed && entry != entry.forgotten()) return;
+    IndexEntry& latest = files.try_emplace(entry.name, entry).first->second;
+    if (is_listed && entry.round >= latest.round) latest = entry;
+  });
+  return files;
+}
+
 Result<> write_list(const Workspace& workspace) {
   const Context& context = workspace.context;
   const Dir origin = TRY(Dir::open(context.origin));
@@ -68,17 +84,17 @@ Result<> write_list(const Workspace& workspace) {
   const NameLock lock(origin, resume_list_name(context), workspace.token());
   List list = read_list(context).value_or(List{});
   if (is_superseded(context)) return {};
-  if (list.restarts != context.restarts) list.paths.clear();  // what still counts is in the ledger
+  if (list.restarts != context.restarts) list.paths.clear();  // what still counts is in the index
   // In place, a later run copies everything anyway.
-  for (const auto& [name, placed] :
-       context.layout.is_in_place() ? Placements{} : Ledger(workspace).read()) {
-    // Another node may have made it anew.
-    if (placed.role == Placed::Role::gone && context.nodes &&
-        fresh_info_of(placed.path, Links::keep))
-      continue;
-    list.paths.erase(name);
-    if (placed.role != Placed::Role::gone && !placed.there.is_directory())
-      list.paths[name] = placed.path;
+  for (const auto& [name, entry] :
+       context.layout.is_in_place() ? Restorable{} : TRY(restorable_files(workspace))) {
+    const std::string path = remote_path_of(context.origin, entry);
+    if (entry.has(IndexEntry::kRestorable)) {
+      list.paths[name] = path;
+    } else if (!context.nodes ||
+               !fresh_info_of(path, Links::keep)) {  // another node may have made it anew
+      list.paths.erase(name);
+    }
   }
   std::string lines = Fields().add_number("restarts", context.restarts).encode() + "\n";
   for (const auto& [name, path] : list.paths) lines += line_for(name, path);
@@ -94,13 +110,12 @@ std::string resume_list_name(const Context& context) { return ".stagehand-" + co
 Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
   std::vector<Route> routes;
   if (workspace.context.restarts == 0) return routes;
-  Manifest manifest(workspace.directory());
+
   for (const auto& [name, path] : TRY(read_list(workspace.context)).paths) {
     if (leaves_directory(name) || !fresh_info_of(path, Links::keep)) continue;
     routes.push_back({path, join_path(workspace.scratch(), name)});
-    manifest.add(fact::resumed(name));
   }
-  TRY(manifest.flush());
+
   return routes;
 }
 
@@ -127,7 +142,7 @@ void settle_resume_list(const Workspace& workspace, WillRequeue will_requeue) {
   // This clears what a try that was killed has left in the origin.
   if (work.contains(kPublishingName)) best_effort(publish_resume_list(workspace));
   // A job with nothing to get back leaves no list.
-  if (will_requeue == WillRequeue::yes ? Ledger(workspace).read().empty()
+  if (will_requeue == WillRequeue::yes ? restorable_files(workspace).value_or(Restorable{}).empty()
                                        : !is_regular_file(list_path(context)))
     return;
   if (will_requeue != WillRequeue::no) return best_effort(publish_resume_list(workspace));

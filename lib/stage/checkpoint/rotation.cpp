@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <map>
 
 #include "sys/path.hpp"
 
@@ -15,12 +16,12 @@ struct Generation {
   int64_t last_round = 0;
   int64_t modified = 0;
 
-  void add(const Placed& placed, std::string_view name) {
-    is_directory = placed.name != name || placed.there.is_directory();
-    if (placed.there.is_directory()) return;
-    first_round = std::min(first_round, placed.first_round);
-    last_round = std::max(last_round, placed.round);
-    modified = std::max(modified, placed.there.modified);
+  void add(const IndexEntry& entry, std::string_view name) {
+    is_directory = entry.name != name || entry.remote.is_directory();
+    if (entry.remote.is_directory()) return;
+    first_round = std::min(first_round, entry.first_round);
+    last_round = std::max(last_round, entry.round);
+    modified = std::max(modified, entry.remote.modified);
   }
 };
 
@@ -50,31 +51,32 @@ bool succeeds(std::string_view name, const Generation& later, std::string_view o
 
 }  // namespace
 
-std::vector<Placed> rotated_away(const Placements& placements,
-                                 const std::function<bool(std::string_view name)>& is_in_scratch) {
+std::vector<IndexEntry> rotated_away(
+    const std::vector<IndexEntry>& checkpoints,
+    const std::function<bool(std::string_view name)>& is_in_scratch) {
   using Generations = std::map<std::string_view, Generation>;
   Generations removed;
   std::map<std::string_view, Generations> live;  // by the directory that they are in
-  std::vector<std::pair<std::string_view, const Placed*>> members;
-  for (const auto& [name, placed] : placements) {
-    if (placed.role != Placed::Role::checkpoint) continue;
+  std::vector<std::pair<std::string_view, const IndexEntry*>> members;
+  for (const auto& entry : checkpoints) {
+    const std::string& name = entry.name;
     std::string_view top = name;
     if (is_in_scratch(name)) {
-      for (; !top.empty(); top = parent_path(top)) live[parent_path(top)][top].add(placed, top);
+      for (; !top.empty(); top = parent_path(top)) live[parent_path(top)][top].add(entry, top);
       continue;
     }
     while (!parent_path(top).empty() && !is_in_scratch(parent_path(top))) top = parent_path(top);
-    removed[top].add(placed, top);
-    members.emplace_back(top, &placed);
+    removed[top].add(entry, top);
+    members.emplace_back(top, &entry);
   }
   std::erase_if(removed, [&](const auto& old) {
     return std::ranges::none_of(live[parent_path(old.first)], [&](const auto& later) {
       return succeeds(base_name(later.first), later.second, base_name(old.first), old.second);
     });
   });
-  std::vector<Placed> gone;
-  for (const auto& [top, placed] : members) {
-    if (removed.contains(top)) gone.push_back(*placed);
+  std::vector<IndexEntry> gone;
+  for (const auto& [top, entry] : members) {
+    if (removed.contains(top)) gone.push_back(*entry);
   }
   return gone;
 }

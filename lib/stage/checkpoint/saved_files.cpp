@@ -73,9 +73,14 @@ Result<Strings> saved_files_of(const Workspace& workspace, const Strings& found)
   return all;
 }
 
-Result<> record_saved_files(const Workspace& workspace, const Placements& placements) {
+Result<> record_saved_files(const Workspace& workspace, const Index& index, bool has_checkpoint) {
   const Context& context = workspace.context;
   const Checkpoints patterns = TRY(Checkpoints::of(workspace));
+  index.for_each("", [&](const IndexEntry& entry) {
+    has_checkpoint =
+        has_checkpoint || (entry.has(IndexEntry::kDisposable) && patterns.cover(entry.name));
+  });
+  if (!has_checkpoint) return {};
   const Dir origin = TRY(Dir::open(context.origin));
   const std::string name = record_name(context);
   const NameLock lock(origin, name, workspace.token());
@@ -83,14 +88,13 @@ Result<> record_saved_files(const Workspace& workspace, const Placements& placem
   const Saved before = read_record(origin, name).value_or(std::nullopt).value_or(Saved{});
   std::set<std::string> checkpoints(before.checkpoints.begin(), before.checkpoints.end());
   std::set<std::string> saved_files(before.saved_files.begin(), before.saved_files.end());
-  for (const auto& [file, placed] : placements) {
-    auto& names = patterns.cover(file) ? checkpoints : saved_files;
-    if (placed.role == Placed::Role::gone) {
-      names.erase(file);
-    } else if (placed.path == origin.path_of(file) && !placed.there.is_directory()) {
-      names.insert(file);
-    }
-  }
+  index.for_each("", [&](const IndexEntry& entry) {
+    if (!entry.path.empty()) return;
+    auto& names = patterns.cover(entry.name) ? checkpoints : saved_files;
+    if (entry == entry.forgotten()) names.erase(entry.name);
+    if (entry.has(IndexEntry::kRestorable) && entry.landed.empty() && !entry.remote.is_directory())
+      names.insert(entry.name);
+  });
   if (saved_files.empty() && before.by.empty()) return {};
   const bool is_latest = context.started >= before.started;
   const std::string line = encode_record(Saved{is_latest ? run_of(context) : before.by,

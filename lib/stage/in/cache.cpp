@@ -4,13 +4,15 @@
 
 #include <mutex>
 
-#include "stage/baselines.hpp"
+#include "stage/fact_set.hpp"
 #include "stage/in/inputs.hpp"
 #include "stage/in/locked_cache_entry.hpp"
 #include "stage/in/unpack_inputs.hpp"
 #include "stage/links.hpp"
-#include "stage/manifest.hpp"
+#include "stage/records.hpp"
 #include "stage/room.hpp"
+#include "sync/recorder.hpp"
+#include "sync/scan.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
 
@@ -38,12 +40,13 @@ class CachedInput {
         TRY(list_inputs(routes_, context_, places_, job_.threads(routes_), Access::fresh)).listing;
     std::optional<CacheVersion> version = cache_entry.current();
     const auto last = version ? Dir::open(version->path) : fail("none");
-    std::optional<Manifest> known;
-    if (last && !known.emplace(*last).load()) known.reset();
+    std::optional<FactSet> known;
+    if (last && !known.emplace(*last, kManifestName).load()) known.reset();
 
     uint64_t id = 0;
     const TreeSurvey source = survey_source([&](const Fact& fact) {
-      id += key_of({reinterpret_cast<const char*>(fact.data()), fact.size()});
+      id += std::stoull(digest({reinterpret_cast<const char*>(fact.data()), fact.size()}), nullptr,
+                        16);
       return known && known->knows(fact);
     });
     const bool is_fresh = version && known && source.known && source.line() == version->source();
@@ -51,7 +54,7 @@ class CachedInput {
     Staged staged{held.value_or(Totals{}), held.value_or(Totals{})};
     if (!held) {
       std::tie(version, staged.all) = TRY(
-          cache_entry.add([&](const std::string& tree, Manifest& manifest) -> Result<std::string> {
+          cache_entry.add([&](const std::string& tree, FactSet& manifest) -> Result<std::string> {
             building_ = tree;
             staged.cached = TRY(fetch(known ? &*last : nullptr, known ? &*known : nullptr));
             return survey_source([&](const Fact& fact) {
@@ -86,7 +89,7 @@ class CachedInput {
   }
 
   // What is the same at both ends gets a second name in the new version, and is not fetched.
-  Totals reuse(const Dir& last, const Manifest& known, Listing& wanted) const {
+  Totals reuse(const Dir& last, const FactSet& known, Listing& wanted) const {
     Totals reused;
     for (auto& folder : wanted.folders) {
       std::erase_if(folder.entries, [&](const Entry& entry) {
@@ -107,7 +110,7 @@ class CachedInput {
     return reused;
   }
 
-  Result<Totals> fetch(const Dir* last, const Manifest* known) {
+  Result<Totals> fetch(const Dir* last, const FactSet* known) {
     Listing wanted = source_;
     const Totals reused = last != nullptr && !unpacks_ ? reuse(*last, *known, wanted) : Totals{};
     TRY(need_room(job_, building_, room_for(wanted), "the cached input takes"));
@@ -136,39 +139,41 @@ class CachedInput {
   }
 
   Result<> show(const std::string& tree) const {
-    Manifest manifest(job_.workspace.directory());
+    Index index(index_path(job_.workspace));
+    Recorder recorder(index, places_.scratch, places_.origin);
     for (const auto& route : routes_) {
       const std::string_view name = places_.name_of(route.destination);
-      TRY(show_name(tree, std::string(unpacks_ ? parent_path(name) : name), manifest));
+      TRY(show_name(tree, std::string(unpacks_ ? parent_path(name) : name), index, recorder));
     }
-    return manifest.flush();
+    return recorder.flush();
   }
 
   // Where scratch has a directory of that name already, the links go inside it.
-  Result<> show_name(const std::string& tree, const std::string& name, Manifest& manifest) const {
+  Result<> show_name(const std::string& tree, const std::string& name, Index& index,
+                     Recorder& recorder) const {
     const std::string target = join_path(tree, name);
     const std::string path = join_path(places_.scratch, name);
     if (!info_of(target, Links::keep)) return {};  // excluded
     const auto there = info_of(path, Links::keep);
     if (there && there->is_directory() && is_directory(target)) {
       for (const auto& inner : TRY(TRY(Dir::open(target)).names()))
-        TRY(show_name(tree, join_path(name, inner), manifest));
+        TRY(show_name(tree, join_path(name, inner), index, recorder));
       return {};
     }
     if (real_path(path).value_or("") == target) return {};  // overlapping patterns
     const Dir parent = TRY(Dir::make(std::string(parent_path(path))));
     const std::string base(base_name(path));
-    if (there && manifest.load() && manifest.knows(fact::staged(name, *there)) &&
-        there->is_link() && path_below(entry_, parent.read_link(base).value_or(""))) {
+    if (there && index.load() && input_entry(index, name, *there) && there->is_link() &&
+        path_below(entry_, parent.read_link(base).value_or(""))) {
       TRY(parent.remove_file(base));  // to an earlier version
     }
     if (parent.contains(base))
       return fail("two inputs would both be {}; give one of them another place with SRC:DEST",
                   path);
     TRY(parent.make_link(base, target));
-    manifest.add(fact::staged(name, TRY(parent.info(base))));
+    recorder.add_file(path, TRY(parent.info(base)));
     for (auto above = parent_path(name); !above.empty(); above = parent_path(above)) {
-      manifest.add(fact::staged_directory(above));
+      recorder.add_directory(join_path(places_.scratch, above));
     }
     return {};
   }

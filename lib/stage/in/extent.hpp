@@ -3,12 +3,15 @@
 
 #include "config/config.hpp"
 #include "copy/listing.hpp"
-#include "stage/shown.hpp"
+#include "stage/origin.hpp"
 
 namespace stagehand {
 
-// The start of the name of a file by which a job tells others that it has a copy of a directory.
-inline constexpr std::string_view kClaimPrefix = ".stagehand-tmp-copy-";
+// A name in the copy that leads to the real file.
+struct Passthrough {
+  std::string name;
+  bool is_directory = false;
+};
 
 struct CopyExtent {
   Listing listing;

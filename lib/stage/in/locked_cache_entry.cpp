@@ -53,7 +53,7 @@ Result<> CacheVersion::set_id(const std::string& id) const {
                           : replace_file(TRY(Dir::open(path)), kId, id, 0600, Durability::cached);
 }
 
-std::optional<Totals> CacheVersion::if_intact(const Manifest& known) const {
+std::optional<Totals> CacheVersion::if_intact(const FactSet& known) const {
   const TreeSurvey survey =
       survey_tree(tree(), [&](const Fact& fact) { return known.knows(fact); });
   return survey.known && survey.line() == summary_of(*this).get("tree")
@@ -104,7 +104,7 @@ Result<std::pair<CacheVersion, Totals>> LockedCacheEntry::add(const Fill& fill) 
 Result<Totals> LockedCacheEntry::build(const std::string& name, const Fill& fill) const {
   const Dir version = TRY(Dir::make(entry_.path_of(name), 0700));
   const std::string tree = TRY(Dir::make(version.path_of(kTreeName), 0700)).path();
-  Manifest manifest(version);
+  FactSet manifest(version, kManifestName);
   const std::string source = TRY(fill(tree, manifest));
   const TreeSurvey survey = survey_tree(tree, [&](const Fact& fact) {
     manifest.add(fact);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "copy/listing.hpp"
-#include "stage/manifest.hpp"
+#include "stage/fact_set.hpp"
 #include "stage/workspace.hpp"
 
 namespace stagehand {
@@ -32,7 +32,7 @@ struct CacheVersion {
   [[nodiscard]] std::string source() const;
   [[nodiscard]] Result<> set_id(const std::string& id) const;
   // What it holds, unless a job has changed that. `known` is its manifest.
-  [[nodiscard]] std::optional<Totals> if_intact(const Manifest& known) const;
+  [[nodiscard]] std::optional<Totals> if_intact(const FactSet& known) const;
 };
 
 // Those that the run uses.
@@ -45,7 +45,7 @@ class LockedCacheEntry {
 
   [[nodiscard]] std::optional<CacheVersion> current() const;
   // `fill` makes the tree, enters facts about its source, and gives the line of that one's survey.
-  using Fill = std::function<Result<std::string>(const std::string& tree, Manifest& manifest)>;
+  using Fill = std::function<Result<std::string>(const std::string& tree, FactSet& manifest)>;
   [[nodiscard]] Result<std::pair<CacheVersion, Totals>> add(const Fill& fill) const;
   [[nodiscard]] Result<> pin(const CacheVersion& version) const;
   // For people: where the entry comes from.

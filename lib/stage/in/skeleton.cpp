@@ -4,8 +4,9 @@
 #include <mutex>
 
 #include "copy/pool.hpp"
-#include "stage/manifest.hpp"
+#include "stage/records.hpp"
 #include "stage/selection.hpp"
+#include "sync/recorder.hpp"
 
 namespace stagehand {
 namespace {
@@ -46,11 +47,12 @@ Strings empty_directories(const std::string& origin, Strings level, const Job& j
 
 }  // namespace
 
-void stand_in(const std::string& origin, const std::string& path) {
+FileInfo stand_in(const std::string& origin, const std::string& path) {
   const FileInfo own = info_of(origin).value_or(FileInfo{});
-  if (!own.is_directory()) return;
+  if (!own.is_directory()) return {};
   chmod(path.c_str(), (own.mode & 01777U) | S_IRWXU);
   copy_default_acl(origin, path);
+  return own;
 }
 
 Result<> make_skeleton(const Job& job) {
@@ -68,23 +70,22 @@ Result<> make_skeleton(const Job& job) {
   for (auto& name : empty_directories(context.origin, unstaged, job))
     names.push_back(std::move(name));
 
-  Manifest manifest(job.workspace.directory());
+  Index index(index_path(job.workspace));
+  Recorder recorder(index, scratch.path(), context.origin);
   for (const auto& name : names) {
     std::string way;
     for (const auto& part : split(name, "/")) {
       way = join_path(way, part);
       if (scratch.make_child(way, 0777)) {
-        stand_in(join_path(context.origin, way), scratch.path_of(way));
-        manifest.add(fact::staged_directory(way));
-        manifest.add(fact::stands_in(way));
-        manifest.add_directory_mode(way, TRY(scratch.info(way)).mode);
+        recorder.add_directory(scratch.path_of(way),
+                               stand_in(join_path(context.origin, way), scratch.path_of(way)));
       } else if (!scratch.info(way).value_or(FileInfo{}).is_directory()) {
         break;
       }
     }
   }
   copy_default_acl(context.origin, scratch.path());
-  return manifest.flush();
+  return recorder.flush();
 }
 
 }  // namespace stagehand

@@ -6,15 +6,15 @@
 
 #include "plan/implied.hpp"
 #include "plan/placeholders.hpp"
-#include "stage/baselines.hpp"
+#include "stage/fact_set.hpp"
 #include "stage/in/inputs.hpp"
-#include "stage/in/recorder.hpp"
 #include "stage/in/restore.hpp"
 #include "stage/in/skeleton.hpp"
 #include "stage/in/stage_routes.hpp"
 #include "stage/in/unpack_inputs.hpp"
-#include "stage/manifest.hpp"
+#include "stage/records.hpp"
 #include "stage/room.hpp"
+#include "sync/recorder.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 
@@ -36,20 +36,36 @@ Result<Staged> stage_archives(const Job& job, const std::vector<Route>& routes,
                               const Places& places, Safety safety) {
   const Listing archives = TRY(list_inputs(routes, job.context(), places, 1)).listing;
   TRY(need_room(job, places.scratch, room_for(archives), "the archives alone take"));
-  Recorder recorder(job.workspace, places);
-  for (const auto& folder : archives.folders) {
-    for (auto name = places.name_of(folder.destination); !name.empty(); name = parent_path(name)) {
-      recorder.manifest().add(fact::staged_directory(name));
-    }
-  }
+  Index index(index_path(job.workspace));
+  Recorder recorder(index, places.scratch, places.origin);
   UnpackOptions options{.replace = safety != Safety::direct};
   options.on_unpacked = [&](const std::string& path, const FileInfo& info) {
     if (info.is_directory()) return recorder.add_directory(path);
-    recorder.add_file(path, info, "", std::nullopt);
+    recorder.add_file(path, info);
   };
   const auto unpacked = unpack_inputs(job, archives, places.scratch, options);
+  for (const auto& folder : archives.folders) {
+    for (auto name = places.name_of(folder.destination); !name.empty(); name = parent_path(name))
+      recorder.add_directory(join_path(places.scratch, name));
+  }
   TRY(recorder.flush());
   return Staged{TRY(Result<Totals>(unpacked)), {}};
+}
+
+// A file that the script only appends to may be shared, though no job has made it yet.
+Result<> enter_appended(const Job& job, const Strings& names, const Places& places) {
+  if (names.empty()) return {};
+  Index index(index_path(job.workspace));
+  TRY(index.load());
+  for (const auto& name : names) {
+    IndexEntry entry = index.find(name);
+    if (!info_of(join_path(places.scratch, name), Links::keep)) {
+      entry.local.mode = S_IFREG | (0666U & ~job.context().umask);
+      entry.set(IndexEntry::kSummed | IndexEntry::kUnseen);
+    }
+    if (entry.local.exists()) index.put(entry.set(IndexEntry::kAppendOnly));
+  }
+  return index.flush();
 }
 
 // The script may not need them, so one that cannot be had does not fail the job. Gives the end of
@@ -83,14 +99,7 @@ Result<std::string> stage_implied(const Job& job, const PathHints& path_hints, c
     totals += one.value_or(Totals{});
   }
   staged += totals;
-  // A file that the script only appends to may be shared, though no job has made it yet.
-  Baselines baselines(job.workspace.directory());
-  for (const auto& name : path_hints.appended) {
-    const Route route = route_for(name);
-    if (!info_of(route.destination, Links::keep))
-      baselines.add({key_of(name), key_of(normal_path(route.source))});
-  }
-  TRY(baselines.flush());
+  TRY(enter_appended(job, path_hints.appended, places));
   if (totals.files == 0) return "";
   constexpr size_t most_named = 5;
   std::erase_if(names, [&](const std::string& name) {

@@ -8,7 +8,7 @@
 
 namespace stagehand {
 
-// Copies the inputs, and enters them in the manifest. The caller holds the workspace's lock.
+// Copies the inputs, and enters them in the index. The caller holds the workspace's lock.
 Result<Staged> stage_inputs(const Job& job, const std::vector<Spec>& specs,
                             const Environment& environment, Safety safety);
 

@@ -2,11 +2,11 @@
 
 #include "stage/checkpoint/checkpoints.hpp"
 #include "stage/in/inputs.hpp"
-#include "stage/in/recorder.hpp"
 #include "stage/in/skeleton.hpp"
-#include "stage/ledger.hpp"
 #include "stage/links.hpp"
+#include "stage/records.hpp"
 #include "stage/room.hpp"
+#include "sync/recorder.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
@@ -38,30 +38,30 @@ void drop_taken(Listing& listing, const Places& places) {
 }
 
 // Also what an input has brought already.
-void enter_restored(const Workspace& workspace, const Listing& listing, const Places& places,
-                    Need need) {
-  Ledger ledger(workspace);
-  Manifest manifest(workspace.directory());
-  const Checkpoints checkpoints = Checkpoints::of(workspace).value_or(Checkpoints{});
+Result<> enter_restored(const Workspace& workspace, Index& index, const Listing& listing,
+                        const Places& places, Need need) {
+  TRY(index.load());
+  const Checkpoints checkpoints = TRY(Checkpoints::of(workspace));
+  const auto enter = [&](const std::string& path, const std::string& source,
+                         const FileInfo& there) {
+    const std::string_view name = places.name_of(path);
+    IndexEntry entry = index.find(name, path_in_index(places.origin, name, normal_path(source)));
+    // What lies behind a link is not ours to rotate.
+    const bool rotates = checkpoints.cover(name) && entry.path.empty();
+    if (!rotates && (need == Need::checkpoint || there.is_directory())) return;
+    if (!entry.remote.exists()) entry.remote = Stamp::of(there);
+    index.put(
+        entry.set(IndexEntry::kRestorable)
+            .set(IndexEntry::kDisposable, rotates)
+            .set(IndexEntry::kSavedFile, !checkpoints.empty())
+            .set(IndexEntry::kResumed, need == Need::resumed || entry.has(IndexEntry::kResumed)));
+  };
   for (const auto& folder : listing.folders) {
-    if (folder.info && need == Need::checkpoint)
-      ledger.add({std::string(places.name_of(folder.destination)),
-                  folder.source,
-                  Placed::Role::checkpoint,
-                  0,
-                  {.mode = S_IFDIR}});
-    for (const auto& entry : folder.entries) {
-      const std::string name(places.name_of(folder.destination_of(entry)));
-      const std::string path = folder.source_of(entry);
-      // What lies behind a link is not ours to rotate.
-      const bool rotates = checkpoints.cover(name) && path == join_path(places.origin, name);
-      if (need == Need::checkpoint && !rotates) continue;
-      ledger.add({name, path, rotates ? Placed::Role::checkpoint : Placed::Role::result, 0,
-                  rotates ? entry.info : FileInfo{}});
-      if (!checkpoints.empty()) manifest.add(fact::companion(name));
-    }
+    if (folder.info) enter(folder.destination, folder.source, *folder.info);
+    for (const auto& entry : folder.entries)
+      enter(folder.destination_of(entry), folder.source_of(entry), entry.info);
   }
-  best_effort(manifest.flush());
+  return index.flush();
 }
 
 }  // namespace
@@ -71,7 +71,7 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
   if (routes.empty()) return Totals{};
   const int listers = job.config.transfer.threads > 0 ? job.config.transfer.threads : 32;
   Inputs inputs = TRY(list_inputs(std::move(routes), job.context(), places, listers));
-  if (need >= Need::checkpoint) enter_restored(job.workspace, inputs.listing, places, need);
+  const Listing restored = need >= Need::checkpoint ? inputs.listing : Listing{};
   if (safety != Safety::direct) drop_present(inputs.listing);
   if (need == Need::implied || need == Need::companion) drop_taken(inputs.listing, places);
   TRY(need_room(job, places.scratch, room_for(inputs.listing),
@@ -82,31 +82,25 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
     warn(text("{} is not staged: it is a socket, FIFO or device", path));
   }
 
-  Recorder recorder(job.workspace, places);
+  Index index(index_path(job.workspace));
+  Recorder recorder(index, places.scratch, places.origin,
+                    need == Need::implied                ? IndexEntry::kImplied
+                    : job.context().layout.is_in_place() ? IndexEntry::kDisposable
+                                                         : 0U);
   const Relinker relinker(inputs.routes);
-  CopyOptions options{
-      .safety = safety,
-      .threads = job.threads(inputs.routes),
-      .stop_at_failure = need != Need::implied,
-      .frugal = true,
-      .one_version = true,
-      .rights = [](const Folder&) { return Rights{.is_at_home = true, .is_input = true}; }};
-  options.on_copied = [&](const Copied& copied) {
-    const std::string source = normal_path(copied.folder.source_of(copied.entry));
-    const bool is_summed = !copied.name.empty() && source_at(source).is_mounted();
-    recorder.add_file(copied.folder.destination_of(copied.entry), copied.written, source,
-                      is_summed ? std::optional(copied.entry.sum) : std::nullopt);
-    recorder.manifest().add(fact::read(source, copied.entry.info));
-    if (need == Need::implied)
-      recorder.manifest().add(
-          fact::unasked(places.name_of(copied.folder.destination_of(copied.entry))));
-  };
-  options.on_directory = [&](const Folder* folder, const std::string& path) {
-    const std::string_view name = places.name_of(path);
-    if (!name.empty() && (folder == nullptr || (!folder->info && safety == Safety::direct &&
-                                                folder->source == join_path(places.origin, name))))
-      stand_in(join_path(places.origin, name), path);
-    recorder.add_directory(path);
+  CopyOptions options = recorder.options();
+  options.safety = safety;
+  options.threads = job.threads(inputs.routes);
+  options.stop_at_failure = need != Need::implied;
+  options.on_directory = [&](const Folder* folder, const std::string& path, bool is_new) {
+    const std::string home = join_path(places.origin, places.name_of(path));
+    const bool is_home = folder != nullptr && folder->source == home;
+    const bool is_listed = folder != nullptr && folder->info;
+    if (!is_new || path == places.scratch) return;
+    const bool stands_in = folder == nullptr || (!is_listed && safety == Safety::direct && is_home);
+    recorder.add_directory(path, stands_in              ? stand_in(home, path)
+                                 : is_home && is_listed ? *folder->info
+                                                        : FileInfo{});
   };
   options.relink = [&](const Folder& folder, const std::string& target) {
     const std::string named = normal_path(join_path(folder.destination, target));
@@ -117,6 +111,7 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
   const CopyReport report = transfer(job, Direction::in, std::move(inputs.listing), options);
   TRY(recorder.flush());
   TRY(report.problems.result());
+  if (!restored.empty()) TRY(enter_restored(job.workspace, index, restored, places, need));
   return report.copied;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "stage/source.hpp"
+#include "sync/scan.hpp"
+#include "sys/lease.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -19,39 +21,37 @@ bool Arrivals::is_listed(const std::string& address) {
   return !place->second || place->second->contains(std::string(base_name(address)));
 }
 
-// In place, as unstaged, a file is others' to change or remove from the moment that it is there.
-bool Arrivals::is_given_away(const std::string& path) const {
-  return context_.layout.is_in_place() && path_below(context_.origin, path) &&
-         is_directory(context_.origin);
+bool Arrivals::is_there(const IndexEntry& entry) {
+  const std::string path = pair_.remote_path(entry);
+  const Rule rule = pair_.rule_for(entry);
+  if (!rule.resends) return true;
+  if (!source_at(path).is_mounted()) return entry.local.is_directory() || is_listed(path);
+  if (entry.local.is_directory()) return is_directory(path);
+  return reconcile(Change::same, remote_change(entry, path, look_at_remote(path)), rule).action ==
+         Action::nothing;
 }
 
-bool Arrivals::is_there(std::string_view name, const FileInfo& info, const std::string& path) {
-  if (!source_at(path).is_mounted()) return is_listed(path);
-  if (is_given_away(path)) return true;
-  return std::ranges::any_of(
-      Strings{path, path + context_.suffix()}, [&](const std::string& place) {
-        const auto there = fresh_info_of(place, info.is_link() ? Links::keep : Links::follow);
-        return there && (manifest_.knows(fact::wrote(name, place, *there)) ||
-                         (there->size == info.size && there->modified == info.modified));
-      });
+bool Arrivals::has(const IndexEntry& entry, const FileInfo& info) {
+  const auto is_rescued = [&](const IndexEntry& other) {
+    return other.has(IndexEntry::kRescued) && has_local_stamp(other, info);
+  };
+  if (!has_local_stamp(entry, info) || entry.has(IndexEntry::kAppending))
+    return rule_.verify == Verify::index &&
+           std::ranges::any_of(pair_.index.entries_of(entry.name), is_rescued);
+  if (entry.has(IndexEntry::kInput)) return true;
+  if (entry.has(IndexEntry::kBackdated) && !rule_.is_provisional()) return false;
+  return rule_.verify != Verify::none && is_there(entry);
 }
 
-// What went to another directory is entered with no path.
-bool Arrivals::is_proven(const Fact& sent, const Fact& sent_elsewhere,
-                         const std::function<bool()>& is_seen) const {
-  if (verify_ == Verify::manifest && manifest_.knows(sent_elsewhere)) return true;
-  return verify_ != Verify::none && manifest_.knows(sent) &&
-         (verify_ != Verify::destination || is_seen());
-}
-
-bool Arrivals::has_file(std::string_view name, const FileInfo& info, const std::string& path) {
-  return is_proven(fact::delivered(name, info, path), fact::delivered(name, info, ""),
-                   [&] { return is_there(name, info, path); });
-}
-
-bool Arrivals::has_directory(std::string_view name, const std::string& path) const {
-  return is_proven(fact::delivered_directory(name, path), fact::delivered_directory(name, ""),
-                   [&] { return is_given_away(path) || is_directory(path); });
+// A file that was sent while it was open is compared when it is sent again.
+bool Arrivals::has_hidden_change(const IndexEntry& entry, const std::string& path,
+                                 const FileInfo& info) const {
+  if (!has_local_stamp(entry, info) || info.is_directory()) return false;
+  if (rule_.trigger == Trigger::mirror)
+    return entry.has(IndexEntry::kOpen) && !is_being_written(path);
+  if (entry.has(IndexEntry::kOpen)) return true;
+  return (rule_.verify != Verify::index || rule_.job_is_running) &&
+         changed_in_secret(entry, path, info);
 }
 
 }  // namespace stagehand

@@ -4,16 +4,15 @@
 #include <atomic>
 #include <cstring>
 
-#include "copy/checksum.hpp"
 #include "plan/placeholders.hpp"
 #include "stage/checkpoint/checkpoint_choice.hpp"
 #include "stage/checkpoint/checkpoints.hpp"
-#include "stage/checkpoint/resume.hpp"
-#include "stage/checkpoint/saved_files.hpp"
-#include "stage/results/append.hpp"
 #include "stage/results/arrivals.hpp"
 #include "stage/results/link_fate.hpp"
 #include "stage/source.hpp"
+#include "sync/scan.hpp"
+#include "sync/update.hpp"
+#include "sys/lease.hpp"
 
 namespace stagehand {
 namespace {
@@ -22,26 +21,20 @@ constexpr int kListers = 4;  // scratch is local
 
 class Finder {
  public:
-  Finder(const Job& job, const DeliveryRule& rule, const Places& places, const Manifest& manifest,
-         const Baselines& baselines, const Placements& placements, Delivery& delivery)
-      : workspace_(job.workspace),
-        context_(job.context()),
-        is_late_(job.is_late),
-        rule_(rule),
-        places_(places),
-        manifest_(manifest),
-        baselines_(baselines),
-        placements_(placements),
-        delivery_(delivery) {}
+  Finder(const Sources& sources, const DeliveryRule& rule, bool is_superseded, Delivery& delivery)
+      : sources_(sources), rule_(rule), is_superseded_(is_superseded), delivery_(delivery) {}
 
   Result<Changes> run() {
     // In place, an excluded name is in the copy only if the job has made it there.
     if (!is_in_place_)
       excludes_ = TRY(Excludes::compile(context_.plan.excludes, places_.environment));
-    checkpoints_ = TRY(Checkpoints::of(workspace_));
-    choice_.emplace(checkpoints_, places_, rule_, context_, manifest_);
-    changes_.superseded = !context_.plan.checkpoints.empty() && rule_.elsewhere.empty() &&
-                          (is_superseded(context_) || (is_late_ && was_continued(workspace_)));
+    if (rule_.trigger != Trigger::mirror)
+      choice_.emplace(checkpoints_, places_, rule_, context_, index_, sources_.events);
+    if (is_in_place_) {
+      index_.for_each("", [&](const IndexEntry& entry) {
+        if (entry.has(IndexEntry::kPassthrough)) mount_points_.insert(entry.local.identity);
+      });
+    }
     routes_ = result_routes(rule_, context_.plan, places_, excludes_, delivery_);
     TRY(check_destinations());
     // An object cannot be appended to, or taken back.
@@ -57,6 +50,7 @@ class Finder {
     if (!rule_.job_is_running) find_misses();
     delivery_.earlier = earlier_;
     delivery_.busy = busy_;
+    delivery_.is_waiting = is_waiting_;
     if (!rule_.everything) find_unlisted();
     delivery_.problems.add(arrivals_.problems());
     // Of two that want one name, the second lands beside it.
@@ -64,6 +58,7 @@ class Finder {
       if (!rule_.elsewhere.empty()) redirect(*listing);
       best_effort(drop_repeats(*listing));
     }
+    if (rule_.elsewhere.empty() && !checkpoints_.empty()) set_checkpoints_apart();
     return std::move(changes_);
   }
 
@@ -111,7 +106,7 @@ class Finder {
     const FileInfo version = fingerprint_of(archive.members);
     if ((routes[0].tag & kWasPut) != 0 && choose_again(path, version, path) == Choice::leave)
       return;
-    if (arrivals_.has_file(path, version, path)) {
+    if (arrivals_.has(pair_.entry_for(path, path), version)) {
       earlier_ = true;
     } else {
       changes_.archives.push_back(std::move(archive));
@@ -177,37 +172,34 @@ class Finder {
            context_.layout.is_sites(name);
   }
   [[nodiscard]] bool is_left_out(const Found& found) const {
-    return is_left_out(places_.name_of(found.source));
+    return is_left_out(places_.name_of(found.source)) ||
+           mount_points_.contains(Stamp::identity_of(found.info));
   }
 
-  // As through mmap. Such a file is given a new time, so that all else sees the change.
-  bool changed_in_secret(const Found& found, std::string_view name) {
-    const auto baseline = baselines_.latest(name);
-    if (!baseline || baseline->kind != Baseline::Kind::untimed ||
-        baseline->size != found.info.size || !found.info.is_regular() ||
-        (rule_.is_periodic() && found.info.size > kCheapToCheck) ||
-        (rule_.verify == Verify::manifest && !rule_.job_is_running)) {
-      return false;
+  // A hard link to a checkpoint goes with it, and so stays one.
+  void set_checkpoints_apart() {
+    const auto is_checkpoint = [&](const Folder& folder, const Entry& entry) {
+      return sources_.is_checkpoint(places_.name_of(folder.known_path(entry)), entry.info);
+    };
+    std::set<uint64_t> inodes;
+    changes_.writes.for_each([&](const Folder& folder, const Entry& entry) {
+      if (entry.info.has_other_names && is_checkpoint(folder, entry))
+        inodes.insert(entry.info.inode);
+    });
+    for (auto& folder : changes_.writes.folders) {
+      if (!folder.info || (folder.tag & kRenamed) != 0 ||
+          !checkpoints_.cover(places_.name_of(folder.known_directory())))
+        continue;
+      changes_.checkpoints.folders.push_back(folder);
+      changes_.checkpoints.folders.back().entries.clear();
+      folder.info.reset();
     }
-    const auto file = open_file(found.actual, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-    if (!file || checksum_of(file->get(), name, 0, baseline->size) == baseline->sum) return false;
-    futimens(file->get(), nullptr);
-    return true;
-  }
-
-  // A directory that moves away and back brings its files back with the times that they had.
-  [[nodiscard]] bool was_displaced(std::string_view name, const FileInfo& info) const {
-    const auto found = placements_.find(name);
-    if (!is_in_place_ || found == placements_.end()) return false;
-    const Placed& placed = found->second;
-    return placed.role == Placed::Role::gone || (placed.inode != 0 && placed.inode != info.inode);
-  }
-
-  // The manifest knows every mode that it has had, and not which was the last.
-  [[nodiscard]] bool has_earlier_mode(std::string_view name, const FileInfo& info) const {
-    const auto found = placements_.find(name);
-    return is_in_place_ && found != placements_.end() && found->second.there.is_directory() &&
-           ((found->second.there.mode | 0500U) & 01777U) != ((info.mode | 0500U) & 01777U);
+    changes_.checkpoints.add(
+        take_entries(changes_.writes, [&](const Folder& folder, const Entry& entry) {
+          return (folder.tag & kRenamed) == 0 &&
+                 (is_checkpoint(folder, entry) ||
+                  (entry.info.has_other_names && inodes.contains(entry.info.inode)));
+        }));
   }
 
   Choice choose_link(const Found& found) const {
@@ -215,7 +207,7 @@ class Finder {
     if (const std::string target = context_.nodes ? read_link(found.actual).value_or("") : "";
         path_below(context_.format_2_files(), target)) {
       // The release of format 2 removed that directory when it had handed all over.
-      if (rule_.verify == Verify::manifest && !info_of(target)) return Choice::leave;
+      if (rule_.verify == Verify::index && !info_of(target)) return Choice::leave;
       found.actual = target;
       return Choice::follow;
     }
@@ -227,17 +219,18 @@ class Finder {
   // Whether this run made or changed a file. What an earlier run of the job made is a match too.
   bool is_work(const Found& found) {
     if (!found.info.is_regular() && !found.info.is_link()) return false;
-    const std::string_view name = places_.name_of(found.source);
-    const bool is_work = !manifest_.knows(fact::staged(name, found.info));
-    if (is_work || manifest_.knows(fact::resumed(name)))
-      matched_work_[found.tag / kSpecStep] = true;
+    const auto input = input_entry(index_, places_.name_of(found.source), found.info);
+    const bool is_work = !input || arrivals_.has_hidden_change(*input, found.actual, found.info);
+    if (is_work || input->has(IndexEntry::kResumed)) matched_work_[found.tag / kSpecStep] = true;
     return is_work;
   }
 
   // What "put" sent is not sent again for having changed, but only for having gone.
   Choice choose_again(std::string_view name, const FileInfo& info, const std::string& path) {
     if (info.is_directory()) return Choice::look_inside;
-    if (!manifest_.knows(fact::delivered(name, info, path)) || arrivals_.has_file(name, info, path))
+    const IndexEntry entry = pair_.entry_for(name, path);
+    if (!has_local_stamp(entry, info) ||
+        (arrivals_.has(entry, info) && !entry.has(IndexEntry::kOpen)))
       return Choice::leave;
     const std::lock_guard lock(mutex_);
     add_once(delivery_.places, shown_path(parent_path(path)));
@@ -252,49 +245,65 @@ class Finder {
     if ((found.tag & kWasPut) != 0) return choose_again(name, found.info, found.destination);
     // An untouched input returns only if it is sent to a place of its own.
     const bool inputs_too = (found.tag & kRenamed) != 0 && speaks_for(found.tag / kSpecStep);
-    if (found.info.is_directory()) {
-      const Choice choice = choose_directory(found, name, inputs_too);
-      return choice == Choice::take ? choose_checkpoint(found, name) : choice;
-    }
+    const IndexEntry entry = pair_.entry_for(name, found.destination);
+    if (found.info.is_directory()) return choose_directory(found, entry, inputs_too);
     const bool is_changed = is_work(found);
-    const Choice link =
-        found.info.is_link() && (is_changed || inputs_too) ? choose_link(found) : Choice::take;
-    if (link != Choice::take) return link;
-    const bool is_known = !(is_changed || inputs_too) ||
-                          arrivals_.has_file(name, found.info, found.destination) ||
-                          (rule_.is_provisional() &&
-                           manifest_.knows(fact::saved(name, found.info, found.destination)));
-    if (is_known && !was_displaced(name, found.info) && !changed_in_secret(found, name)) {
-      if (is_changed || inputs_too) earlier_ = true;
+    if (!is_changed && !inputs_too) return Choice::leave;
+    if (const Choice link = found.info.is_link() ? choose_link(found) : Choice::take;
+        link != Choice::take)
+      return link;
+    const bool has_arrived =
+        !(is_changed && entry.has(IndexEntry::kInput)) && arrivals_.has(entry, found.info);
+    if (has_arrived || (entry.round != 0 && has_local_stamp(entry, found.info))) earlier_ = true;
+    if (has_arrived && !arrivals_.has_hidden_change(entry, found.actual, found.info))
       return Choice::leave;
+    return choose_time(found, entry);
+  }
+
+  Choice choose_directory(const Found& found, const IndexEntry& entry, bool inputs_too) {
+    if ((entry.name.empty() && !is_in_place_) || arrivals_.has(entry, found.info))
+      return Choice::look_inside;
+    const bool is_known =
+        entry.local.is_directory() ||
+        (!inputs_too && !entry.path.empty() && input_entry(index_, entry.name, found.info));
+    if (is_known && (!rule_.elsewhere.empty() || !entry.local.is_directory()))
+      return Choice::look_inside;
+    return is_known && !has_local_stamp(entry, found.info) ? Choice::take
+                                                           : choose_time(found, entry);
+  }
+
+  Choice wait(const Found& found) {
+    FileInfo info = found.info;
+    if (info.is_directory()) info.size = UINT32_MAX;  // what is in it is not looked at
+    const bool is_open = info.is_regular() && is_being_written(found.actual);
+    const std::lock_guard lock(mutex_);
+    if (!is_open) changes_.waiting.push_back(info);
+    is_waiting_ = true;
+    return Choice::leave;
+  }
+
+  // For something that is new or changed: whether it goes now, and under its own name.
+  Choice choose_time(const Found& found, const IndexEntry& entry) {
+    const std::string& name = entry.name;
+    const bool is_checkpoint =
+        (found.tag & kInDoubt) == 0 && sources_.is_checkpoint(name, found.info);
+    if (!choice_) {
+      // After a full disk, each replacement would keep another version.
+      const bool would_keep =
+          pair_.rule.keeps_older && entry.remote.exists() &&
+          !(may_update(entry, found.info) && found.info.size > entry.local.size);
+      const bool is_due = !is_checkpoint && !would_keep &&
+                          rule_.is_due(entry, found.info,
+                                       found.info.is_regular() && is_being_written(found.actual));
+      return is_due ? Choice::take : wait(found);
     }
-    if (is_known) matched_work_[found.tag / kSpecStep] = true;
-    return choose_checkpoint(found, name);
-  }
-
-  Choice choose_directory(const Found& found, std::string_view name, bool inputs_too) {
-    if (name.empty() && !is_in_place_) return Choice::look_inside;
-    if (was_displaced(name, found.info)) return Choice::take;
-    if (rule_.elsewhere.empty() && has_earlier_mode(name, found.info)) return Choice::set_mode;
-    if ((inputs_too || !manifest_.knows(fact::staged_directory(name))) &&
-        !arrivals_.has_directory(name, found.destination))
-      return Choice::take;
-    const bool has_new_mode = rule_.elsewhere.empty() &&
-                              manifest_.knows(fact::directory_mode(name, std::nullopt)) &&
-                              !manifest_.knows(fact::directory_mode(name, found.info.mode));
-    return has_new_mode ? Choice::set_mode : Choice::look_inside;
-  }
-
-  Choice choose_checkpoint(const Found& found, std::string_view name) {
-    if ((found.tag & kInDoubt) != 0 || !checkpoints_.cover(name) ||
-        manifest_.knows(fact::log(name, found.info)))
-      return Choice::take;
+    if (!is_checkpoint) return Choice::take;
     Saving saving = choice_->of(found, name);
     if (saving == Saving::later) {
       busy_ = true;
-      return Choice::leave;
+      return wait(found);
     }
-    if (saving == Saving::now && changes_.superseded) {
+    if (saving == Saving::now && is_superseded_) {
       if (found.info.is_directory() && !checkpoints_.spell_out(name)) saving = Saving::unfinished;
       if (!found.info.is_directory()) saving = Saving::beside;
     }
@@ -328,17 +337,18 @@ class Finder {
     return Choice::leave;
   }
 
-  const Workspace& workspace_;
-  const Context& context_;
-  bool is_late_;
+  const Sources& sources_;
+  const Workspace& workspace_ = sources_.job.workspace;
+  const Context& context_ = workspace_.context;
+  const Places& places_ = sources_.places;
+  const Pair& pair_ = sources_.pair;
+  const Index& index_ = pair_.index;
+  const Checkpoints& checkpoints_ = sources_.checkpoints;
   const DeliveryRule& rule_;
-  const Places& places_;
-  const Manifest& manifest_;
-  const Baselines& baselines_;
-  const Placements& placements_;
+  bool is_superseded_;
   bool is_in_place_ = context_.layout.is_in_place();
   Delivery& delivery_;
-  LinkFate links_{workspace_, rule_, places_, manifest_, [this](std::string_view name) {
+  LinkFate links_{workspace_, rule_, places_, index_, [this](std::string_view name) {
                     return is_left_out(name) ||
                            (!is_packing_ && rule_.everything &&
                             routes_.packed.contains(join_path(places_.scratch, name)));
@@ -346,23 +356,24 @@ class Finder {
   std::optional<Relinker> carried_;
   bool is_packing_ = false;
   Excludes excludes_;
-  Checkpoints checkpoints_;
+  std::set<uint64_t> mount_points_;  // by identity
   std::optional<CheckpointChoice> choice_;
   ResultRoutes routes_;
   Changes changes_;
   std::mutex mutex_;
   std::vector<Route> in_doubt_;
-  Arrivals arrivals_{context_, manifest_, rule_.verify};
+  Arrivals arrivals_{context_, pair_, rule_};
   std::vector<std::atomic<bool>> matched_work_ =
       std::vector<std::atomic<bool>>(rule_.specs.size() + 1);
   std::atomic<bool> earlier_ = false;
   std::atomic<bool> busy_ = false;
+  bool is_waiting_ = false;
 };
 
 }  // namespace
 
 FileInfo fingerprint_of(const Listing& members) {
-  FileInfo sum;
+  FileInfo sum{.mode = S_IFREG};
   for (const auto& folder : members.folders) {
     for (const auto& entry : folder.entries) {
       const Fact version =
@@ -376,10 +387,9 @@ FileInfo fingerprint_of(const Listing& members) {
   return sum;
 }
 
-Result<Changes> find_changes(const Job& job, const DeliveryRule& rule, const Places& places,
-                             const Manifest& manifest, const Baselines& baselines,
-                             const Placements& placements, Delivery& delivery) {
-  return Finder(job, rule, places, manifest, baselines, placements, delivery).run();
+Result<Changes> find_changes(const Sources& sources, const DeliveryRule& rule, bool is_superseded,
+                             Delivery& delivery) {
+  return Finder(sources, rule, is_superseded, delivery).run();
 }
 
 }  // namespace stagehand

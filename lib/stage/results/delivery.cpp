@@ -3,192 +3,218 @@
 #include <algorithm>
 
 #include "stage/checkpoint/previous.hpp"
+#include "stage/checkpoint/resume.hpp"
 #include "stage/checkpoint/saved_files.hpp"
-#include "stage/results/departures.hpp"
+#include "stage/full_disk.hpp"
+#include "stage/migration.hpp"
+#include "stage/origin.hpp"
+#include "stage/records.hpp"
 #include "stage/results/installs.hpp"
+#include "stage/results/pack_results.hpp"
+#include "stage/results/pushing.hpp"
 #include "stage/results/removals.hpp"
-#include "stage/results/sender.hpp"
-#include "stage/results/sorting.hpp"
+#include "sync/interrupted.hpp"
+#include "sync/keep.hpp"
+#include "sync/moves.hpp"
+#include "sync/remove.hpp"
+#include "sync/scan.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
 namespace {
 
+// The order is: renames and modes, files, checkpoints, tiny files that came after those, removals.
 class Deliverer {
  public:
-  Deliverer(const Job& job, const DeliveryRule& rule)
-      : job_(job),
-        rule_(rule),
-        places_(places_of(job.workspace, rule.environment != nullptr ? *rule.environment
-                                                                     : job.context().environment)),
-        books_(job.workspace) {}
+  Deliverer(const Sources& sources, Moves& moves, Delivery& delivery)
+      : sources_(sources), moves_(moves), delivery_(delivery) {}
 
-  Delivery run() {
-    const auto start = Clock::now();
-    const auto done = rule_.empty() && !rule_.installs ? Result<>{} : deliver();
-    if (!done) delivery_.problems.add(done.error());
-    delivery_.completed = done.has_value();
-    delivery_.seconds = seconds_since(start);
-    return std::move(delivery_);
+  Result<> run() {
+    if (is_in_place_ && rule_.elsewhere.empty()) {
+      const auto moved = apply_moves(pair_, moves_, directories_,
+                                     std::bind_front(&Checkpoints::cover, &sources_.checkpoints),
+                                     rule_.trigger != Trigger::mirror);
+      if (!moved) pair_.count_problem(moved.error());
+    }
+    auto done = rule_.job_is_running ? save() : finish();
+    if (push_) push_->finish();
+    directories_.finish();
+    delivery_.places = rule_.elsewhere.empty() ? reached_ : Strings{rule_.elsewhere};
+    return done;
   }
 
  private:
-  Result<> deliver() {
-    TRY(books_.manifest.load());
-    if (!rule_.empty()) TRY(deliver_scratch());
-    if (rule_.installs) return_installs(job_, rule_, books_, delivery_);
-    best_effort(books_.baselines.flush());
-    best_effort(
-        books_.manifest.flush());  // on a full disk, a later look compares the files instead
-    return {};
-  }
-
-  Result<> deliver_scratch() {
-    if (!TRY(job_.workspace.has_scratch())) return cannot("open", places_.scratch, ENOENT);
-    if (!is_in_place_) chmod(places_.scratch.c_str(), 0700);
-    if (is_in_place_ && rule_.elsewhere.empty()) {
-      const auto cleared = clear_the_way(job_, books_);
-      if (!rule_.job_is_running) settle_missing(job_.workspace, books_);
-      TRY(Result<>(cleared));
-      TRY(books_.manifest.load());
-    } else if (is_in_place_) {
-      books_.placements = books_.ledger.read();
-    }
-    TRY(books_.baselines.load());
-    books_.checkpoints = TRY(Checkpoints::of(job_.workspace));
-    TRY(rule_.job_is_running ? save() : finish());
-    delivery_.places = rule_.elsewhere.empty() ? sender_.reached() : Strings{rule_.elsewhere};
-    return {};
-  }
-
-  Result<Changes> find(const DeliveryRule& rule, Delivery& delivery) const {
-    Changes changes = TRY(find_changes(job_, rule, places_, books_.manifest, books_.baselines,
-                                       books_.placements, delivery));
-    if (rule.elsewhere.empty())
-      sort_out(changes, {places_, books_.checkpoints, books_.manifest, books_.baselines});
+  Result<Changes> find(const DeliveryRule& rule, Delivery& delivery) {
+    Changes changes = TRY(find_changes(sources_, rule, is_superseded_, delivery));
+    routes_.insert(routes_.end(), changes.routes.begin(), changes.routes.end());
     return changes;
+  }
+
+  // It needs the routes of all that will be sent, so that links can follow their targets.
+  Push& push() {
+    if (push_) return *push_;
+    Pushing how = pushing_for(sources_, routes_, !is_superseded_);
+    how.on_arrival = std::bind_front(&Deliverer::reach, this);
+    if (is_in_place_) how.replaced = &moves_.replaced;
+    return push_.emplace(pair_, directories_, std::move(how));
+  }
+
+  [[nodiscard]] uint64_t problem_count() const {
+    return delivery_.problems.count + pair_.report().problems.count;
   }
 
   // A checkpoint never arrives without the files that it refers to.
   Result<> finish() {
     Changes changes = TRY(find(rule_, delivery_));
-    if (send_companions(changes))
-      send_checkpoints(changes, [](const Problems& problems) { return problems.count == 0; });
+    if (send_files(changes, changes.checkpoints))
+      send_checkpoints(changes.checkpoints,
+                       [](const Problems& problems) { return problems.count == 0; });
     send_others(changes);
-    if (rule_.elsewhere.empty() && !changes.superseded) tidy_up(!changes.in_doubt.empty());
-    return {};
+    send_markers(changes);
+    return rule_.elsewhere.empty() && !is_superseded_ ? tidy_up(!changes.in_doubt.empty())
+                                                      : Result<>{};
   }
 
-  // The checkpoints are copied first and appear last. So their saved files, which are looked for in
+  // The checkpoints are copied first and appear last. So the other files, which are looked for in
   // between, are at least as far as they were when the checkpoints were written.
   Result<> save() {
     const int64_t began = wall_clock();
-    DeliveryRule first = rule_;
-    if (rule_.is_periodic()) {
-      first.everything = false;
-      first.specs.clear();
-    }
     Delivery looked;
-    const Changes ready = books_.checkpoints.empty() ? Changes{} : TRY(find(first, looked));
-    if (rule_.is_periodic()) delivery_.problems.add(looked.problems);
+    const bool has_checkpoints = !sources_.checkpoints.empty() && rule_.trigger != Trigger::mirror;
+    DeliveryRule first = rule_;
+    if (rule_.is_periodic()) first.everything = false;
+    Changes ready = has_checkpoints ? TRY(find(first, looked)) : Changes{};
     if (ready.checkpoints.totals().files == 0 && rule_.is_periodic() &&
         (!is_in_place_ || looked.busy)) {
+      delivery_.problems.add(looked.problems);
       delivery_.busy = looked.busy;
-      sender_.copy(ready, ready.in_doubt);
+      send_in_doubt(ready.in_doubt);
       return {};
     }
-    if (rule_.is_provisional() && !is_in_place_) {
-      books_.placements = books_.ledger.read();
-      books_.manifest.add(fact::provisional());
-    }
-    Result<> outcome;
+    if (has_checkpoints && rule_.everything) routes_.push_back({pair_.local, pair_.remote});
+    std::optional<Result<Changes>> rest;
     const auto send_rest = [&] {
-      auto rest = find(rule_, delivery_);
-      if (!rest) outcome = Failure(rest.error());
-      const bool arrived = rest && send_companions(*rest);
-      if (rest) send_others(*rest);
+      Result<Changes>& changes = rest.emplace(find(rule_, delivery_));
+      const bool arrived = changes && send_files(*changes, ready.checkpoints);
+      if (changes) send_others(*changes);
       return arrived;
     };
-    if (ready.checkpoints.empty()) send_rest();
-    send_checkpoints(ready, [&](const Problems& problems) {
+    send_checkpoints(ready.checkpoints, [&](const Problems& problems) {
       const bool is_one_generation =
           !rule_.is_periodic() || (rule_.last_signal() < began && is_still(ready.checkpoints));
       const bool is_complete = problems.count == 0 && is_one_generation;
-      const bool arrived = (is_complete || !rule_.is_periodic()) && send_rest();
       if (!is_one_generation) delivery_.busy = true;
-      return is_complete && arrived;
+      return (is_complete || !rule_.is_periodic()) && send_rest() && is_complete;
     });
-    if (!ready.superseded && outcome) tidy_up(false);
-    return outcome;
+    if (!rest && !delivery_.busy && !pair_.report().is_overtaken && problem_count() == 0)
+      send_rest();
+    if (!rest) return {};
+    Changes changes = TRY(std::move(*rest));
+    send_markers(changes);
+    return is_superseded_ ? Result<>{} : tidy_up(false);
   }
 
   // What was copied early may have been written again while the others were. One that has gone was
   // rotated.
   [[nodiscard]] bool is_still(const Listing& checkpoints) const {
-    if (rule_.trigger == Trigger::overdue || checkpoints.totals().files == 1) return true;
-    return std::ranges::all_of(checkpoints.folders, [](const Folder& folder) {
-      return std::ranges::all_of(folder.entries, [&](const Entry& entry) {
-        return info_of(folder.source_of(entry), Links::keep).value_or(entry.info).modified ==
-               entry.info.modified;
-      });
+    bool is_still = true;
+    checkpoints.for_each([&](const Folder& folder, const Entry& entry) {
+      is_still &= info_of(folder.source_of(entry), Links::keep).value_or(entry.info).modified ==
+                  entry.info.modified;
+    });
+    return is_still || rule_.trigger == Trigger::overdue || checkpoints.totals().files == 1;
+  }
+
+  // All that the checkpoints may refer to. Gives whether it has arrived.
+  bool send_files(Changes& changes, const Listing& checkpoints) {
+    set_markers_aside(changes, checkpoints);
+    const uint64_t before = problem_count();
+    Listing home;
+    for (auto& folder : std::exchange(changes.writes.folders, {}))
+      (checkpoints.empty() || (folder.tag & kRenamed) == 0 ? home : changes.writes)
+          .folders.push_back(std::move(folder));
+    push().send(std::move(home));
+    return problem_count() == before && !pair_.report().is_overtaken;
+  }
+
+  // Tiny files that were closed after something that goes later. One that is older than a
+  // checkpoint may be its log, and goes before it.
+  void set_markers_aside(Changes& changes, const Listing& checkpoints) {
+    MarkerOrder later;
+    const auto add = [&](const Folder&, const Entry& entry) { later.missed(entry.info); };
+    changes.checkpoints.for_each(add);
+    changes.in_doubt.for_each(add);
+    for (const auto& archive : changes.archives) archive.members.for_each(add);
+    for (const auto& info : changes.waiting) later.missed(info);
+    int64_t saved = 0;
+    checkpoints.for_each(
+        [&](const Folder&, const Entry& entry) { saved = std::max(saved, entry.info.changed); });
+    markers_ = take_entries(changes.writes, [&](const Folder& folder, const Entry& entry) {
+      return (saved == 0 || entry.info.born >= saved) &&
+             later.holds_back(folder.source_of(entry), entry.info);
     });
   }
 
-  // All that goes to its own place in the origin. Gives whether it has arrived.
-  bool send_companions(Changes& changes) {
-    const uint64_t before = delivery_.problems.count;
-    const auto at_home = [&](Listing& listing) {
-      Listing home;
-      const auto others = std::ranges::stable_partition(listing.folders, [&](const Folder& folder) {
-        return changes.checkpoints.empty() || (folder.tag & kRenamed) == 0;
-      });
-      home.folders.assign(std::make_move_iterator(listing.folders.begin()),
-                          std::make_move_iterator(others.begin()));
-      listing.folders.erase(listing.folders.begin(), others.begin());
-      return home;
+  void send_markers(const Changes& changes) {
+    if (markers_.empty() || !pair_.index.load()) return pair_.defer_if(!markers_.empty());
+    const auto check = [&](const Folder& folder, const Entry& entry) {
+      const IndexEntry sent =
+          pair_.entry_for(pair_.name_of(folder.known_path(entry)), folder.destination_of(entry));
+      if (!sent.local.has_size_and_time_of(entry.info)) push().order().missed(entry.info);
     };
-    sender_.copy(changes, at_home(changes.writes));
-    sender_.copy(changes, sender_.append(changes, at_home(changes.appends)));
-    return delivery_.problems.count == before;
+    changes.checkpoints.for_each(check);
+    changes.in_doubt.for_each(check);
+    for (const auto& info : changes.waiting) push().order().missed(info);
+    push().send(std::move(markers_));
   }
 
   void send_others(Changes& changes) {
-    sender_.copy(changes, std::move(changes.writes));
-    sender_.copy(changes, sender_.append(changes, std::move(changes.appends)));
-    const uint64_t before = delivery_.problems.count;
-    const Listing in_doubt = changes.in_doubt;
-    sender_.copy(changes, in_doubt);
-    if (delivery_.problems.count == before) tell_of(in_doubt, changes.superseded);
-    for (auto& archive : changes.archives) sender_.pack(archive);
+    push().send(std::move(changes.writes));
+    send_in_doubt(changes.in_doubt);
+    for (auto& archive : changes.archives) {
+      if (const auto path = pack_results(sources_, archive, push().placer())) {
+        reach(*path);
+      } else {
+        archive.members.for_each(
+            [&](const Folder&, const Entry& entry) { push().order().missed(entry.info); });
+      }
+    }
   }
 
-  void tell_of(const Listing& in_doubt, bool superseded) {
+  void send_in_doubt(const Listing& in_doubt) {
+    const uint64_t before = problem_count();
+    const std::string apart = join_path(pair_.remote, "unfinished-" + pair_.owner.job);
+    if (std::ranges::any_of(in_doubt.folders, [&](const Folder& folder) {
+          return path_below(apart, folder.destination).has_value();
+        })) {
+      if (const auto made = make_private(apart); !made) return pair_.count_problem(made.error());
+    }
+    push().send(in_doubt);
     for (const auto& folder : in_doubt.folders) {
       for (const auto& entry : folder.entries) {
+        if (problem_count() > before) return;
         delivery_.notes.push_back(
             text("the checkpoint {} is saved as {}, since {}",
-                 places_.name_of(folder.known_path(entry)), folder.destination_of(entry),
-                 superseded ? "a later run of the job has started"
-                            : "the job may have been stopped while writing it"));
+                 pair_.name_of(folder.known_path(entry)), folder.destination_of(entry),
+                 is_superseded_ ? "a later run of the job has started"
+                                : "the job may have been stopped while writing it"));
         if (folder.info) break;
       }
     }
   }
 
-  void send_checkpoints(const Changes& changes, const Sender::Commit& commit) {
-    Problems unkept;
-    for (const auto& folder : changes.checkpoints.folders) {
-      for (const auto& entry : folder.entries) {
-        const auto kept = previous_.keep(places_.name_of(folder.known_path(entry)), entry.info,
-                                         !rule_.job_is_running);
-        if (!kept) unkept.add(kept.error());
-      }
-    }
-    delivery_.problems.add(unkept);
-    sender_.copy(changes, changes.checkpoints, [&](const Problems& problems) {
-      if (!commit(problems) || unkept.count > 0) return false;
+  void send_checkpoints(const Listing& checkpoints, const Push::Commit& commit) {
+    const uint64_t before = problem_count();
+    checkpoints.for_each([&](const Folder& folder, const Entry& entry) {
+      const auto kept = previous_.keep(pair_.name_of(folder.known_path(entry)), entry.info,
+                                       !rule_.job_is_running);
+      if (!kept) pair_.count_problem(kept.error());
+    });
+    const bool are_kept = problem_count() == before;
+    push().send_together(checkpoints, [&](const Problems& problems) {
+      if (!commit(problems) || !are_kept) return false;
       const auto recorded = record(true);
-      if (!recorded) delivery_.problems.add(recorded.error());
+      if (!recorded) pair_.count_problem(recorded.error());
       return recorded.has_value();
     });
   }
@@ -196,76 +222,142 @@ class Deliverer {
   // Where the origin takes no new file, the checkpoints lie deeper, and go without the record.
   Result<> record(bool has_checkpoint) {
     if (is_in_place_) return {};  // the next job copies everything anyway
-    const Placements placements = books_.ledger.read();
-    if (!has_checkpoint && std::ranges::none_of(placements, [](const auto& one) {
-          return one.second.role == Placed::Role::checkpoint;
-        }))
-      return {};
-    auto recorded = record_saved_files(job_.workspace, placements);
+    TRY(pair_.index.load());
+    auto recorded = record_saved_files(sources_.job.workspace, pair_.index, has_checkpoint);
     return recorded || recorded.error().code == EACCES ? Result<>{} : recorded;
   }
 
-  // One that a save met does not count if the job has since removed its file.
-  void find_conflicts(const Placements& placements) {
-    for (const auto& [name, placed] : placements) {
-      const std::string own = join_path(places_.origin, name);
-      if (placed.path == own || !holds(placed.path, job_.context().suffix())) continue;
-      const auto info = info_of(join_path(places_.scratch, name), Links::keep);
-      if (info && !books_.manifest.knows(fact::cut_off(name, *info)))
-        delivery_.conflicts.push_back(own);
-    }
-  }
-
   // Only after a delivery that brought all that it should.
-  void tidy_up(bool has_doubts) {
+  Result<> tidy_up(bool has_doubts) {
+    const bool was_all = is_in_place_
+                             ? rule_.everything
+                             : !rule_.job_is_running || rule_.is_provisional() || rule_.checkpoints;
     const bool may_have_saved =
-        !books_.checkpoints.empty() || books_.manifest.knows(fact::provisional());
-    const bool was_all = !rule_.job_is_running || rule_.is_provisional() || rule_.checkpoints;
-    if (delivery_.problems.count > 0 ||
-        (is_in_place_ ? !rule_.everything : !may_have_saved || !was_all))
-      return;
-    const Placements placements =
-        is_in_place_ && !sender_.has_sent() ? std::move(books_.placements) : books_.ledger.read();
-    const CopyReport removed =
-        remove_placed(job_,
-                      departed(job_, rule_, placements, books_.missing,
-                               delivery_.busy || (is_in_place_ && has_doubts)),
-                      books_.ledger);
-    // What stays behind is only in the way, and no reason to hold the job's scratch.
-    for (const auto& error : removed.problems.first) delivery_.notes.push_back(error.message);
-    if (is_in_place_) delivery_.removed = removed.copied.files;
-    if (is_in_place_ && !rule_.job_is_running) find_conflicts(placements);
-    if (books_.checkpoints.empty()) return;
-    if (rule_.verify != Verify::manifest || rule_.job_is_running) best_effort(record(false));
-    if (rule_.job_is_running || rule_.verify == Verify::manifest) return;
-    for (auto& note : previous_.settle(books_.ledger.read()))
-      delivery_.notes.push_back(std::move(note));
+        is_in_place_ || !sources_.checkpoints.empty() || sources_.events.knows(fact::saved());
+    if (problem_count() > 0 || !was_all || !may_have_saved) return {};
+    TRY(pair_.index.load());
+    const bool is_busy = delivery_.busy || delivery_.is_waiting || !pair_.has_sent_all() ||
+                         (is_in_place_ && has_doubts);
+    const Problems problems = remove_remote(pair_, removed_names(sources_, is_busy), directories_);
+    // What only a save has left behind is in the way, and no reason to hold the job's scratch.
+    if (is_in_place_) delivery_.problems.add(problems);
+    for (const auto& error : is_in_place_ ? std::vector<Error>{} : problems.first)
+      delivery_.notes.push_back(error.message);
+    if (sources_.checkpoints.empty()) return {};
+    if (rule_.verify != Verify::index || rule_.job_is_running) best_effort(record(false));
+    if (rule_.job_is_running || rule_.verify == Verify::index) return {};
+    TRY(pair_.index.load());
+    for (auto& note : previous_.settle(pair_.index)) delivery_.notes.push_back(std::move(note));
+    return {};
   }
 
-  const Job& job_;
-  const DeliveryRule& rule_;
-  bool is_in_place_ = job_.context().layout.is_in_place();
-  Places places_;
-  Books books_;
-  Delivery delivery_;
-  Sender sender_{job_, rule_, places_, books_, delivery_};
-  Previous previous_{job_.context(), books_.manifest};
+  // The closest of the places that the rule names.
+  void reach(const std::string& address) {
+    const std::string path = shown_path(normal_path(address));
+    const std::lock_guard lock(mutex_);
+    std::string_view closest;
+    for (const auto& place : delivery_.places) {
+      if (place.size() > closest.size() && path.starts_with(place + "/")) closest = place;
+    }
+    add_once(reached_, std::string(closest.empty() ? parent_path(path) : closest));
+  }
+
+  const Sources& sources_;
+  const DeliveryRule& rule_ = sources_.rule;
+  Pair& pair_ = sources_.pair;
+  Moves& moves_;
+  Delivery& delivery_;
+  const Context& context_ = sources_.job.context();
+  bool is_in_place_ = context_.layout.is_in_place();
+  // Then all checkpoints go beside the saved ones, from which a later run has gone on.
+  bool is_superseded_ =
+      !context_.plan.checkpoints.empty() && rule_.elsewhere.empty() &&
+      rule_.trigger != Trigger::mirror &&
+      (is_superseded(context_) || (sources_.job.is_late && was_continued(sources_.job.workspace)));
+  RemoteDirectories directories_{pair_};
+  Previous previous_{context_, sources_.events};
+  std::vector<Route> routes_;
+  std::optional<Push> push_;
+  Listing markers_;
+  std::mutex mutex_;
+  Strings reached_;
 };
+
+Result<> deliver_scratch(const Job& job, const DeliveryRule& rule, Delivery& delivery) {
+  Workspace& workspace = job.workspace;
+  const Context& context = job.context();
+  const Places places =
+      places_of(workspace, rule.environment != nullptr ? *rule.environment : context.environment);
+  if (!TRY(workspace.has_scratch())) return cannot("open", places.scratch, ENOENT);
+  const bool is_in_place = context.layout.is_in_place();
+  if (!is_in_place) chmod(places.scratch.c_str(), 0700);
+  Index index(index_path(workspace));
+  TRY(index.load());
+  FactSet events = write_events(workspace);
+  TRY(events.load());
+  if (rule.is_provisional() && !events.knows(fact::saved())) {
+    events.add(fact::saved());
+    best_effort(events.flush());
+  }
+
+  Moves moves = is_in_place ? TRY(find_moves(index, places.scratch, rule.job_is_running)) : Moves{};
+  // Results that have lost their directory make it anew, once the job has ended.
+  const bool mirrors = is_in_place && rule.elsewhere.empty() && TRY(has_origin(workspace, index));
+  if (is_in_place && !mirrors && rule.job_is_running) return cannot("open", context.origin, ENOENT);
+  Pair pair =
+      pair_of(job, index, places.scratch, context.origin,
+              scratch_rule(context, rule, mirrors, delivery.disk_was_full), rule.job_is_running,
+              [](const Folder& folder) { return (folder.tag & kReplaces) != 0; });
+  const Sources sources{job, rule, places, pair, events, TRY(Checkpoints::of(workspace))};
+  if (mirrors) TRY(begin_pass(pair, moves));
+  const auto done = Deliverer(sources, moves, delivery).run();
+  if (mirrors) end_pass(pair);
+  best_effort(index.flush());  // on a full disk, a later look compares the files instead
+  SyncReport report = pair.take_report();
+  if (!is_in_place) report.removed = 0;
+  delivery.add(report);
+  if (pair.rule.fails_on_both && !rule.job_is_running) delivery.conflicts = TRY(pair.conflicts());
+  return done;
+}
+
+Result<> deliver_all(const Job& job, const DeliveryRule& rule, Delivery& delivery) {
+  TRY(migrate_records(job.workspace,
+                      rule.verify == Verify::none ? Destinations::hang : Destinations::ask));
+  if (rule.job_is_running) disk_is_full(job.workspace.directory(), job.workspace.scratch());
+  delivery.disk_was_full = TRY(disk_was_full(job.workspace));
+  if (!rule.elsewhere.empty()) best_effort(Dir::make(rule.elsewhere, 0700));
+  if (!rule.empty()) TRY(deliver_scratch(job, rule, delivery));
+  for (size_t place = 0; rule.installs && place < job.context().layout.environments.size(); ++place)
+    TRY(return_installs(job, rule, place, delivery));
+  return {};
+}
 
 }  // namespace
 
-Delivery deliver(const Job& job, const DeliveryRule& rule) { return Deliverer(job, rule).run(); }
+Delivery deliver(const Job& job, const DeliveryRule& rule) {
+  const auto start = Clock::now();
+  Delivery delivery;
+  const auto done = rule.empty() && !rule.installs ? Result<>{} : deliver_all(job, rule, delivery);
+  if (!done) delivery.problems.add(done.error());
+  delivery.completed = done.has_value();
+  delivery.seconds = seconds_since(start);
+  return delivery;
+}
 
 Strings matched_results(Workspace& workspace) {
   const auto lock = workspace.lock();
-  Books books(workspace);
-  Delivery found;
-  if (!lock || !workspace.load() || !books.manifest.load()) return {};
+  Index index(index_path(workspace));
+  FactSet events = write_events(workspace);
+  if (!lock || !workspace.load() || !load_index(workspace, index) || !events.load()) return {};
   const Config unused;
-  best_effort(find_changes({workspace, unused},
-                           final_rule(workspace.context, Verify::manifest, Unlisted::ignore),
-                           places_of(workspace, workspace.context.environment), books.manifest,
-                           books.baselines, books.placements, found));
+  const Job job{workspace, unused};
+  const DeliveryRule rule = final_rule(workspace.context, Verify::index, Unlisted::ignore);
+  const Places places = places_of(workspace, workspace.context.environment);
+  Pair pair = pair_of(job, index, places.scratch, places.origin, {}, false);
+  Delivery found;
+  best_effort(find_changes(
+      {job, rule, places, pair, events, Checkpoints::of(workspace).value_or(Checkpoints{})}, rule,
+      false, found));
   return found.matched;
 }
 

@@ -2,199 +2,106 @@
 
 #include <sys/xattr.h>
 
-#include "copy/contents.hpp"
+#include "stage/full_disk.hpp"
+#include "stage/records.hpp"
 #include "stage/results/arrivals.hpp"
-#include "stage/results/removals.hpp"
-#include "sync/name_lock.hpp"
+#include "sync/moves.hpp"
+#include "sync/push.hpp"
+#include "sync/remove.hpp"
+#include "sync/scan.hpp"
+#include "sys/path.hpp"
 
 namespace stagehand {
-
 namespace {
 
-// Python writes these when it can, and never minds when it cannot.
-constexpr std::string_view kBytecode = "__pycache__";
-
-// Facts name each file by its path in the environment.
-class Installer {
- public:
-  Installer(const Job& job, const DeliveryRule& rule, Books& books, Delivery& delivery,
-            size_t index)
-      : job_(job),
-        rule_(rule),
-        books_(books),
-        delivery_(delivery),
-        prefix_(job.context().layout.environments[index]),
-        upper_(join_path(job.workspace.overlay_path(index), "upper")),
-        lower_(join_path(job.workspace.overlay_path(index), "lower")),
-        destination_(rule.elsewhere.empty()
-                         ? prefix_
-                         : join_path(rule.elsewhere, text("environment-{}", base_name(prefix_)))) {}
-
-  void run() {
-    Listing installed = list(false);
-    delivery_.problems.add(installed.problems);
-    remove(in_the_way_);
-    const CopyReport report = send(std::move(installed));
-    delivery_.returned += report.copied;
-    delivery_.problems.add(report.problems);
-    if (report.copied.files > 0) add_once(delivery_.places, destination_);
-    if (delivery_.problems.count > 0 || !rule_.elsewhere.empty()) return;
-    remove(hidden_);
-    withdraw();
-    send(list(true));
-  }
-
- private:
-  [[nodiscard]] std::string name_of(const std::string& path) const {
-    return std::string(path_below(upper_, path).value_or(""));
-  }
-
-  [[nodiscard]] std::string_view goal(const std::string& path) const {
-    return rule_.elsewhere.empty() ? std::string_view(path) : "";
-  }
-
-  Listing list(bool wants_bytecode) {
-    const auto choose = [&](const Found& found) {
-      const std::string name = name_of(found.source);
-      if (name.empty()) return Choice::look_inside;
-      const std::string path = join_path(prefix_, name);
-      const auto before = info_of(join_path(lower_, name), Links::keep);
-      const bool is_whiteout = S_ISCHR(found.info.mode);
-      if (before && !wants_bytecode) {
-        if (is_whiteout || lgetxattr(found.source.c_str(), "user.overlay.opaque", nullptr, 0) > 0)
-          hidden_.push_back(name);
-        if (!is_whiteout && before->is_directory() != found.info.is_directory())
-          in_the_way_.push_back(name);
-      }
-      if (is_whiteout) return Choice::leave;
-      const bool is_wanted = holds(name, kBytecode) == wants_bytecode;
-      if (!found.info.is_directory())
-        return is_wanted && !arrivals_.has_file(path, found.info, path) ? Choice::take
-                                                                        : Choice::leave;
-      // Someone may have removed the package meanwhile.
-      if (wants_bytecode && base_name(name) == kBytecode &&
-          !is_directory(std::string(parent_path(path))))
-        return Choice::leave;
-      const bool is_there =
-          (before && before->is_directory()) || arrivals_.has_directory(path, path);
-      return is_wanted && !is_there ? Choice::take : Choice::look_inside;
-    };
-    return list_routes({{upper_, destination_}}, choose, 1, Access::force);
-  }
-
-  Result<std::string> settle(const Arrival& arrival) {
-    const std::string name = name_of(arrival.folder.source_of(arrival.entry));
-    const std::string path = arrival.directory.path_of(arrival.name);
-    const NameLock lock(arrival.directory, arrival.name, job_.workspace.token());
-    const auto there = TRY(if_present(arrival.directory.fresh_info(arrival.name)));
-    const auto before = info_of(join_path(lower_, name), Links::keep);
-    const bool was_seen =
-        !there || books_.manifest.knows(fact::wrote(path, path, *there)) ||
-        (before && before->size == there->size && before->modified == there->modified);
-    if (!was_seen && (holds(name, kBytecode) || same_contents(arrival.holder, arrival.temporary,
-                                                              arrival.directory, arrival.name)))
-      return "";
-    std::string landing = was_seen ? arrival.name : arrival.name + job_.context().suffix();
-    TRY(arrival.holder.rename(arrival.temporary, arrival.directory, landing));
-    return landing;
-  }
-
-  void enter(const std::string& path, const std::string& landed, FileInfo there) {
-    there.changed = 0;
-    if (rule_.elsewhere.empty())
-      ledger_.add({path, landed,
-                   rule_.job_is_running ? Placed::Role::provisional : Placed::Role::result, 0,
-                   there});
-  }
-
-  [[nodiscard]] std::optional<FileInfo> in_upper(const std::string& path) const {
-    const auto info =
-        info_of(join_path(upper_, path_below(prefix_, path).value_or("")), Links::keep);
-    return info && !S_ISCHR(info->mode) ? std::optional(*info) : std::nullopt;
-  }
-
-  void take_away(std::vector<Placed> gone) {
-    const CopyReport report = remove_placed(job_, std::move(gone), ledger_);
-    delivery_.removed += report.copied.files;
-    delivery_.problems.add(report.problems);
-  }
-
-  // What a save has brought, and the job has removed since.
-  void withdraw() {
-    std::vector<Placed> gone;
-    for (const auto& [path, placed] : ledger_.read()) {
-      if (!path_below(prefix_, path) || placed.role == Placed::Role::gone) continue;
-      const bool is_there = in_upper(path).has_value();
-      if (!is_there && placed.role == Placed::Role::provisional) gone.push_back(placed);
-      if (is_there && placed.path != path) delivery_.conflicts.push_back(path);
+// The lower layer is the environment as the job found it. So a file there gets its entry only when
+// the upper layer hides it: by a file of its own, a whiteout, or a directory that was made anew.
+Result<> enter_hidden(Pair& pair, const std::string& lower) {
+  const auto enter = [&](const std::string& name, const FileInfo& info) {
+    if (pair.index.has(name)) return;
+    pair.index.put({.name = name,
+                    .local = {.mode = info.mode},
+                    .remote = {.size = info.size, .modified = info.modified, .mode = info.mode},
+                    .flags = IndexEntry::kDisposable | IndexEntry::kInput});
+  };
+  const auto enter_all = [&](const Found& found) {
+    enter(std::string(path_below(lower, found.source).value_or("")), found.info);
+    return found.info.is_directory() ? Choice::look_inside : Choice::leave;
+  };
+  const auto look = [&](const Found& found) {
+    const auto before = info_of(found.destination, Links::keep);
+    if (!before) return Choice::leave;
+    if (found.info.is_directory() &&
+        lgetxattr(found.source.c_str(), "user.overlay.opaque", nullptr, 0) <= 0 &&
+        before->is_directory()) {
+      enter(std::string(pair.name_of(found.source)), *before);
+      return Choice::look_inside;
     }
-    take_away(std::move(gone));
-  }
-
-  CopyReport send(Listing listing) {
-    CopyOptions options{.threads = job_.threads({{upper_, destination_}}),
-                        .source_root = upper_,
-                        .access = Access::force,
-                        .frugal = true};
-    options.rights = [this](const Folder&) { return Rights{job_.context().umask}; };
-    options.on_clash = std::bind_front(&Installer::settle, this);
-    options.on_copied = [this](const Copied& copied) {
-      const std::string path = join_path(prefix_, name_of(copied.folder.source_of(copied.entry)));
-      const std::string landed = join_path(copied.folder.destination, copied.name);
-      books_.manifest.add(fact::delivered(path, copied.entry.info, goal(path)));
-      books_.manifest.add(fact::wrote(landed, landed, copied.written));
-      if (!copied.name.empty()) enter(path, landed, copied.written);
-    };
-    options.on_directory = [this](const Folder* folder, const std::string& /*path*/) {
-      const std::string path = join_path(prefix_, folder == nullptr ? "" : name_of(folder->source));
-      books_.manifest.add(fact::delivered_directory(path, goal(path)));
-      if (folder != nullptr && folder->info) enter(path, path, *folder->info);
-    };
-    return transfer(job_, Direction::out, std::move(listing), options);
-  }
-
-  // All that the lower layer has at or below these names, and that the job no longer sees.
-  void remove(const Strings& names) {
-    if (names.empty() || !rule_.elsewhere.empty()) return;
-    const Placements done = ledger_.read();
-    std::map<std::string, Placed> gone;
-    const auto look = [&](const Found& found) {
-      const auto now = in_upper(found.destination);
-      FileInfo there = found.info;
-      there.changed = 0;
-      if ((!now || now->is_directory() != there.is_directory()) &&
-          !done.contains(found.destination))
-        gone[found.destination] = {found.destination, found.destination, Placed::Role::provisional,
-                                   0, there};
-      return there.is_directory() ? Choice::look_inside : Choice::leave;
-    };
-    for (const auto& name : names)
-      list_routes({{join_path(lower_, name), join_path(prefix_, name)}}, look, 1);
-    std::vector<Placed> all;
-    all.reserve(gone.size());
-    for (auto& [path, placed] : gone) all.push_back(std::move(placed));
-    take_away(std::move(all));
-  }
-
-  const Job& job_;
-  const DeliveryRule& rule_;
-  Books& books_;
-  Delivery& delivery_;
-  std::string prefix_;
-  std::string upper_;
-  std::string lower_;
-  std::string destination_;
-  Arrivals arrivals_{job_.context(), books_.manifest, rule_.verify};
-  Strings hidden_;      // by a whiteout, or by a directory that was made anew
-  Strings in_the_way_;  // of something of another kind
-  Ledger ledger_{job_.workspace, "installed"};  // by the same paths
-};
+    list_routes({{found.destination, "/"}}, enter_all, 1);
+    return Choice::leave;
+  };
+  TRY(list_routes({{pair.local, lower}}, look, 1, Access::force).problems.result());
+  return pair.index.load();
+}
 
 }  // namespace
 
-void return_installs(const Job& job, const DeliveryRule& rule, Books& books, Delivery& delivery) {
-  for (size_t index = 0; index < job.context().layout.environments.size(); ++index)
-    Installer(job, rule, books, delivery, index).run();
+Result<> return_installs(const Job& job, const DeliveryRule& rule, size_t environment,
+                         Delivery& delivery) {
+  const Workspace& workspace = job.workspace;
+  const std::string& prefix = job.context().layout.environments[environment];
+  const std::string upper = join_path(workspace.overlay_path(environment), "upper");
+  const bool is_home = rule.elsewhere.empty();
+  const std::string destination =
+      is_home ? prefix : join_path(rule.elsewhere, text("environment-{}", base_name(prefix)));
+  Index index(index_path(workspace, environment));
+  TRY(index.load());
+  Pair pair = pair_of(job, index, upper, prefix,
+                      environment_rule(rule, TRY(disk_was_full(workspace))), rule.job_is_running);
+  TRY(enter_hidden(pair, TRY(real_path(join_path(workspace.overlay_path(environment), "lower")))));
+  RemoteDirectories directories(pair);
+  const auto no_checkpoint = [](auto&&...) { return false; };
+  Moves moves = TRY(find_moves(index, upper, rule.job_is_running));
+  if (is_home) TRY(apply_moves(pair, moves, directories, no_checkpoint, true));
+
+  Arrivals arrivals(job.context(), pair, rule);
+  const auto choose = [&](const Found& found) {
+    const IndexEntry entry = index.find(pair.name_of(found.source));
+    const bool is_known = arrivals.has(entry, found.info) &&
+                          !arrivals.has_hidden_change(entry, found.source, found.info);
+    if (!is_known && !S_ISCHR(found.info.mode)) return Choice::take;
+    return found.info.is_directory() ? Choice::look_inside : Choice::leave;
+  };
+  Listing listing = list_routes({{upper, destination}}, choose, 1, Access::force);
+  delivery.problems.add(listing.problems);
+  Push push(pair, directories,
+            {.updates = is_home,
+             .options = {.rights = [&](const Folder&) { return Rights{job.context().umask}; }},
+             .is_checkpoint = no_checkpoint,
+             .placing = [](auto&&...) { return Placing{}; },
+             .mark =
+                 [&](IndexEntry& entry, const Folder&) {
+                   entry.set(is_home ? IndexEntry::kDisposable : IndexEntry::kRescued);
+                 },
+             .on_arrival = [](const std::string&) {}});
+  push.send(std::move(listing));
+
+  if (is_home && delivery.problems.count == 0 && pair.has_sent_all()) {
+    TRY(index.load());
+    Strings gone;
+    index.for_each("", [&](const IndexEntry& entry) {
+      if (entry.has(IndexEntry::kDeleted) &&
+          !look_at_local(pair.local_path(entry.name)).value_or(FileInfo{}))
+        gone.push_back(entry.name);
+    });
+    delivery.problems.add(remove_remote(pair, std::move(gone), directories));
+  }
+  push.finish();
+  const SyncReport report = pair.take_report();
+  if (report.sent.files > 0) add_once(delivery.places, destination);
+  delivery.add(report);
+  for (auto& path : TRY(pair.conflicts())) delivery.conflicts.push_back(std::move(path));
+  return {};
 }
 
 }  // namespace stagehand

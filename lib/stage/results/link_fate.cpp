@@ -3,14 +3,15 @@
 #include <atomic>
 
 #include "store/cache_entry.hpp"
+#include "sync/scan.hpp"
 
 namespace stagehand {
 
 LinkFate::LinkFate(const Workspace& workspace, const DeliveryRule& rule, const Places& places,
-                   const Manifest& manifest, std::function<bool(std::string_view)> is_left_out)
+                   const Index& index, std::function<bool(std::string_view)> is_left_out)
     : rule_(rule),
       places_(places),
-      manifest_(manifest),
+      index_(index),
       is_left_out_(std::move(is_left_out)),
       cache_(own_cache(workspace.store())) {}
 
@@ -62,8 +63,7 @@ bool LinkFate::has_work(const std::string& directory) const {
   std::atomic<bool> found_work = false;
   const auto look = [&](const Found& found) {
     if (found.info.is_directory()) return found_work ? Choice::leave : Choice::look_inside;
-    if (!manifest_.knows(fact::staged(places_.name_of(found.source), found.info)))
-      found_work = true;
+    if (!input_entry(index_, places_.name_of(found.source), found.info)) found_work = true;
     return Choice::leave;
   };
   const std::vector<Route> routes(1, Route{directory, "/"});
@@ -78,14 +78,13 @@ bool LinkFate::will_be_there(std::string_view name, const Relinker& carried) con
     const std::string path = join_path(places_.scratch, way);
     const FileInfo info = info_of(path, Links::keep).value_or(FileInfo{});
     if (info.is_directory() && way != name) continue;
-    const bool is_input = manifest_.knows(info.is_directory() ? fact::staged_directory(way)
-                                                              : fact::staged(way, info));
-    if (!is_input) return is_carried(way, carried);
+    const auto input = input_entry(index_, way, info);
+    if (!input) return is_carried(way, carried);
     const std::string home = join_path(places_.origin, way);
     if (!rule_.elsewhere.empty() || carried.copy_of(path).value_or(home) != home) return false;
     const auto there = info_of(home);
     if (!there || info.is_regular())
-      return there && manifest_.knows(fact::read(normal_path(home), *there));
+      return there && input->path.empty() && input->remote.has_size_and_time_of(*there);
     return info.is_link() ||
            (there->is_directory() && (is_carried(way, carried) || !has_work(path)));
   }

@@ -4,8 +4,8 @@
 
 #include "stage/delivery_rule.hpp"
 #include "stage/links.hpp"
-#include "stage/manifest.hpp"
 #include "stage/selection.hpp"
+#include "sync/index.hpp"
 
 namespace stagehand {
 
@@ -13,7 +13,7 @@ class LinkFate {
  public:
   // `is_left_out` tells of a name in scratch that no route carries.
   LinkFate(const Workspace& workspace, const DeliveryRule& rule, const Places& places,
-           const Manifest& manifest, std::function<bool(std::string_view)> is_left_out);
+           const Index& index, std::function<bool(std::string_view)> is_left_out);
 
   // The file or directory to copy in the link's place. Nothing, if it goes as a link.
   [[nodiscard]] std::optional<std::string> contents_for(const Found& link, const Relinker& carried,
@@ -31,7 +31,7 @@ class LinkFate {
 
   const DeliveryRule& rule_;
   const Places& places_;
-  const Manifest& manifest_;
+  const Index& index_;
   std::function<bool(std::string_view)> is_left_out_;
   std::string cache_;
 };

@@ -12,7 +12,8 @@ namespace {
 Result<FileInfo> write_archive(Listing& members, const Dir& directory, const std::string& temporary,
                                const std::string& shown, Meter& meter) {
   best_effort(directory.remove_file(temporary));
-  auto file = directory.open_file(temporary, O_WRONLY | O_CREAT | O_EXCL, 0666);
+  auto file = directory.open_file(temporary, O_WRONLY | O_CREAT | O_EXCL,
+                                  0666 & ~denied_beside(info_of(shown)));
   if (!file) return cannot("create", shown, file.error().code);
   TRY(pack_archive(members, file->get(), shown, meter));
   if (fsync(file->get()) != 0 && errno != EINVAL) return cannot("write", shown);
@@ -20,8 +21,10 @@ Result<FileInfo> write_archive(Listing& members, const Dir& directory, const std
   return directory.info(temporary);
 }
 
-Result<> pack(const Job& job, Listing& members, const std::string& archive, const Placing& placing,
-              Meter& meter) {
+// `entry` gets the stamp and the place of the archive.
+Result<> pack(const Sources& sources, Archive& wanted, const std::string& archive, Placer& placer,
+              IndexEntry& entry, Meter& meter) {
+  const Job& job = sources.job;
   // An upload that is cut off would leave a short object, so for a bucket the archive is made
   // first.
   const Source& source = source_at(archive);
@@ -30,14 +33,14 @@ Result<> pack(const Job& job, Listing& members, const std::string& archive, cons
       Dir::make(uploads ? job.workspace.directory().path() : std::string(parent_path(archive))));
   CopyOptions options{.token = job.workspace.token()};
   options.on_clash = [&](const Arrival& arrival) {
-    return placing.settler.settle(arrival, placing.rules);
+    return placer.place(arrival, {.may_replace = wanted.may_replace, .name = wanted.path});
   };
   const FileCopier copier(options, meter);
   const std::string name(base_name(archive));
   const std::string temporary = copier.temporary_name(name);
   const auto place = [&]() -> Result<> {
     const FileInfo written =
-        TRY(write_archive(members, directory, temporary, shown_path(archive), meter));
+        TRY(write_archive(wanted.members, directory, temporary, shown_path(archive), meter));
     if (uploads) {
       Listing one;
       one.folders.push_back({directory.path(),
@@ -46,20 +49,22 @@ Result<> pack(const Job& job, Listing& members, const std::string& archive, cons
                              name,
                              0,
                              {{temporary, written}}});
-      const auto suffix = [&](const Folder&) {
-        return job.suffix_for_older(placing.rules.may_replace);
-      };
+      const auto suffix = [&](const Folder&) { return job.suffix_for_older(wanted.may_replace); };
       return source.carry(one, options, suffix, meter, job.reach()).problems.result();
     }
     // It has no single source in scratch, which this entry never matches.
-    const Folder folder{job.workspace.scratch(), directory.path()};
-    const Entry entry{temporary, FileInfo{.changed = -1}};
-    TRY(copier.place({directory, temporary, directory, name, folder, entry, written},
-                     [&](const Copied& copied) {
-                       placing.settler.note_written(copied);
-                       placing.landed(directory.path_of(copied.name.empty() ? name : copied.name),
-                                      copied.written);
-                     }));
+    const Folder folder{job.workspace.scratch(), directory.path(), std::nullopt, name};
+    Entry file{temporary, written};
+    file.info.changed = -1;
+    TRY(copier.place(
+        {directory, temporary, directory, name, folder, file, written}, [&](const Copied& copied) {
+          const std::string path = directory.path_of(copied.name.empty() ? name : copied.name);
+          entry.remote = {.size = copied.written.size,
+                          .modified = copied.written.modified,
+                          .mode = copied.written.mode};
+          sources.pair.set_remote_path(entry, path);
+          entry.set(IndexEntry::kBeside, !copied.name.empty() && copied.name != name);
+        }));
     return directory.sync();
   };
   auto placed = place();
@@ -69,15 +74,25 @@ Result<> pack(const Job& job, Listing& members, const std::string& archive, cons
 
 }  // namespace
 
-CopyReport pack_results(const Job& job, Listing& members, const std::string& archive,
-                        const Placing& placing) {
-  return metered(job, Direction::out, members.totals(), archive, [&](Meter& meter) {
-    CopyReport report;
-    const auto packed = pack(job, members, archive, placing, meter);
-    if (packed) report.copied = members.totals();
-    if (!packed) report.problems.add(packed.error());
-    return report;
-  });
+std::optional<std::string> pack_results(const Sources& sources, Archive& archive, Placer& placer) {
+  const std::string& elsewhere = sources.rule.elsewhere;
+  const std::string path =
+      elsewhere.empty() ? archive.path : join_path(elsewhere, base_name(archive.path));
+  IndexEntry entry = sources.pair.entry_for(archive.path, path).forgotten();
+  const CopyReport report =
+      metered(sources.job, Direction::out, archive.members.totals(), path, [&](Meter& meter) {
+        CopyReport done;
+        const auto packed = pack(sources, archive, path, placer, entry, meter);
+        if (packed) done.copied = archive.members.totals();
+        if (!packed) done.problems.add(packed.error());
+        return done;
+      });
+  sources.pair.count(report);
+  if (report.problems.count > 0) return std::nullopt;
+  entry.local = Stamp::of(fingerprint_of(archive.members));
+  entry.round = wall_clock();
+  sources.pair.index.put(entry.set(IndexEntry::kRescued, !elsewhere.empty()));
+  return path;
 }
 
 }  // namespace stagehand

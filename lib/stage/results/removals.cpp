@@ -2,54 +2,51 @@
 
 #include <algorithm>
 
-#include "copy/pool.hpp"
-#include "sync/name_lock.hpp"
-#include "sys/path.hpp"
+#include "stage/canary.hpp"
+#include "stage/checkpoint/rotation.hpp"
+#include "sync/scan.hpp"
 
 namespace stagehand {
-namespace {
 
-// Gives whether it was removed.
-Result<bool> remove_one(const Placed& placed, const std::string& token) {
-  const auto directory = TRY(if_present(Dir::open(std::string(parent_path(placed.path)))));
-  const std::string name(base_name(placed.path));
-  if (!directory) return false;
-  if (placed.there.is_directory()) return directory->remove_empty(name).has_value();
-  const NameLock lock(*directory, name, token);
-  const auto there = TRY(if_present(directory->fresh_info(name)));
-  if (!there || !is_as_placed(*there, placed) || !lock.is_held()) return false;
-  TRY(directory->remove_file(name));
-  return true;
-}
-
-}  // namespace
-
-bool is_as_placed(FileInfo there, const Placed& placed) {
-  if (placed.there.changed == 0) there.changed = 0;
-  return there.same_version(placed.there);
-}
-
-CopyReport remove_placed(const Job& job, std::vector<Placed> gone, Ledger& ledger) {
-  CopyReport report;
-  if (gone.empty()) return report;
-  std::mutex mutex;
-  const auto remove = [&](const Placed& placed) {
-    const auto removed = remove_one(placed, job.workspace.token());
-    if (removed) ledger.add({placed.name, placed.path, Placed::Role::gone});
-    const std::lock_guard lock(mutex);
-    if (!removed) report.problems.add(removed.error());
-    if (removed.value_or(false) && !placed.there.is_directory()) report.copied.add(placed.there);
+Strings removed_names(const Sources& sources, bool is_busy) {
+  const Pair& pair = sources.pair;
+  const DeliveryRule& rule = sources.rule;
+  const bool is_in_place = sources.job.context().layout.is_in_place();
+  if (is_in_place && !canary_lives(sources.job.workspace)) return {};
+  const auto is_in_scratch = [&](std::string_view name) {
+    return look_at_local(pair.local_path(name)).value_or(FileInfo{}).has_value();
   };
-  std::ranges::sort(gone, std::greater<>(), &Placed::name);
-  Pool pool(job.threads({{gone[0].path, gone[0].path}}));
-  for (const auto& placed : gone) {
-    if (!placed.there.is_directory()) pool.submit([&] { remove(placed); });
+  // In place, only what was missing before the delivery counts, since what the job has renamed
+  // later has not arrived.
+  const auto is_gone = [&](const IndexEntry& entry) {
+    return (!is_in_place || entry.has(IndexEntry::kDeleted)) && !is_in_scratch(entry.name);
+  };
+  std::vector<IndexEntry> checkpoints;
+  Strings others;
+  pair.index.for_each("", [&](const IndexEntry& entry) {
+    if (!entry.has(IndexEntry::kDisposable) || entry.name.empty()) return;
+    if (entry.path.empty() && sources.checkpoints.cover(entry.name)) {
+      checkpoints.push_back(entry);
+    } else if (is_gone(entry) && (others.empty() || others.back() != entry.name)) {
+      others.push_back(entry.name);
+    }
+  });
+
+  // In place, a job that has ended meant every removal. Otherwise one that has cleared out its
+  // checkpoints leaves the last save as it is.
+  const bool has_ended = is_in_place && !rule.job_is_running;
+  const auto is_file = [](const IndexEntry& entry) { return !entry.remote.is_directory(); };
+  const bool is_cleared = std::ranges::any_of(checkpoints, is_file) &&
+                          std::ranges::none_of(checkpoints, [&](const IndexEntry& entry) {
+                            return is_file(entry) && is_in_scratch(entry.name);
+                          });
+  Strings gone = has_ended || (!is_cleared && !is_busy) ? std::move(others) : Strings{};
+  if (rule.trigger == Trigger::mirror) return gone;
+  for (const auto& entry :
+       has_ended && !is_busy ? checkpoints : rotated_away(checkpoints, is_in_scratch)) {
+    if (is_gone(entry)) gone.push_back(entry.name);
   }
-  pool.finish();
-  for (const auto& placed : gone) {
-    if (placed.there.is_directory()) remove(placed);
-  }
-  return report;
+  return gone;
 }
 
 }  // namespace stagehand

@@ -1,14 +1,12 @@
-// Removing at the destination what the job has removed in scratch.
+// Which files at the destination have to go, because they have gone from scratch.
 #pragma once
 
-#include "stage/ledger.hpp"
-#include "stage/transfer.hpp"
+#include "stage/results/changes.hpp"
 
 namespace stagehand {
 
-bool is_as_placed(FileInfo there, const Placed& placed);
-
-// Each goes only if it is still as the ledger knows it, and a directory only if it is empty.
-CopyReport remove_placed(const Job& job, std::vector<Placed> gone, Ledger& ledger);
+// After a delivery that brought all that it should. `is_busy`: a checkpoint was passed over, or is
+// in doubt.
+Strings removed_names(const Sources& sources, bool is_busy);
 
 }  // namespace stagehand

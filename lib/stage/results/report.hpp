@@ -1,7 +1,8 @@
-// What came of an order.
+// What came of a delivery.
 #pragma once
 
 #include "copy/listing.hpp"
+#include "sync/pair.hpp"
 
 namespace stagehand {
 
@@ -10,7 +11,7 @@ struct Delivery {
   Problems problems{};
   Totals returned{};
   uint64_t removed = 0;
-  Strings conflicts{};   // files that someone else rewrote too, so that the job's lie beside them
+  Strings conflicts{};   // names that something else made, changed or moved too
   Totals left_behind{};  // unlisted files
   // A required result is missing, or --stage-out matched nothing that the job made or changed.
   bool missed = false;
@@ -20,9 +21,19 @@ struct Delivery {
   Strings notes{};
   Strings places{};  // where it went
   bool matched_anything = false;
-  bool earlier = false;  // something had been delivered before
-  bool busy = false;     // a checkpoint was being written, and was passed over
+  bool earlier = false;     // something had been delivered before
+  bool busy = false;        // a checkpoint was being written, and was passed over
+  bool is_waiting = false;  // the mirror has left a file for later
+  bool disk_was_full = false;
   double seconds = 0;
+
+  void add(const SyncReport& report) {
+    returned += report.sent;
+    removed += report.removed;
+    problems.add(report.problems);
+    notes.insert(notes.end(), report.notes.begin(), report.notes.end());
+    busy = busy || report.is_overtaken;
+  }
 
   [[nodiscard]] bool strands_files() const { return missed && left_behind.files > 0; }
   // Whether scratch has nothing that the user may want and does not have.

@@ -1,0 +1,75 @@
+#include "sync/find_moves.hpp"
+
+#include "sync/scan.hpp"
+#include "sys/path.hpp"
+
+namespace stagehand {
+namespace {
+
+// With no time of birth, a freed inode may have gone to a new file.
+bool is_file_of(const IndexEntry& entry, const FileInfo& info) {
+  return entry.local.identity == Stamp::identity_of(info) && entry.local.has_kind_of(info) &&
+         (info.born != 0 || entry.local.has_size_and_time_of(info));
+}
+
+Result<> find_targets(const Index& index, const std::string& local, Moves& moves) {
+  std::mutex mutex;
+  const auto look = [&](const Found& found) {
+    const uint64_t identity = Stamp::identity_of(found.info);
+    const std::string name(path_below(local, found.source).value_or(""));
+    if (const auto source = moves.sources.find(identity);
+        source != moves.sources.end() && is_file_of(index.find(source->second), found.info) &&
+        index.find(name).local.identity != identity) {
+      const std::lock_guard lock(mutex);
+      moves.targets[name] = found.info;
+    }
+    return found.info.is_directory() ? Choice::look_inside : Choice::leave;
+  };
+  return list_routes({{local, "/"}}, look, 4, Access::force).problems.result();
+}
+
+}  // namespace
+
+Result<Moves> find_moves(Index& index, const std::string& local, bool is_running) {
+  IndexEntry top = index.find("");
+  Moves moves{.was_final = top.has(IndexEntry::kFinal)};
+  std::set<std::string, std::less<>> no_directories;  // a link may have such a name now
+  Strings missing;
+  Problems problems;
+  index.for_each("", [&](const IndexEntry& entry) {
+    if (entry.name.empty() || !entry.path.empty() || !entry.local.exists()) return;
+    const auto info = no_directories.contains(parent_path(entry.name))
+                          ? std::nullopt
+                          : look_at_local(join_path(local, entry.name));
+    // Listing the copy opens a directory that the job has closed.
+    if (!info && info.error().code != EACCES) problems.add(info.error());
+    if (!info) return;
+    const FileInfo now = info->value_or(FileInfo{});
+    if (entry.local.is_directory() && !now.is_directory()) no_directories.insert(entry.name);
+    if (!*info || now.is_directory() != entry.local.is_directory()) {
+      missing.push_back(entry.name);
+    } else if (entry.has(IndexEntry::kDeleted)) {
+      index.put(IndexEntry(entry).set(IndexEntry::kDeleted | IndexEntry::kMoved, false));
+    }
+    if (*info && entry.local.identity == Stamp::identity_of(now)) return;
+    if (entry.local.identity != 0) moves.sources.emplace(entry.local.identity, entry.name);
+    if (*info) moves.replaced.insert(entry.name);
+  });
+  TRY(problems.result());
+  if (!moves.sources.empty()) TRY(find_targets(index, local, moves));
+  if (moves.was_final) return moves;
+
+  std::set<uint64_t> moved;
+  for (const auto& [name, info] : moves.targets) moved.insert(Stamp::identity_of(info));
+  for (const auto& name : missing) {
+    const IndexEntry entry = index.find(name);
+    IndexEntry marked = entry;
+    marked.set(IndexEntry::kDeleted).set(IndexEntry::kMoved, moved.contains(entry.local.identity));
+    if (marked != entry) index.put(marked);
+  }
+  if (!is_running) index.put(top.set(IndexEntry::kFinal));
+  TRY(index.load());
+  return moves;
+}
+
+}  // namespace stagehand

@@ -1,0 +1,136 @@
+#!/bin/bash
+test_description='Under --stage: what both ends have done, and the order in which changes arrive'
+. "$(dirname "$0")/sharness.d/setup.bash"
+nfs_start_or_skip
+cluster_start
+
+new_project() { new_workdir && chmod 755 . && make_files run/in && cd run || return; }
+PAUSE='echo paused $PPID; until [ -e $SIGNS/go ]; do sleep 0.05; done'
+# start SCRIPT [SBATCH_ARGUMENT...]: and waits for its $PAUSE. Its output is outside the directory.
+start() {
+	SIGNS=$(as_user mktemp -d "$SANDBOX/home/alice/signs.XXXXXX") && export SIGNS &&
+		submit_script --stage -w n1 -o "$SIGNS/out" "${@:2}" <<<"$1" && OUT=$SIGNS/out &&
+		test_when_finished "scancel $JOB; wait_job $JOB" &&
+		wait_for_line ^paused "$OUT" && has_line "^stagehand: staged .* in place" "$OUT"
+}
+go_on() { touch "$SIGNS/go" && wait_job && cat "$OUT"; }
+work() { echo "$CLUSTER/scr/n1/.stagehand/$JOB".*/work; }
+# Makes the real directory's changes, and lets the job make its own, with no look in between.
+between_looks() {
+	flock "$(work)/lock" bash -c "setpriv --reuid alice --regid alice --init-groups sh -ec '$1' && touch $SIGNS/go &&
+		until grep -q ^acted $OUT; do sleep 0.05; done" && wait_job && cat "$OUT"
+}
+counted() { stat -f "$NFS" >/dev/null && sed -n "s/^$1 //p" "$NFS_CONTROL/stats"; }
+
+test_expect_success 'a counter that both ends raise to the same value is a conflict' '
+	new_project && write_file count <<<1 && start "$PAUSE; echo 2 >count; echo acted" && between_looks "echo 2 >count; touch -d 2001-01-01 count" &&
+	job_ended FAILED 74:0 && file_is count 2 && file_is "count.$JOB.n1" 2
+'
+
+test_expect_success 'so is a directory that both make, though the job removes it again' '
+	new_project && start "$PAUSE; mkdir claim; echo acted; stagehand put; rmdir claim" && between_looks "mkdir claim" &&
+	job_ended FAILED 74:0 && has_line "error: .*$PWD/claim" "$OUT"
+'
+
+test_expect_success 'and a file that both move, or that one moves while the other writes it' '
+	new_project && start "$PAUSE; mv in mine; echo acted" && between_looks "mv in theirs" &&
+	job_ended FAILED 74:0 && files_are . mine theirs &&
+	start "$PAUSE; echo more >>mine; echo acted" && between_looks "mv mine old" &&
+	job_ended FAILED 74:0 && file_is old run/in && file_is mine run/in more
+'
+
+test_expect_success 'lines that both append are not merged' '
+	new_project && start "$PAUSE; echo job >>in; echo acted" && between_looks "echo other >>in" &&
+	job_ended FAILED 74:0 && file_is in run/in other && file_is "in.$JOB.n1" run/in job
+'
+
+test_expect_success "the job's rename and mode go with another's new contents" '
+	new_project && start "$PAUSE; mv in out; chmod 600 out; echo acted" && between_looks "echo edited >in" &&
+	job_ended COMPLETED 0:0 && files_are . out && file_is out edited && same "$(stat -c %a out)" 600
+'
+
+test_expect_success 'a file that its user has closed to others stays closed, also beside it' '
+	new_project && make_files other && start "$PAUSE; echo new >in; echo job >other; echo acted" &&
+	between_looks "chmod 600 in other; echo edited >other" &&
+	file_is in new && same "$(stat -c %a in other "other.$JOB.n1" | xargs)" "600 600 600"
+'
+
+test_expect_success 'renames keep the inodes, also in a ring and over another file' '
+	new_project && make_files a b c d/f && inodes=$(stat -c %i a b c d d/f) &&
+	start "mv a t; mv b a; mv t b; mv c in; mv d t; mkdir d; mv t d/old; $PAUSE" && wait_until test -e d/old/f && go_on &&
+	job_ended COMPLETED 0:0 && files_are . a b in d/old/f && same "$(stat -c %i b a in d/old d/old/f)" "$inodes"
+'
+
+test_expect_success 'a deletion waits for a write that fails' '
+	new_project && as_user mkdir out && start "$PAUSE; gzip <in >out/in.gz; rm in; echo acted" && between_looks "chmod 555 out" &&
+	job_ended FAILED 74:0 && files_are . in && chmod 755 out && gc_on n1 && files_are . out/in.gz
+'
+
+test_expect_success 'checkpoints, and what marks them as done, wait for a save' '
+	new_project && seq 1000 | write_file state &&
+	start "mv state state.1; seq 2000 >state; sleep 0.1; touch DONE; rm in; seq 1000 >result; $PAUSE" --stage-checkpoint=state &&
+	wait_until test -e result && same "$(echo *)" "in result state state.1" && seq 1000 | cmp - state &&
+	go_on && files_are . DONE result state state.1 && seq 2000 | cmp - state && seq 1000 | cmp - state.1
+'
+
+test_expect_success 'files that live for a moment never reach the server' '
+	new_nfs_workdir && as_user mkdir run && cd "$ON_NFS/run" &&
+	start "$PAUSE; for i in {1..60}; do mkdir d\$i; seq 999 >d\$i/f; seq 999 >t\$i; sleep 0.1; rm -r d\$i t\$i; done" &&
+	before="$(counted mkdir) $(counted bytes_written)" && go_on && job_ended COMPLETED 0:0 &&
+	same "$(counted mkdir) $(counted bytes_written)" "$before"
+'
+
+test_expect_success 'a file that the job has open is pulled only when it is closed' '
+	new_project && make_files sign &&
+	start "exec 3<in; echo paused; until grep -q new sign; do sleep 0.1; done; cat in; exec 3<&-; until grep new in; do sleep 0.1; done" &&
+	write_file in <<<new && write_file sign <<<new && wait_job && job_ended COMPLETED 0:0 &&
+	same "$(grep -E "^(new|run/in)" "$OUT" | xargs)" "run/in new"
+'
+
+test_expect_success 'new directories, modes and changes of kind come in' '
+	new_project && make_files d/f mode &&
+	start "echo paused; until [ -e in/deep/f -a -f d -a -x mode ]; do sleep 0.1; done; cat in/deep/f d" &&
+	rm -r in d && make_files in/deep/f d && chmod +x mode && wait_job && job_ended COMPLETED 0:0 &&
+	has_line ^in/deep/f "$OUT" && has_line "^d$" "$OUT" && files_are . in/deep/f d mode
+'
+
+test_expect_success 'an open file that is patched is not sent again' '
+	new_nfs_workdir && as_user mkdir run && disk=$PWD/run && cd "$ON_NFS/run" && before=$(counted bytes_written) &&
+	start "exec 3<>big; head -c 12M /dev/urandom >&3; $PAUSE; echo x | dd of=big bs=1 seek=6000000 conv=notrunc status=none; cksum <big" &&
+	wait_until test -e "$disk/big" && go_on && has_line "^$(cksum <"$disk/big")" "$OUT" &&
+	(($(counted bytes_written) - before < 13 << 20))
+'
+
+test_expect_success 'after a full disk, what the job deletes is kept too, and the job fails' '
+	new_project && make_files old && mount -t tmpfs -o size=4m,mode=755 tmpfs "$CLUSTER/scr/n1" && test_when_finished "umount -l $CLUSTER/scr/n1" &&
+	start "yes >\$TMPDIR/fill; $PAUSE; rm \$TMPDIR/fill old; echo new >in" && wait_for_line ^full "$(work)/disk" && go_on &&
+	job_ended FAILED 74:0 && has_line "error: the scratch disk of n1 was full" "$OUT" &&
+	files_are . in "replaced-$JOB"/{in,old} && file_is "replaced-$JOB/in" run/in && same "$(stat -c %a "replaced-$JOB")" 700
+'
+
+test_expect_success 'with no supervisor to follow it, results stay out of the directory that has taken its name' '
+	new_project && start "echo precious >result; $PAUSE" && supervisor=$(sed -n "s/^paused //p" "$OUT") && kill -STOP "$supervisor" &&
+	cd .. && rm -f run/result && as_user mv run first && as_user mkdir run && kill -KILL "$supervisor" && wait_job && files_are run &&
+	test_expect_code 1 as_user stagehand recover "$JOB" 2>said && has_line "is not the directory that the job was started in" said &&
+	rmdir run && as_user mv first run && as_user stagehand recover "$JOB" && file_is run/result precious
+'
+
+for damage in rm "truncate -s -3" "sed -i s/in/ni/" "chmod 0"; do
+	test_expect_success "an index after $damage drops no deletion in silence" '
+		new_project && start "$PAUSE; rm in; echo r >result" && $damage "$(work)/index" && go_on &&
+		job_ended FAILED 74:0 && has_line "error: .*index" "$OUT" && files_are . in &&
+		as_user stagehand recover "$JOB" --to ../saved && files_are ../saved result
+	'
+done
+
+test_expect_success 'equal additions are kept once with a warning, and different ones are merged' '
+	new_project && write_file list <<<0 && write_script add <<<"python3 -c \"import sys; print(sys.argv[1], file=open(sys.argv[2], \\\"a\\\"))\" \$1 list" &&
+	submit_script --stage-in=list,add -a 1-3 <<<"./add \$((SLURM_ARRAY_TASK_ID / 2)); echo paused; until [ -e \$STAGE_ORIGIN/go\$SLURM_ARRAY_TASK_ID ]; do sleep 0.1; done" &&
+	for i in 1 2 3; do wait_for_line ^paused "slurm-${JOB}_$i.out" || return; done &&
+	for i in 2 3 1; do touch go$i && wait_for_line "the job used" "slurm-${JOB}_$i.out" || return; done &&
+	wait_job && file_is list 0 1 0 && has_line "warning: .*same lines to $PWD/list" "slurm-${JOB}_3.out"
+'
+
+test_expect_success 'no scratch is left and no node is drained' 'gc_on n1 && scratch_is_removed && no_node_is_drained'
+
+test_done
