@@ -19,6 +19,13 @@ declare -A jobs
 # start NAME SBATCH_OPTION... <SCRIPT: in a directory of that name.
 start() { make_files "$1"/{in,db/f} && cd "$1" && submit_script "${@:2}" && jobs[$1]=$JOB && cd ..; }
 ended() { JOB=${jobs[$1]} && wait_job && cat "$1"/slurm-*.out && job_ended "${@:2}"; }
+ready() { wait_for_line ^ready "$1/slurm-${jobs[$1]}.out"; }
+was_in_place() { has_line "^stagehand: staged .* in place" "$1/slurm-${jobs[$1]}.out"; }
+stop='echo ready; until [ -e $STAGE_ORIGIN/../end.$SLURM_JOB_ID ]; do sleep 0.1; done'
+# hold NAME DIRECTORY...: lets a job at $stop end while it cannot write in them.
+hold() { ready "$1" && chown root "${@:2}" && touch "end.${jobs[$1]}" && ended "$1" FAILED 74:0 && has_line "are held" "$1"/slurm-*.out; }
+# recover NAME DIRECTORY...
+recover() { chown alice "${@:2}" && as_user stagehand recover "${jobs[$1]}"; }
 
 test_expect_success 'the release has work of each kind' '
 	restart_nodes && new_workdir && ! cmp -s "$STAGEHAND_BUILD/stagehand" "$CLUSTER/bin/stagehand" &&
@@ -40,6 +47,53 @@ test_expect_success FORMAT_2 'and the held results of a job whose nodes shared a
 	ended nodes FAILED 74:0 && test -L "$CLUSTER"/scr/n1/.stagehand/"$JOB".*/held/out/large1 &&
 	start spread --hold -N2 --stage-in=in <<<"rm -rf ./*"
 '
+
+test_expect_success FORMAT_2 'and a running job with --stage that has saved' '
+	make_files saved/{gone,old,dir/a,log} &&
+	start saved -w n1 --stage --stage-every=1s <<-EOF &&
+		echo 1 >>log; echo early >early; echo brief >brief; $pause
+		mv old new; mv dir moved; mv early later; rm gone brief; echo 2 >>log
+		srun sh -c "cat moved/a later >seen; echo 3 >>log; rm in"; echo 4 >>log
+	EOF
+	ready saved && was_in_place saved && wait_until test -e saved/early -a -e saved/brief && wait_for_line ^1 saved/log
+'
+
+test_expect_success FORMAT_2 'and a held job with --stage that deleted and renamed files' '
+	make_files copy/{gone,old,dir/a,theirs,edited,a,b} &&
+	start copy -w n1 --stage --stage-exclude=db <<-EOF &&
+		echo brief >brief; stagehand put; echo direct >db/direct
+		rm gone brief theirs; mv old new; mv dir moved; echo changed >edited; mv a c; mv b a; mv c b; $stop
+	EOF
+	hold copy copy copy/dir && was_in_place copy && file_is copy/gone copy/gone && file_is copy/brief brief
+'
+
+test_expect_success FORMAT_2 'and a held job that changed its environment' '
+	as_user /usr/bin/python3 -m venv --without-pip venv && site=$(echo "$PWD"/venv/lib/python3*/site-packages) &&
+	make_files "$site"/{kept/f,removed/f,upgraded/old,single.py,edited.py} && as_user cp -a venv wanted-venv &&
+	changes="rm -r removed upgraded single.py; mkdir upgraded added; echo 2 >upgraded/new; echo 1 >added/f; echo 2 >edited.py" &&
+	(cd wanted-venv/lib/python3*/site-packages && as_user sh -ec "$changes") &&
+	start environment -w n1 --stage-env="$PWD/venv" <<<"cd $site; $changes; $stop" &&
+	hold environment "$site" "$site"/{removed,upgraded} && was_in_place environment && test -e "$site/single.py"
+'
+
+for option in --stage-in=rows --stage; do
+	test_expect_success FORMAT_2 "and a held job with $option whose line has reached a shared log" '
+		name=append${option%=*} && make_files $name/{rows,out/f} &&
+		start $name -w n1 $option <<<"echo job >>rows; mkdir -p out; echo r >out/result; $stop" &&
+		ready $name && echo before >>$name/rows && hold $name $name/out && file_is $name/rows $name/rows before job
+	'
+done
+
+for option in --stage-chdir=yes --stage; do
+	test_expect_success FORMAT_2 "and a job with $option that has saved a checkpoint" '
+		name=checkpoint${option%=*} &&
+		start $name -w n2 $option --stage-checkpoint=state --stage-every=1s <<-EOF &&
+			echo 1 >log; echo brief >brief; echo whole >next; mv next state; $pause
+			exec 3>state; echo torn >&3; echo 2 >>log; echo r >result; rm brief; scancel -s KILL --full \$SLURM_JOB_ID; sleep 60
+		EOF
+		ready $name && wait_until test -e $name/state -a -e $name/brief && { [[ $option != --stage ]] || was_in_place $name; }
+	'
+done
 
 test_expect_success 'the upgrade replaces the files, and restarts slurmd' '
 	install_stagehand && restart_nodes && gc_on n1 n2 && as_user touch go
@@ -77,6 +131,37 @@ test_expect_success FORMAT_2 'so can those of several nodes, with files in place
 test_expect_success FORMAT_2 'a queued job on several nodes that has not chosen fails before its script starts' '
 	scontrol release "${jobs[spread]}" && ended spread FAILED 66:0 && files_are spread in db/f
 '
+
+test_expect_success FORMAT_2 'a running job with --stage renames, deletes, appends and starts a step after its save' '
+	ended saved COMPLETED 0:0 && files_are saved db/f log new moved/a later seen && test ! -e saved/dir &&
+	file_is saved/log saved/log 1 2 3 4 && file_is saved/seen saved/dir/a early && file_is saved/new saved/old
+'
+
+test_expect_success FORMAT_2 'a held job with --stage is recovered with its deletions and renames, and spares what is not its own' '
+	echo mine | tee copy/{theirs,in} && { recover copy copy copy/dir || test $? = 74; } &&
+	files_are copy in db/{f,direct} new moved/a theirs edited a b && test ! -e copy/dir &&
+	file_is copy/theirs mine && file_is copy/in mine && file_is copy/edited changed && file_is copy/new copy/old &&
+	file_is copy/a copy/b && file_is copy/b copy/a && file_is copy/db/direct direct
+'
+
+test_expect_success FORMAT_2 'a held environment is recovered with its installs and removals' '
+	recover environment "$site" "$site"/{removed,upgraded} && same_tree wanted-venv venv
+'
+
+for option in --stage-in=rows --stage; do
+	test_expect_success FORMAT_2 "the line of the held job with $option does not arrive twice" '
+		name=append${option%=*} && echo after >>$name/rows && recover $name $name/out &&
+		file_is $name/rows $name/rows before job after && files_are $name in db/f rows out/{f,result}
+	'
+done
+
+for option in --stage-chdir=yes --stage; do
+	test_expect_success FORMAT_2 "a job with $option that is killed keeps its saved checkpoint, and returns the rest" '
+		name=checkpoint${option%=*} && JOB=${jobs[$name]} && wait_job && cat $name/slurm-*.out &&
+		file_is $name/state whole && file_is $name/state.$JOB.n2 torn && file_is $name/log 1 2 &&
+		files_are $name in db/f log result state state.$JOB.n2
+	'
+done
 
 test_expect_success 'the cached input is used again' '
 	cd cached && run_job -w n1 --stage-in=db::cache --wrap "readlink db >second" &&
