@@ -6,8 +6,8 @@ if [[ ! -x $STAGEHAND_BUILD/t/tools/slowfs || ! -e /dev/fuse ]]; then
 	test_done
 fi
 
-test_expect_success 'no result is lost or torn, no node is drained, and no scratch is left' '
-	(cd "$SOURCE_DIR" && t/tools/soak 60 1)
+test_expect_success 'no result is lost or torn, no directory under --stage differs, no node is drained, and no scratch is left' '
+	(cd "$SOURCE_DIR" && t/tools/soak 75 1)
 '
 
 test_done
