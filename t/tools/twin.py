@@ -12,6 +12,7 @@ import contextlib
 import hashlib
 import os
 import random
+import re
 import shlex
 import shutil
 import stat
@@ -111,6 +112,8 @@ def random_line_in_place(rng, has_groups):
         f'echo "echo row other {n} >>o/others; echo {n} >o/own; echo {n} >o/new{n % 2}" >"$PWD.ask"; read -r <"$PWD.done"',
         'find . -name o -prune -o -printf "%p %y %m\\n" | grep -v -e stagehand- -e " d " | sort | cksum',
     ] + [random_line(rng) for _ in range(14)])
+    # Nothing could look into a directory with the mode of a file.
+    line = re.sub(r"^chmod 6.. (.*)", r"[ -d \1 ] || \g<0>", line)
     # A user namespace knows no other user or group.
     is_possible = has_groups or not line.startswith(("chgrp", "setfacl"))
     return line if is_possible and "$TMPDIR/k" not in line and "ln -sfn \"$TMPDIR" not in line else "true"

@@ -6,6 +6,7 @@ The tasks of a meeting are all alive at once, and take turns in a fixed order, s
 """
 
 import collections
+import concurrent.futures
 import os
 import random
 import shlex
@@ -138,14 +139,18 @@ def faults_of(meeting, work):
 def main(meetings, seed, directory):
     os.environ.update(GIT)
     ran, differed = collections.Counter(), collections.Counter()
-    # One at a time, since the tasks of two could each wait for the other's processors.
-    for number in range(int(meetings)):
+
+    def attempt(number):
         meeting = random_meeting(seed, number)
-        faults = faults_of(meeting, f"{directory}/meeting{number}")
-        ran[meeting.kind] += 1
-        if faults:
-            differed[meeting.kind] += 1
-            print(f"--- meeting {number}: {meeting.kind}", *meeting.turns, "--", *faults, sep="\n", flush=True)
+        return number, meeting, faults_of(meeting, f"{directory}/meeting{number}")
+
+    # Too few to fill the nodes, or the tasks of two could each wait for the other's processors.
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        for number, meeting, faults in pool.map(attempt, range(int(meetings))):
+            ran[meeting.kind] += 1
+            if faults:
+                differed[meeting.kind] += 1
+                print(f"--- meeting {number}: {meeting.kind}", *meeting.turns, "--", *faults, sep="\n", flush=True)
     for kind in KINDS:
         print(f"{ran[kind]:6} meetings, of which {differed[kind]} differed: {kind}")
     return 1 if differed or not ran else 0

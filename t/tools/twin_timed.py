@@ -21,6 +21,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 
 from twin import make_origin, names_in, random_line_in_place, submit
 
@@ -335,15 +336,13 @@ def versions_are_kept(disk, found):
     return any(ours != theirs for ours in holders["by-job"] for theirs in holders["by-other"])
 
 
-def compare(script, work, mount, disk):
-    """The faults, and what was seen from outside the staged run."""
-    plain, settled = f"{work}/plain", {}
+def compare(script, work, outside):
+    plain, settled = f"{work}/plain", outside.settled
     make_origin(plain, 0, True)
     subprocess.run(script.set_up, shell=True, cwd=plain, check=True)
-    shutil.copytree(plain, f"{disk}/staged", symlinks=True)
+    shutil.copytree(plain, outside.disk, symlinks=True)
     text = "\n".join([PRELUDE, *script.lines])
     reference = Outside(script, plain, plain, settled)
-    outside = Outside(script, f"{mount}/staged", f"{disk}/staged", settled)
     wanted_printed, wanted_status = run_unstaged(script, text, reference, work)
     assert not reference.faults and wanted_status in (0, 3) and b"failed" not in wanted_printed, (text, wanted_printed)
     printed, status, said = run_staged(script, text, outside, work)
@@ -365,7 +364,7 @@ def compare(script, work, mount, disk):
     if faults:
         writes = [command for step, it in settled.items() if script.steps[step][0] == "write" for command, _ in it]
         faults += [f"outside: {command}" for command in writes] + [said.decode(errors="replace")]
-    return faults, outside
+    return faults
 
 
 def main(scripts, seed, directory, slow_mount=None, slow_disk=None):
@@ -376,9 +375,13 @@ def main(scripts, seed, directory, slow_mount=None, slow_disk=None):
         mount, disk = (f"{slow_mount}/{name}", f"{slow_disk}/{name}") if script.is_slow else (work, work)
         for path in {work, disk}:
             os.mkdir(path)
-        faults, outside = compare(script, work, mount, disk)
+        outside = Outside(script, f"{mount}/staged", f"{disk}/staged", {})
+        try:
+            faults = compare(script, work, outside)
+        except (AssertionError, OSError, subprocess.SubprocessError):
+            faults = [traceback.format_exc()]
         for path in {work, disk}:
-            shutil.rmtree(path)
+            shutil.rmtree(path, ignore_errors=True)
         if faults:
             print("\n".join([f"--- timed script {number}: {script.kind}, {' '.join(script.options)}, node={script.node}, "
                              f"slow={script.is_slow}", f"# first: {script.set_up}", f"# steps: {script.steps}",
