@@ -131,6 +131,45 @@ test_expect_success 'equal additions are kept once with a warning, and different
 	wait_job && file_is list 0 1 0 && has_line "warning: .*same lines to $PWD/list" "slurm-${JOB}_3.out"
 '
 
+test_expect_success 'a file or directory that is replaced in a renamed directory arrives' '
+	new_project && make_files d/{x,y} && start "mv d e; sed -i s/x/z/ e/x; rm e/y; mkdir e/y; touch e/y/f; $PAUSE" && go_on &&
+	job_ended COMPLETED 0:0 && files_are . in e/{x,y/f} && file_is e/x d/z
+'
+
+test_expect_success 'a file gets its final name only when all of it is there' '
+	new_nfs_workdir && write_file run/result <<<good && disk=$PWD/run && cd "$ON_NFS/run" && test_when_finished "end_faults; gc_on n1" &&
+	start "exec 3>part; seq 1000 >&3; $PAUSE; seq 900000 >&3; exec 3>&-; mv part result" && wait_until test -s "$disk/part" &&
+	fault quota 100000 && go_on && job_ended FAILED 74:0 && file_is "$disk/result" good &&
+	end_faults && gc_on n1 && files_are "$disk" result && { seq 1000 && seq 900000; } | cmp - "$disk/result"
+'
+
+test_expect_success 'a marker that is made by a rename waits for the result too' '
+	new_project && make_files RUNNING && as_user mkdir out && start "$PAUSE; seq 1000 >out/result; mv RUNNING DONE; echo acted" &&
+	inode=$(stat -c %i RUNNING) && between_looks "chmod 555 out" && job_ended FAILED 74:0 && files_are . in RUNNING &&
+	chmod 755 out && gc_on n1 && files_are . in DONE out/result && same "$(stat -c %i DONE)" "$inode"
+'
+
+test_expect_success "a job goes on in a subdirectory that its user renames" '
+	new_project && make_files sub/f &&
+	start "cd sub; echo paused; until [ \$(pwd -P) != \$PWD ]; do sleep 0.1; done; cat f >result" && as_user mv sub first && wait_job &&
+	job_ended COMPLETED 0:0 && files_are . in first/{f,result}
+'
+
+test_expect_success 'deletions arrive though there is always a newer file on its way' '
+	new_project && start "rm in; echo paused; for ((i = 0; ; i++)); do seq 999 >o\$i; sleep 0.5; done" && wait_until test ! -e in
+'
+
+test_expect_success 'an append does not undo the ACL that its user has removed' '
+	new_project && as_user setfacl -m u:bob:r in && start "$PAUSE; echo 1 >>in; stagehand put; echo 2 >>in; echo acted" &&
+	as_user setfacl -b in && go_on && file_is in run/in 1 2 && same "$(getfacl -cs in)" ""
+'
+
+test_expect_success 'put keeps a saved file that another has rewritten since' '
+	new_project && submit_script -w n1 --stage-chdir=yes --stage-checkpoint=state --stage-every=1s \
+		<<<"echo mine >out; echo 1 >state; until grep -qs other \$STAGE_ORIGIN/out; do sleep 0.1; done; stagehand put out && rm out" &&
+	wait_until test -e state && write_file out <<<other && wait_job && file_is out other && file_is "out.$JOB.n1" mine
+'
+
 test_expect_success 'no scratch is left and no node is drained' 'gc_on n1 && scratch_is_removed && no_node_is_drained'
 
 test_done

@@ -58,7 +58,7 @@ class Copy {
     pool_.finish();
     is_committed_ = is_committed_ || (!meter_.stopped() && options_.commit(report_.problems));
     if (is_committed_) {
-      reveal_all();
+      reveal_all(false);
       place_all();
       copy_postponed();
       copy_markers();
@@ -132,10 +132,9 @@ class Copy {
 
   // Not even a directory that only holds others is ever more open than its source.
   Result<> make_child(const Dir& parent, const std::string& name, const Target& target) const {
+    std::optional<FileInfo> source = is_plain(target) ? std::nullopt : target.info;
     const bool is_holder = !target.info && options_.rights && !target.source.empty();
-    const auto source = is_holder           ? info_of(target.source)
-                        : !is_plain(target) ? Result<FileInfo>(*target.info)
-                                            : fail("plain");
+    if (is_holder) source = if_present(info_of(target.source)).value_or(std::nullopt);
     TRY(parent.make_child(name, source ? (source->mode & 0777U) | S_IRWXU : 0777));
     if (source && options_.rights && source->group != getegid() &&
         (is_holder || options_.rights(target.batches.front().folder).is_at_home))
@@ -208,7 +207,8 @@ class Copy {
   Result<> copy_file(const Item& item, const Dir& from, const Dir& to) {
     const Folder& folder = item.batch->folder;
     Entry& entry = item.entry();
-    const Target* hidden = rank_ == *ranks_.begin() ? item.target->hidden_in : nullptr;
+    const Target* hidden = item.target->hidden_in;
+    if (hidden != nullptr && hidden->is_revealed) hidden = nullptr;
     if (hidden == nullptr && options_.safety != Safety::direct) return deliver(item, from, to);
 
     const std::string& name = folder.name_for(entry);
@@ -289,9 +289,26 @@ class Copy {
     return names.size() > 1;
   }
 
-  void reveal_all() {
+  // Whether a hidden directory can take the second rank too, and so spare those files the round
+  // trips. No tiny file may then appear before a larger one that is still hidden.
+  [[nodiscard]] bool stays_hidden(Target& top) const {
+    bool has_first_rank = false;
+    each_below(top, [&](const Target& target) {
+      for (const auto& batch : target.batches)
+        has_first_rank = has_first_rank || std::ranges::count(batch.states, State::waiting) <
+                                               std::ssize(batch.states);
+    });
+    const auto is_top = [](const Target& target) { return target.hidden_in == &target; };
+    return ranks_.size() > 1 && (!has_first_rank || (hard_links_.empty() &&
+                                                     std::ranges::count_if(targets_, is_top) == 1));
+  }
+
+  void reveal_all(bool is_last) {
     for (auto& target : targets_) {
-      if (target.hidden_in == &target) start([this, &target] { return reveal(target); });
+      if (target.hidden_in != &target || target.is_revealed || (!is_last && stays_hidden(target)))
+        continue;
+      target.is_revealed = true;
+      start([this, &target] { return reveal(target); });
     }
     pool_.finish();
   }
@@ -392,28 +409,44 @@ class Copy {
 
   // The files of each later rank, once those before them have their names.
   void copy_markers() {
-    for (auto next = ranks_.begin(); options_.order != nullptr;) {
+    const auto note_all = [&] {
       for (const auto& target : targets_) {
-        for (const auto& batch : target.batches) note_missed(batch);
+        for (const auto& batch : target.batches) note_missed(target, batch);
       }
-      if (++next == ranks_.end()) return;
-      rank_ = *next;
+    };
+    const auto copy_rank = [&](bool only_hidden) {
       for (auto& target : targets_) {
+        if (!exists(&target) ||
+            (only_hidden && (target.hidden_in == nullptr || target.hidden_in->is_revealed)))
+          continue;
         for (auto& batch : target.batches) {
           batch.next = 0;
-          if (exists(&target) && std::ranges::count(batch.states, State::waiting) > 0)
+          if (std::ranges::count(batch.states, State::waiting) > 0)
             start([this, &target, &batch] { return copy_batch(target, batch); });
         }
       }
       pool_.finish();
+    };
+    for (auto next = ranks_.begin(); options_.order != nullptr;) {
+      note_all();
+      if (++next == ranks_.end()) return;
+      const int before = std::exchange(rank_, *next);
+      copy_rank(true);
+      reveal_all(true);
+      rank_ = before;
+      note_all();
+      rank_ = *next;
+      copy_rank(false);
       copy_postponed();
     }
   }
 
-  void note_missed(const Batch& batch) const {
+  void note_missed(const Target& target, const Batch& batch) const {
+    const bool is_hidden = target.hidden_in != nullptr && !target.hidden_in->is_revealed;
     for (size_t i = 0; i < batch.states.size(); ++i) {
       const FileInfo& info = batch.folder.entries[i].info;
-      if (batch.states[i] < State::over && MarkerOrder::rank_of(info) <= rank_)
+      if (batch.states[i] < (is_hidden ? State::hidden : State::over) &&
+          MarkerOrder::rank_of(info) <= rank_)
         options_.order->missed(info);
     }
   }
@@ -431,7 +464,8 @@ class Copy {
     }
     // Each new name changed the ctime that the earlier ones were reported with.
     for (const Item& item : names) {
-      if (!options_.on_copied || item.state() != State::over) continue;
+      if (!options_.on_copied || options_.safety == Safety::durable || item.state() != State::over)
+        continue;
       const Folder& folder = item.batch->folder;
       const std::string& name = folder.name_for(item.entry());
       options_.on_copied({folder, item.entry(), TRY(TRY(Dir::open(item.target->path)).info(name)),

@@ -7,11 +7,13 @@
 namespace stagehand {
 
 void MarkerOrder::missed(const FileInfo& info) {
+  const auto lower = [](std::atomic<int64_t>& least, int64_t time) {
+    for (int64_t known = least; time < known && !least.compare_exchange_weak(known, time);) {
+    }
+  };
   // A later chmod or rename moves the ctime, and a program may set the other time ahead.
-  const int64_t closed = std::min(info.modified, info.changed);
-  std::atomic<int64_t>& first = first_missed_.at(rank_of(info));
-  for (int64_t known = first; closed < known && !first.compare_exchange_weak(known, closed);) {
-  }
+  lower(first_missed_.at(rank_of(info)), std::min(info.modified, info.changed));
+  lower(first_born_, info.born);
 }
 
 bool MarkerOrder::holds_back(const std::string& path, const FileInfo& info) {

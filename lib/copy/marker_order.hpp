@@ -21,9 +21,12 @@ class MarkerOrder {
   // A file that is still open, such as a log, marks nothing.
   bool holds_back(const std::string& path, const FileInfo& info);
   [[nodiscard]] bool has_held_back() const { return has_held_back_; }
+  // When the oldest of the missed files was made.
+  [[nodiscard]] int64_t missed_since() const { return first_born_; }
 
  private:
   std::array<std::atomic<int64_t>, kRanks> first_missed_{INT64_MAX, INT64_MAX, INT64_MAX};
+  std::atomic<int64_t> first_born_ = INT64_MAX;
   std::atomic<bool> has_held_back_ = false;
 };
 

@@ -38,6 +38,7 @@ struct Target {
   std::string path;             // where it is now; empty until it exists
   bool is_new = false;          // we made it
   Target* hidden_in = nullptr;  // the directory, this one or above, that has a temporary name
+  bool is_revealed = false;     // it has lost that name
   bool sync_at_once = false;    // one syncfs stands for the fsyncs of all that is hidden here
 };
 

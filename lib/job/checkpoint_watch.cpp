@@ -103,7 +103,7 @@ void CheckpointWatch::note_event(const std::string& name, uint32_t mask, int64_t
                          .closed = now,
                          .renamed = (mask & IN_MOVED_TO) != 0,
                          .writer_listens = open.writer_listens,
-                         .met_full_disk = disk_is_full(workspace_.directory(), scratch_)};
+                         .met_full_disk = disk_is_full(workspace_)};
   undecided_[name] = now;
   open_.erase(name);
   logs_.erase(name);

@@ -77,7 +77,7 @@ Conclusion return_results(const Job& job, const RunState& state) {
   if (!rule.empty() && !job.workspace.has_scratch().value_or(true))
     return without_scratch(job, state);
 
-  if (is_first) disk_is_full(job.workspace.directory(), job.workspace.scratch());
+  if (is_first) disk_is_full(job.workspace);
   const Delivery delivery = was_held ? deliver_again(job, rule) : deliver(job, rule);
   report_delivery(context, delivery, is_first);
   const bool refused = delivery.problems.count > 0;
@@ -97,7 +97,7 @@ Conclusion return_results(const Job& job, const RunState& state) {
   }
   return {.fate = fate,
           .failed = refused || !delivery.missing.empty() || !delivery.conflicts.empty() ||
-                    (delivery.disk_was_full && !rule.empty())};
+                    delivery.disk_was_full};
 }
 
 }  // namespace

@@ -88,7 +88,7 @@ void report_delivery(const Context& context, const Delivery& delivery, bool is_f
              "--stage-exclude",
              first_and_more(delivery.conflicts), context.suffix()));
   }
-  if (is_first && delivery.disk_was_full && !final_rule(context).empty()) {
+  if (is_first && delivery.disk_was_full) {
     complain(text(
         "the scratch disk of {} was full, so the job's files may be cut short; what they replace "
         "or delete is kept in replaced-{}; ask for enough room with --stage-scratch=SIZE",

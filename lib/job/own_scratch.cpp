@@ -43,6 +43,9 @@ Result<uint64_t> copy_to_hold(const Job& job) {
   const auto is_untouched = [&](std::string_view name, const Found& found) {
     const auto input =
         is_known && !name.empty() ? input_entry(index, name, found.info) : std::nullopt;
+    // A checkpoint that stayed behind would seem to have been rotated away.
+    if (input && input->has(IndexEntry::kDisposable) && !workspace.context.layout.is_in_place())
+      return false;
     return input &&
            (input->has(IndexEntry::kPassthrough) ||
             (!found.info.is_directory() && !changed_in_secret(*input, found.source, found.info)));

@@ -51,21 +51,12 @@ Result<> make_up_context(Workspace& workspace, const Error& damage, const std::s
               workspace.context.job);
 }
 
-// With no index, every file is new, and the job's deletions and renames are not known.
-Result<> replace_damaged_index(Workspace& workspace, const std::string& directory) {
-  const size_t environments = workspace.context.layout.environments.size();
-  for (size_t place = 0; place <= environments; ++place) {
-    Index index(place < environments ? index_path(workspace, place) : index_path(workspace));
-    const auto loaded = load_index(workspace, index);
-    if (loaded) continue;
-    if (directory.empty())
-      return fail(
-          "{}; stagehand does not know what the job has changed or deleted, so name a directory "
-          "for all of its files with --to",
-          loaded.error().message);
-    workspace.context.format = kRecordsFormat;
-    TRY(index.create());
-  }
+// With no index, the job's deletions and renames are not known.
+Result<> check_indexes(const Workspace& workspace) {
+  Index index(index_path(workspace));
+  TRY(load_index(workspace, index));
+  for (size_t place = 0; place < workspace.context.layout.environments.size(); ++place)
+    TRY(Index(index_path(workspace, place)).load());
   return {};
 }
 
@@ -91,10 +82,16 @@ Result<Recovered> recover_run(const Recovery& recovery, const std::string& path)
                 workspace.scratch());
   }
   umask(workspace.context.umask);
-  TRY(replace_damaged_index(workspace, recovery.directory));
+  const auto indexed = check_indexes(workspace);
+  if (!indexed && recovery.directory.empty())
+    return fail(
+        "{}; stagehand does not know what the job has changed or deleted, so name a directory for "
+        "all of its files with --to",
+        indexed.error().message);
   DeliveryRule rule = final_rule(workspace.context, Verify::destination, Unlisted::bring);
   rule.everything = rule.everything || !state;
   rule.elsewhere = recovery.directory;
+  rule.without_index = !indexed;
   const Delivery delivery = deliver(
       {.workspace = workspace, .config = recovery.config, .stop = recovery.stop, .is_late = true},
       rule);

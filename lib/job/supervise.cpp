@@ -56,7 +56,7 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
   std::jthread reservation = !meter && role.is_outermost() && role.is_first
                                  ? keep_reservation(job.workspace)
                                  : std::jthread();
-  std::jthread disk_watch = role.is_first && !final_rule(job.context()).empty()
+  std::jthread disk_watch = role.is_first && final_rule(job.context()).returns_anything()
                                 ? watch_disk(job.workspace)
                                 : std::jthread();
   let_start();

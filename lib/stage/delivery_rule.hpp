@@ -52,6 +52,8 @@ struct DeliveryRule {
   Unlisted unlisted = Unlisted::ignore;
   std::string elsewhere{};  // a directory that takes all of it, under the names it has in scratch
 
+  bool without_index = false;  // that is damaged, so every file is new
+
   [[nodiscard]] bool is_periodic() const { return trigger >= Trigger::periodic; }
   // The job may yet change or remove what is sent.
   [[nodiscard]] bool is_provisional() const { return trigger != Trigger::asked; }
@@ -59,6 +61,7 @@ struct DeliveryRule {
   [[nodiscard]] bool empty() const {
     return !everything && specs.empty() && !checkpoints && put.empty();
   }
+  [[nodiscard]] bool returns_anything() const { return !empty() || installs; }
 };
 
 // What the plan returns when the job ends.
@@ -78,10 +81,10 @@ inline DeliveryRule final_rule(const Context& context, Verify verify = Verify::d
   return rule;
 }
 
-// The same while it runs. An archive is packed only once.
+// The same while it runs.
 inline DeliveryRule saving_rule(const Context& context, Trigger trigger) {
   DeliveryRule rule = final_rule(context, Verify::index, Unlisted::ignore);
-  std::erase_if(rule.specs, [](const Spec& spec) { return spec.has_flag("pack"); });
+
   rule.put.clear();
   rule.installs = rule.installs && trigger < Trigger::periodic;
   rule.job_is_running = true;
@@ -92,12 +95,13 @@ inline DeliveryRule saving_rule(const Context& context, Trigger trigger) {
 // The rules that `reconcile` is given. `mirrors`: scratch is the copy of the origin, under --stage.
 inline Rule scratch_rule(const Context& context, const DeliveryRule& delivery, bool mirrors,
                          bool disk_was_full) {
-  // Another node may have sent its own part of a file that the ranks meant to share.
+  // Another node may have sent its own part of a file that the ranks meant to share. And on a full
+  // disk an entry may be lost, so that the job's own lines look like another's.
   return {.resends = delivery.verify == Verify::destination,
           .deletes = mirrors,
           .is_exclusive = mirrors,
-          .merges = !mirrors,
-          .fails_on_both = mirrors || (context.nodes && !delivery.job_is_running),
+          .merges = !mirrors && !disk_was_full,
+          .fails_on_both = mirrors || context.nodes,
           .keeps_older = disk_was_full};
 }
 

@@ -10,14 +10,22 @@ namespace {
 
 constexpr const char* kDiskName = "disk";
 
+// A write may fail before the very last block has gone.
+bool is_full(const std::string& directory) {
+  const auto disk = Dir::open(directory).and_then(file_system_of);
+  return disk && (disk->free < kMebibyte / 4 || disk->out_of_inodes);
+}
+
 }  // namespace
 
-// A write may fail before the very last block has gone.
-bool disk_is_full(const Dir& work, const std::string& scratch) {
-  const auto disk = Dir::open(scratch).and_then(file_system_of);
-  const bool is_full = disk && (disk->free < kMebibyte / 4 || disk->out_of_inodes);
-  if (is_full) best_effort(rewrite_line(work, kDiskName, "full\n", 0600, Durability::cached));
-  return is_full;
+// The upper layers of environments lie with the records.
+bool disk_is_full(const Workspace& workspace) {
+  const Dir& work = workspace.directory();
+  if (!is_full(workspace.scratch()) &&
+      (workspace.context.layout.environments.empty() || !is_full(work.path())))
+    return false;
+  best_effort(rewrite_line(work, kDiskName, "full\n", 0600, Durability::cached));
+  return true;
 }
 
 Result<> start_disk_record(const Workspace& workspace) {
@@ -32,11 +40,10 @@ Result<bool> disk_was_full(const Workspace& workspace) {
 }
 
 std::jthread watch_disk(const Workspace& workspace) {
-  return std::jthread(
-      [&work = workspace.directory(), scratch = workspace.scratch()](const std::stop_token& stop) {
-        while (pause_for(stop, 200ms) && !disk_is_full(work, scratch)) {
-        }
-      });
+  return std::jthread([own = workspace.clone()](const std::stop_token& stop) {
+    while (pause_for(stop, 200ms) && !disk_is_full(own)) {
+    }
+  });
 }
 
 }  // namespace stagehand

@@ -11,7 +11,7 @@ namespace stagehand {
 // The record is made while there is room, and rewritten in place.
 Result<> start_disk_record(const Workspace& workspace);
 // Looks at the disk, and records it if it is full.
-bool disk_is_full(const Dir& work, const std::string& scratch);
+bool disk_is_full(const Workspace& workspace);
 Result<bool> disk_was_full(const Workspace& workspace);
 // Looks a few times a second, until the thread is stopped.
 std::jthread watch_disk(const Workspace& workspace);

@@ -77,6 +77,8 @@ class Converter {
   Result<> store() {
     for (const auto& [key, entry] : entries_) {
       const IndexEntry known = index_.find(key.first, key.second);
+      // An environment's files get their entries from its lower layer, unless they have been sent.
+      if (entry == entry.forgotten() && (is_environment_ || !gone_.contains(key.first))) continue;
       if (known.round <= entry.round || !known.local.exists()) index_.put(entry);
     }
     return index_.flush(Durability::synced);
@@ -89,12 +91,11 @@ class Converter {
       const Fields fields = Fields::decode(line, "").value_or(Fields{});
       // A line without its end was cut short, unless it is version 1's name and path.
       if (!fields.find("end") && (fields.in_order().size() != 2 || !fields.find("path"))) continue;
+      const std::string subject = fields.get("name");
       const auto name =
-          is_environment_ ? path_below(remote_, fields.get("name")).value_or("/") : "";
-      if (name == "/") continue;
-      const std::string own = is_environment_
-                                  ? std::string(*path_below(remote_, fields.get("name")))
-                                  : fields.get("name");
+          is_environment_ ? path_below(remote_, subject) : std::optional<std::string_view>(subject);
+      if (!name) continue;
+      const std::string own(*name);
       const std::string path = fields.find("path").value_or(join_path(remote_, own));
       const bool is_beside = path.starts_with(join_path(remote_, own) + ".");
       IndexEntry& placed =
@@ -102,7 +103,10 @@ class Converter {
       const int64_t first_round =
           placed.local.exists() ? placed.first_round : fields.number("round");
       placed = placed.forgotten();
-      if (fields.number("role") == kGone) continue;
+      if (fields.number("role") == kGone) {
+        gone_.insert(own);
+        continue;
+      }
       const auto mode = static_cast<uint16_t>(fields.number("mode"));
       placed.local = {.mode = mode == 0 ? uint16_t{S_IFREG} : mode};
       placed.remote = {static_cast<uint64_t>(fields.number("size")), fields.number("modified"),
@@ -216,6 +220,7 @@ class Converter {
   bool is_environment_;
   std::map<std::pair<std::string, std::string>, IndexEntry> entries_;
   std::map<std::string, uint64_t> inodes_;
+  std::set<std::string> gone_;
 };
 
 Result<> convert_scratch(const Workspace& workspace, const OldRecords& old) {
@@ -248,8 +253,6 @@ Result<> convert_scratch(const Workspace& workspace, const OldRecords& old) {
                .local = Stamp::of(found.info),
                .remote = {.mode = found.info.mode},
                .flags = IndexEntry::kPassthrough | IndexEntry::kInput};
-      if (const std::string now(places.name_of(found.source)); now != entry.name)
-        converter.entry(now) = {now};
     }
     return found.info.is_directory() ? Choice::look_inside : Choice::leave;
   };

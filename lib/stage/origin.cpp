@@ -28,15 +28,18 @@ Result<std::string> locate(const Dir& directory) {
 
 }  // namespace
 
-Result<bool> has_origin(const Workspace& workspace, const Index& index) {
+Result<bool> has_origin(const Workspace& workspace, Index& index) {
   const std::string& origin = workspace.context.origin;
   const auto info = TRY(if_present(fresh_info_of(origin)));
   if (!info) return false;
-  const uint64_t known = index.find("").remote.identity;
+  IndexEntry top = index.find("");
+  if (top.remote.identity == 0 || top.remote.identity == Stamp::identity_of(*info)) return true;
   // Some file systems give their inodes new numbers when they are mounted again.
-  if (known == 0 || known == Stamp::identity_of(*info) ||
-      TRY(look_at_remote(text("{}/{}{}", origin, kClaimPrefix, workspace.token()))))
-    return true;
+  if (TRY(look_at_remote(text("{}/{}{}", origin, kClaimPrefix, workspace.token())))) {
+    top.remote.identity = Stamp::identity_of(*info);
+    index.put(top);
+    return index.load().map([] { return true; });
+  }
   return fail(
       "{} is not the directory that the job was started in, which has been moved or removed; "
       "move that one back, or name a directory with 'stagehand recover --to'",

@@ -11,7 +11,7 @@ namespace stagehand {
 inline constexpr std::string_view kClaimPrefix = ".stagehand-tmp-copy-";
 
 // Gives whether there is a directory at the origin's path. One that is not the origin is an error.
-Result<bool> has_origin(const Workspace& workspace, const Index& index);
+Result<bool> has_origin(const Workspace& workspace, Index& index);
 
 // Stores the path that `origin` has now. The caller holds the workspace's lock.
 Result<> follow_origin(Workspace& workspace, Index& index, const Dir& origin);

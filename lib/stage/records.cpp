@@ -33,9 +33,15 @@ Pair pair_of(const Job& job, Index& index, const std::string& local, const std::
            .started = context.started,
            .umask = context.umask,
            .logs = context.slurm_files,
-           .is_running = is_running},
+           .is_running = is_running,
+           .disk_was_full =
+               [&workspace = job.workspace, is_running] {
+                 return (is_running && disk_is_full(workspace)) ||
+                        disk_was_full(workspace).value_or(true);
+               }},
           {.send =
-               [job, may_replace = std::move(may_replace)](Listing listing, CopyOptions options) {
+               [job, may_replace = rule.keeps_older ? nullptr : std::move(may_replace)](
+                   Listing listing, CopyOptions options) {
                  return transfer(job, Direction::out, std::move(listing), std::move(options),
                                  may_replace);
                },

@@ -19,6 +19,11 @@ inline FactSet write_events(const Workspace& workspace) {
   return {workspace.directory(), kWritesName};
 }
 
+// For a copy of the origin. It may grow to twice what the site lets it start with.
+inline Totals pull_limit(const Job& job) {
+  return {2 * static_cast<uint64_t>(job.config.stage.max_files), 2 * job.config.stage.max_size};
+}
+
 Pair pair_of(const Job& job, Index& index, const std::string& local, const std::string& remote,
              const Rule& rule, bool is_running,
              std::function<bool(const Folder&)> may_replace = {});

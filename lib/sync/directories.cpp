@@ -1,10 +1,22 @@
 #include "sync/directories.hpp"
 
+#include <algorithm>
+
 #include "copy/attributes.hpp"
 #include "sync/scan.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
+namespace {
+
+// A directory that the job has made anew must not open the files that the old one still has.
+bool has_more_than(const std::string& remote, const std::string& local) {
+  return std::ranges::any_of(names_in(remote).value_or(Strings{}), [&](const std::string& name) {
+    return !info_of(join_path(local, name), Links::keep);
+  });
+}
+
+}  // namespace
 
 // The entry then differs from the local directory, so a later pass finishes what a crash leaves.
 void RemoteDirectories::set_for_now(IndexEntry entry, mode_t mode) {
@@ -53,8 +65,12 @@ void RemoteDirectories::finish() {
     // It may have been renamed or removed since.
     const auto directory = TRY(if_present(open_file(path, O_RDONLY | O_DIRECTORY)));
     if (!info || !info->is_directory() || !directory) return {};
-    keep_directory_rights(directory->get(), path, source, *info);
-    entry.remote.mode = TRY(keep_attributes(directory->get(), path, *info, 0)).mode;
+    const bool is_other = entry.local.identity != Stamp::identity_of(*info) &&
+                          !pair_.rule.deletes && has_more_than(path, source);
+    if (!is_other) keep_directory_rights(directory->get(), path, source, *info);
+    entry.remote.mode = TRY(keep_attributes(directory->get(), path, *info,
+                                            is_other ? ~entry.remote.mode & 077U : 0))
+                            .mode;
     entry.local = Stamp::of(*info);
     pair_.index.put(entry.set(IndexEntry::kDeleted, false));
     return {};

@@ -10,8 +10,9 @@ struct Stamp {
   uint64_t size = 0;
   int64_t modified = 0;
   int64_t changed = 0;
-  uint64_t identity = 0;  // see identity_of; 0 for any file
-  uint16_t mode = 0;      // with the kind; 0 if there is no file
+  uint64_t identity =
+      0;              // see identity_of; 0 for any file, as when the old one is known to be gone
+  uint16_t mode = 0;  // with the kind; 0 if there is no file
 
   // A rename keeps it. A new file that gets a freed inode differs by its time of birth.
   static uint64_t identity_of(const FileInfo& info) {
@@ -57,6 +58,9 @@ struct IndexEntry {
     kSavedFile = 1U << 20U,    // it goes with the checkpoints, in this run or an earlier one
     kConflict = 1U << 21U,     // both ends made, changed or moved the name
     kMoved = 1U << 22U,        // with kDeleted: the file is still there, under another name
+    kBegun = 1U << 23U,  // of an intent: a pass, or a move that is a rename unless the next says so
+    kLinking = 1U << 24U,
+    kParking = 1U << 25U,  // the file moves out of another's way
   };
 
   // What holds for a file's next version too.
@@ -83,6 +87,8 @@ struct IndexEntry {
   // When the latest and the first delivery of it began; 0 if it was staged.
   int64_t round = 0;
   int64_t first_round = 0;
+  int64_t deleted = 0;  // with kDeleted: when that was first seen
+  uint64_t rights = 0;  // see rights_of; 0 if the local file has what the remote one had
 
   [[nodiscard]] bool has(uint32_t any) const { return (flags & any) != 0; }
   IndexEntry& set(uint32_t some, bool on = true) {
@@ -111,6 +117,8 @@ struct IndexEntry {
     each(self.next_sum);
     each(self.round);
     each(self.first_round);
+    each(self.deleted);
+    each(self.rights);
   }
 };
 

@@ -1,6 +1,9 @@
 #include "sync/find_moves.hpp"
 
+#include "copy/marker_order.hpp"
 #include "sync/scan.hpp"
+#include "sys/clock.hpp"
+#include "sys/lease.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -14,6 +17,7 @@ bool is_file_of(const IndexEntry& entry, const FileInfo& info) {
 
 Result<> find_targets(const Index& index, const std::string& local, Moves& moves) {
   std::mutex mutex;
+  MarkerOrder unsent;
   const auto look = [&](const Found& found) {
     const uint64_t identity = Stamp::identity_of(found.info);
     const std::string name(path_below(local, found.source).value_or(""));
@@ -22,10 +26,22 @@ Result<> find_targets(const Index& index, const std::string& local, Moves& moves
         index.find(name).local.identity != identity) {
       const std::lock_guard lock(mutex);
       moves.targets[name] = found.info;
+    } else if (found.info.is_regular() &&
+               !index.find(name).local.has_size_and_time_of(found.info) &&
+               !is_being_written(found.source)) {
+      unsent.missed(found.info);
     }
     return found.info.is_directory() ? Choice::look_inside : Choice::leave;
   };
-  return list_routes({{local, "/"}}, look, 4, Access::force).problems.result();
+  TRY(list_routes({{local, "/"}}, look, 4, Access::force).problems.result());
+  std::erase_if(moves.targets, [&](const auto& target) {
+    const auto& [name, info] = target;
+    return !info.is_directory() && unsent.holds_back(join_path(local, name), info) &&
+           !index.find(moves.sources.find(Stamp::identity_of(info))->second)
+                .has(IndexEntry::kPassthrough) &&
+           moves.late_targets.insert(target).second;
+  });
+  return {};
 }
 
 }  // namespace
@@ -60,15 +76,24 @@ Result<Moves> find_moves(Index& index, const std::string& local, bool is_running
   if (moves.was_final) return moves;
 
   std::set<uint64_t> moved;
-  for (const auto& [name, info] : moves.targets) moved.insert(Stamp::identity_of(info));
+  for (const auto* targets : {&moves.targets, &moves.late_targets}) {
+    for (const auto& [name, info] : *targets) moved.insert(Stamp::identity_of(info));
+  }
   for (const auto& name : missing) {
     const IndexEntry entry = index.find(name);
     IndexEntry marked = entry;
+    if (!entry.has(IndexEntry::kDeleted)) marked.deleted = wall_clock();
     marked.set(IndexEntry::kDeleted).set(IndexEntry::kMoved, moved.contains(entry.local.identity));
     if (marked != entry) index.put(marked);
   }
   if (!is_running) index.put(top.set(IndexEntry::kFinal));
   TRY(index.load());
+  return moves;
+}
+
+Result<Moves> find_moves_again(Index& index, const std::string& local, const Moves& first) {
+  Moves moves = TRY(find_moves(index, local, true));
+  moves.was_final = first.was_final;
   return moves;
 }
 

@@ -11,15 +11,23 @@ namespace stagehand {
 
 // What the job has done to the names of the files that the index knows.
 struct Moves {
-  std::map<std::string, FileInfo> targets{};  // names that such a file has now
-  std::unordered_multimap<uint64_t, std::string>
-      sources{};                                  // by identity: names that have lost theirs
-  std::set<std::string, std::less<>> replaced{};  // those of them that have another file
-  bool was_final = false;                         // an earlier look came after the job's end
+  // Names that such a file has now.
+  std::map<std::string, FileInfo> targets{};
+  // The same for tiny files, which may be markers, that were renamed after larger ones were
+  // written.
+  std::map<std::string, FileInfo> late_targets{};
+  // Names that have lost their files, by the identities of those.
+  std::unordered_multimap<uint64_t, std::string> sources{};
+  // Those of them that have another file.
+  std::set<std::string, std::less<>> replaced{};
+  bool was_final = false;  // an earlier look came after the job's end
 };
 
 // Looks only at the local end, and marks in the index what has been removed. Once the job has
 // ended, only the first look does that, since the user may empty a held copy.
 Result<Moves> find_moves(Index& index, const std::string& local, bool is_running);
+
+// After the index has changed, in the same pass.
+Result<Moves> find_moves_again(Index& index, const std::string& local, const Moves& first);
 
 }  // namespace stagehand

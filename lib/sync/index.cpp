@@ -95,15 +95,13 @@ Result<> write_from(const Fd& file, uint64_t offset, std::string_view bytes,
   return write_all(file.get(), bytes, path);
 }
 
-Result<> replace_journal(const std::string& path, const std::string& records) {
-  return replace_file(TRY(Dir::open(std::string(parent_path(path)))), std::string(base_name(path)),
-                      header_for(kHeaderSize + records.size()) + records, 0600,
-                      records.empty() ? Durability::cached : Durability::synced);
-}
-
 }  // namespace
 
-Result<> Index::create() { return replace_journal(path_, ""); }
+Result<> Index::create() {
+  return replace_file(TRY(Dir::open(std::string(parent_path(path_)))),
+                      std::string(base_name(path_)), header_for(kHeaderSize), 0600,
+                      Durability::cached);
+}
 
 // Gives how many of the bytes were whole records.
 size_t Index::add_records(std::string bytes) {
@@ -140,6 +138,10 @@ Result<> Index::check() const {
 }
 
 Result<> Index::load() {
+  if (path_.empty()) {
+    add_records(std::exchange(pending_, {}));
+    return {};
+  }
   best_effort(flush());
   const Fd file = TRY(open_file(path_, O_RDWR));
   flock(file.get(), LOCK_SH);
@@ -151,14 +153,17 @@ Result<> Index::load() {
     record_count_ = 0;
     loaded_ = kHeaderSize;
   }
+  bool ends_in_zeros = false;
   if (const uint64_t end = std::min(length, info.size); end > loaded_) {
     std::string bytes(end - loaded_, '\0');
     TRY(read_at(file.get(), bytes, loaded_, path_));
+    ends_in_zeros = bytes.back() == 0;
     loaded_ += add_records(std::move(bytes));
   }
   if (loaded_ < length) {
     // A power cut may lose the last records. Their files then look new, which loses no result.
-    if (info.modified > boot_time()) return fail("{} is damaged, or cut short", path_);
+    if (info.modified > boot_time() || (info.size >= length && !ends_in_zeros))
+      return fail("{} is damaged, or cut short", path_);
     TRY(write_from(file, 0, header_for(loaded_), path_));
   }
   if (!pending_.empty()) add_records(pending_);
@@ -198,16 +203,20 @@ void Index::for_each(std::string_view top, const Visit& visit) const {
 void Index::put(std::span<const IndexEntry> entries) {
   const std::lock_guard lock(mutex_);
   for (const auto& entry : entries) add_record(pending_, entry);
-  if (pending_.size() >= next_write_ + kWriteBatch) best_effort(write_pending(Durability::cached));
+  if (pending_.size() >= next_write_ + kWriteBatch) best_effort(write_pending());
 }
 
 Result<> Index::flush(Durability durability) {
   const std::lock_guard lock(mutex_);
-  return write_pending(durability);
+  TRY(write_pending());
+  if (durability == Durability::synced && !path_.empty() &&
+      fdatasync(TRY(open_file(path_, O_RDONLY)).get()) != 0)
+    return cannot("write", path_);
+  return {};
 }
 
-Result<> Index::write_pending(Durability durability) {
-  if (pending_.empty()) return {};
+Result<> Index::write_pending() {
+  if (pending_.empty() || path_.empty()) return {};
   next_write_ = pending_.size();
   const Fd file = TRY(open_file(path_, O_RDWR));
   flock(file.get(), LOCK_EX);
@@ -216,20 +225,27 @@ Result<> Index::write_pending(Durability durability) {
   TRY(write_from(file, 0, header_for(length + pending_.size()), path_));
   pending_.clear();
   next_write_ = 0;
-  if (durability == Durability::synced && fdatasync(file.get()) != 0) return cannot("write", path_);
   return {};
 }
 
-Result<> Index::compact() {
+Result<> Index::compact(bool drops_forgotten) {
   TRY(load());
-  std::string live;
-  size_t count = 0;
+  size_t count = records_.size();
+  const auto stays = [&](const IndexEntry& entry) {
+    return !drops_forgotten || entry != entry.forgotten();
+  };
+  if (drops_forgotten)
+    for_each("", [&](const IndexEntry& entry) { count -= stays(entry) ? 0 : 1; });
+  if (record_count_ <= count + count / 2 + 1000) return {};
+  Index next(path_ + ".next");
+  TRY(next.create());
   for_each("", [&](const IndexEntry& entry) {
-    if (entry == entry.forgotten()) return;
-    add_record(live, entry);
-    ++count;
+    if (stays(entry)) next.put(entry);
   });
-  return record_count_ > 2 * count + 1000 ? replace_journal(path_, live) : Result<>{};
+  auto done = next.flush(Durability::synced);
+  if (done && rename(next.path_.c_str(), path_.c_str()) != 0) done = cannot("write", path_);
+  unlink(next.path_.c_str());
+  return done;
 }
 
 }  // namespace stagehand

@@ -14,6 +14,7 @@ class Index {
  public:
   using Visit = std::function<void(const IndexEntry&)>;
 
+  // With no path, it is only in memory.
   explicit Index(std::string path) : path_(std::move(path)) {}
   // Makes an empty journal, in place of any other.
   Result<> create();
@@ -35,15 +36,16 @@ class Index {
   // A crash stores all of these or none.
   void put(std::span<const IndexEntry> entries);
   Result<> flush(Durability durability = Durability::cached);
-  // Drops the outdated records and the forgotten entries, if those are most of the journal.
-  Result<> compact();
+  // Drops the outdated records, if those are a third of the journal, and then the forgotten entries
+  // if asked to.
+  Result<> compact(bool drops_forgotten);
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
   using Records = std::vector<const char*>;
   [[nodiscard]] Records::const_iterator first_from(std::string_view name) const;
-  Result<> write_pending(Durability durability);
+  Result<> write_pending();
   size_t add_records(std::string bytes);
 
   std::string path_;

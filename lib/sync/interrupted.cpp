@@ -42,8 +42,8 @@ Result<> enter_if_arrived(Pair& pair, const IndexEntry& intent) {
 
 Result<> begin_pass(Pair& pair, Moves& moves) {
   IndexEntry pass = pair.index.find("", kIntentPath);
-  if (pass.has(IndexEntry::kMaking)) {
-    TRY(enter_interrupted_moves(pair, moves.was_final));
+  const bool has_moved = TRY(enter_interrupted_moves(pair, moves.was_final));
+  if (pass.has(IndexEntry::kBegun)) {
     Problems problems;
     pair.index.for_each("", [&](const IndexEntry& entry) {
       if (!entry.path.empty() || entry.has(IndexEntry::kPassthrough)) return;
@@ -55,11 +55,10 @@ Result<> begin_pass(Pair& pair, Moves& moves) {
     });
     TRY(problems.result());
     TRY(pair.index.load());
-    const bool was_final = moves.was_final;
-    moves = TRY(find_moves(pair.index, pair.local, pair.owner.is_running));
-    moves.was_final = was_final;
   }
-  pair.index.put(pass.set(IndexEntry::kMaking));
+  if (has_moved || pass.has(IndexEntry::kBegun))
+    moves = TRY(find_moves_again(pair.index, pair.local, moves));
+  pair.index.put(pass.set(IndexEntry::kBegun));
   best_effort(pair.index.flush());
   return {};
 }

@@ -6,6 +6,8 @@
 #include "copy/pool.hpp"
 #include "sync/keep.hpp"
 #include "sync/scan.hpp"
+#include "sync/update.hpp"
+#include "sys/lease.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -15,17 +17,13 @@ enum class Way : uint8_t { rename, replace, link };
 
 class Mover {
  public:
-  Mover(Pair& pair, Moves& moves, RemoteDirectories& directories,
-        const std::function<bool(std::string_view)>& is_checkpoint, bool moves_checkpoints)
-      : pair_(pair),
-        moves_(moves),
-        directories_(directories),
-        is_checkpoint_(is_checkpoint),
-        moves_checkpoints_(moves_checkpoints) {
+  Mover(Pair& pair, Moves& moves, RemoteDirectories& directories, const Moving& how)
+      : pair_(pair), moves_(moves), directories_(directories), how_(how) {
     for (const auto& [name, info] : moves.targets) target_of_[Stamp::identity_of(info)] = name;
   }
 
   Result<> run() {
+    for (const auto& [name, info] : moves_.targets) TRY(send_earlier_changes(name, info));
     for (const auto& [name, info] : moves_.targets) {
       TRY(settle(std::string(parent_path(name))));
       if (info.is_directory() || get(name).remote.exists()) TRY(settle(name));
@@ -36,6 +34,8 @@ class Mover {
     }
     return move_the_rest();
   }
+
+  [[nodiscard]] bool has_moved_directory() const { return has_moved_directory_; }
 
   Result<> enter_if_made(const IndexEntry& intent) {
     const auto is_moved = [&](const std::optional<FileInfo>& info) {
@@ -48,12 +48,46 @@ class Mover {
     }
     // On NFS, a rename that replaces nothing is a link and an unlink.
     const std::string from = join_path(pair_.remote, intent.landed);
-    if (static_cast<Way>(intent.next_size) != Way::link && is_moved(TRY(look_at_remote(from))))
+    if (!intent.has(IndexEntry::kLinking) && is_moved(TRY(look_at_remote(from))))
       unlink(from.c_str());
     return enter(intent, after);
   }
 
  private:
+  // A program gives a file its name when it has finished it, so the rest of it goes first. So does
+  // a new mode, which may be all that keeps it private in its new place.
+  Result<> send_earlier_changes(const std::string& name, const FileInfo& info) {
+    IndexEntry source = get(moves_.sources.find(Stamp::identity_of(info))->second);
+    const bool is_written =
+        !source.local.has_size_and_time_of(info) || source.has(IndexEntry::kOpen);
+    if (!info.is_regular() || source.has(IndexEntry::kPassthrough) ||
+        (!is_written && source.local.mode == info.mode) || !may_move(source, name, info))
+      return {};
+    const std::string path = pair_.local_path(name);
+    if (is_written &&
+        (is_being_written(path) || (source.round == 0 && info.modified == info.changed)))
+      return {};
+    Listing one;
+    Folder& folder = one.folders.emplace_back(Folder{std::string(parent_path(path)), pair_.remote});
+    Entry& file = folder.entries.emplace_back(Entry{std::string(base_name(name)), info});
+    Result<Updated> updated = Updated::no;
+    if (!how_.is_checkpoint(source.name)) {
+      pair_.transport.metered(one, [&](Meter& meter) {
+        updated = update_remote(pair_, source, folder, file, {}, meter);
+        return CopyReport{};
+      });
+    }
+    if (TRY(std::move(updated)) == Updated::done) pair_.count({{1, info.size}, {}});
+    changed_[source.name] = source;
+    // What the job has written anew is no longer the remote file, unless another has written that
+    // too.
+    const std::string there = pair_.remote_path(source);
+    if (!source.local.has_size_and_time_of(file.info) &&
+        remote_change(source, there, look_at_remote(there)) == Change::same)
+      rewritten_.insert(name);
+    return {};
+  }
+
   // Those to free names in settled directories do not depend on each other.
   Result<> move_the_rest() {
     std::vector<std::pair<IndexEntry, std::string>> rest;
@@ -107,14 +141,15 @@ class Mover {
   [[nodiscard]] bool may_move(const IndexEntry& source, const std::string& to,
                               const FileInfo& info) const {
     if (source.has(IndexEntry::kPassthrough)) return true;
-    if (source.has(IndexEntry::kBeside)) return false;
+    if (source.has(IndexEntry::kBeside) || rewritten_.contains(to)) return false;
     if (!info.is_directory()) {
-      return !is_checkpoint_(to) || (moves_checkpoints_ && is_checkpoint_(source.name) &&
-                                     source.local.has_size_and_time_of(info));
+      return !how_.is_checkpoint(to) ||
+             (how_.moves_checkpoints && how_.is_checkpoint(source.name) &&
+              source.local.has_size_and_time_of(info));
     }
     return std::ranges::none_of(subtree(source), [&](const IndexEntry& entry) {
-      return is_checkpoint_(entry.name) ||
-             is_checkpoint_(to + entry.name.substr(source.name.size()));
+      return how_.is_checkpoint(entry.name) ||
+             how_.is_checkpoint(to + entry.name.substr(source.name.size()));
     });
   }
 
@@ -124,14 +159,19 @@ class Mover {
     if (get(name).local.identity == identity) return std::nullopt;
     for (auto [one, end] = moves_.sources.equal_range(identity); one != end; ++one) {
       const IndexEntry source = get(one->second);
+      if (taken_.contains(&one->second)) continue;
       const auto there = moves_.targets.find(source.name);
       const bool has_arrived =
           there != moves_.targets.end() && Stamp::identity_of(there->second) == identity;
       if (source.local.identity != identity || has_arrived || !may_move(source, name, info))
         continue;
-      moves_.sources.erase(one);
+
+      taken_.insert(&one->second);
       for (const auto& end_name : {source.name, name}) open(parent_path(end_name));
-      if (info.is_directory()) open(source.name);
+      if (info.is_directory() && !source.has(IndexEntry::kPassthrough)) {
+        if (!has_local_stamp(source, info)) directories_.begin_chmod(source, info);
+        open(source.name);
+      }
       return source;
     }
     return std::nullopt;
@@ -148,12 +188,17 @@ class Mover {
 
   // Makes the remote name ready for the local file or directory that has it.
   Result<> settle(const std::string& name) {
-    if (name.empty() || !settled_.insert(name).second) return {};
+    if (!settled_.insert(name).second) return {};
     TRY(settle(std::string(parent_path(name))));
     const auto info = TRY(look_at_local(pair_.local_path(name)));
     if (!info) return {};
     const uint64_t identity = Stamp::identity_of(*info);
-    if (get(name).local.identity == identity) return {};
+    // A directory that the job has closed to others is closed before anything moves in.
+    if (name.empty() || get(name).local.identity == identity) {
+      if (info->is_directory() && !has_local_stamp(get(name), *info))
+        directories_.begin_chmod(get(name), *info);
+      return {};
+    }
     // Where renames form a ring, the name is still taken after this.
     const auto onward = target_of_.find(get(name).local.identity);
     waiting_.insert(name);
@@ -171,7 +216,7 @@ class Mover {
     const auto wanted = moves_.sources.find(identity);
     const bool will_move =
         is_target && wanted != moves_.sources.end() && may_move(get(wanted->second), name, *info);
-    const bool may_park = moves_checkpoints_ || !is_checkpoint_(name);
+    const bool may_park = how_.moves_checkpoints || !how_.is_checkpoint(name);
     const bool replaces = old.remote.exists() && (is_in_the_way || will_move) && may_park &&
                           TRY(park(old, will_move && !info->is_directory()));
     if (const auto source = is_target ? take_source(name, *info) : std::nullopt)
@@ -190,14 +235,14 @@ class Mover {
     }
     const auto inside = moves_.targets.lower_bound(name + "/");
     if (inside == moves_.targets.end() || !path_below(name, inside->first)) return {};
-    const bool was_making = entry.has(IndexEntry::kMaking);
+
     store({entry.set(IndexEntry::kMaking)});
     open(parent_path(name));
     const std::string path = join_path(pair_.remote, name);
     if (mkdir(path.c_str(), (info.mode & 01777U) | S_IRWXU) != 0) {
       if (errno != EEXIST && errno != ENOENT) return cannot("create", path);
       if (!is_directory(path)) return {};
-      if (!was_making && pair_.rule.is_exclusive) pair_.note_conflict(entry);
+      if (pair_.rule.is_exclusive) pair_.note_conflict(entry);
     }
     if (const auto made = open_file(path, O_RDONLY | O_DIRECTORY))
       keep_directory_rights(made->get(), path, pair_.local_path(name), info);
@@ -234,7 +279,7 @@ class Mover {
   }
 
   Result<> move_source(const IndexEntry& source, const std::string& to, bool replaces) {
-    const bool stays = is_checkpoint_(source.name) && !source.has(IndexEntry::kPassthrough);
+    const bool stays = how_.is_checkpoint(source.name) && !source.has(IndexEntry::kPassthrough);
     if (replaces && stays) unlink(join_path(pair_.remote, to).c_str());
     if (TRY(move(source, to, stays ? Way::link : replaces ? Way::replace : Way::rename, false)))
       return {};
@@ -258,9 +303,10 @@ class Mover {
     IndexEntry intent{.name = to,
                       .path = kIntentPath,
                       .remote = Stamp::of(*before),
-                      .landed = source.name,
-                      .next_size = static_cast<uint64_t>(way)};
-    pair_.index.put(intent.set(IndexEntry::kDeleted, is_parked));
+                      .flags = IndexEntry::kBegun,
+                      .landed = source.name};
+    pair_.index.put(
+        intent.set(IndexEntry::kParking, is_parked).set(IndexEntry::kLinking, way == Way::link));
     best_effort(pair_.index.flush());
     if (const auto done = rename_remote(from_path, to_path, way); !done) {
       pair_.index.put(intent.forgotten());
@@ -277,14 +323,14 @@ class Mover {
   // Gives the entries of a file, or of a directory and all in it, their new names.
   Result<> enter(const IndexEntry& intent, const std::optional<FileInfo>& after) {
     const std::string& to = intent.name;
-    const Way way = static_cast<Way>(intent.next_size);
-    const bool is_parked = intent.has(IndexEntry::kDeleted);
+    const bool is_link = intent.has(IndexEntry::kLinking);
     const std::lock_guard lock(mutex_);
     const IndexEntry source = get(intent.landed);
     std::vector<IndexEntry> entries{intent.forgotten()};
     std::vector<IndexEntry> moved = subtree(source);
+    has_moved_directory_ = has_moved_directory_ || moved.size() > 1;
     for (auto& entry : moved) {
-      if (way != Way::link) entries.push_back(entry.forgotten());
+      if (!is_link) entries.push_back(entry.forgotten());
       for (auto [one, end] = moves_.sources.equal_range(entry.local.identity); one != end; ++one) {
         if (one->second == entry.name) one->second.replace(0, source.name.size(), to);
       }
@@ -293,12 +339,14 @@ class Mover {
         entry.landed.replace(0, source.name.size(), to);
       const bool is_absent = !TRY(look_at_local(pair_.local_path(entry.name)));
       const bool is_removed =
-          !is_final_ || (entry.has(IndexEntry::kDeleted) && !entry.has(IndexEntry::kMoved));
-      entry.set(IndexEntry::kDeleted, is_parked || (is_absent && is_removed));
+          !moves_.was_final || (entry.has(IndexEntry::kDeleted) && !entry.has(IndexEntry::kMoved));
+      entry.set(IndexEntry::kDeleted,
+                intent.has(IndexEntry::kParking) || (is_absent && is_removed));
+      entry.deleted = wall_clock();
     }
     // The move has changed the ctime, and must not hide a write before it.
     if (after && intent.remote.changed == source.remote.changed)
-      moved[0].remote.changed = way == Way::link ? 0 : after->changed;
+      moved[0].remote.changed = is_link ? 0 : after->changed;
     entries.insert(entries.end(), moved.begin(), moved.end());
     store(entries);
     return {};
@@ -317,10 +365,11 @@ class Mover {
   Pair& pair_;
   Moves& moves_;
   RemoteDirectories& directories_;
-  std::function<bool(std::string_view)> is_checkpoint_;
-  bool moves_checkpoints_;
-  bool is_final_ = moves_.was_final;
+  const Moving& how_;
+  bool has_moved_directory_ = false;
   std::unordered_map<uint64_t, std::string> target_of_;  // by identity
+  std::set<std::string> rewritten_;                      // targets that are sent as new files
+  std::set<const std::string*> taken_;                   // sources that have been given a target
   std::set<std::string> settled_;
   std::set<std::string> waiting_;  // names whose old files are being moved on
   std::mutex mutex_;
@@ -329,27 +378,49 @@ class Mover {
 
 }  // namespace
 
-Result<> enter_interrupted_moves(Pair& pair, bool was_final) {
+Result<bool> enter_interrupted_moves(Pair& pair, bool was_final) {
   std::vector<IndexEntry> intents;
   pair.index.for_each("", [&](const IndexEntry& entry) {
-    if (entry.path == kIntentPath && entry.remote.exists()) intents.push_back(entry);
+    if (entry.has(IndexEntry::kBegun) && !entry.name.empty()) intents.push_back(entry);
   });
+  if (intents.empty()) return false;
   Moves none{.was_final = was_final};
   RemoteDirectories directories(pair);
-  Mover mover(pair, none, directories, {}, false);
+  const Moving how;
+  Mover mover(pair, none, directories, how);
   for (const auto& intent : intents) TRY(mover.enter_if_made(intent));
-  return pair.index.load();
+  TRY(pair.index.load());
+  return true;
 }
 
-Result<> apply_moves(Pair& pair, Moves& moves, RemoteDirectories& directories,
-                     const std::function<bool(std::string_view name)>& is_checkpoint,
-                     bool moves_checkpoints) {
-  if (moves.targets.empty() && moves.replaced.empty()) return {};
-  auto applied = Mover(pair, moves, directories, is_checkpoint, moves_checkpoints).run();
-  // What still has its old name must not be replaced.
-  if (!applied) moves.replaced.clear();
+Result<bool> apply_moves(Pair& pair, Moves moves, RemoteDirectories& directories,
+                         const Moving& how) {
+  // What a directory has brought along may have been replaced since.
+  for (bool has_more = true; has_more;) {
+    if (how.moves_late_targets) moves.targets.merge(moves.late_targets);
+    if (moves.sources.empty() && moves.replaced.empty()) return false;
+    Mover mover(pair, moves, directories, how);
+    const auto applied = mover.run();
+    TRY(pair.index.load());
+    TRY(Result<>(applied));
+    has_more = mover.has_moved_directory();
+    if (has_more) moves = TRY(find_moves_again(pair.index, pair.local, moves));
+  }
+  std::set<uint64_t> late;
+  for (const auto& [name, info] : moves.late_targets) late.insert(Stamp::identity_of(info));
+  for (const auto& [identity, name] : moves.sources) moves.replaced.insert(name);
+  for (const auto& name : moves.replaced) {
+    IndexEntry entry = pair.index.find(name);
+    const auto info = TRY(look_at_local(pair.local_path(name)));
+    if (entry.local.identity == 0 || entry.has(IndexEntry::kPassthrough) ||
+        late.contains(entry.local.identity) ||
+        (info && Stamp::identity_of(*info) == entry.local.identity))
+      continue;
+    entry.local.identity = 0;
+    pair.index.put(entry);
+  }
   TRY(pair.index.load());
-  return applied;
+  return !moves.late_targets.empty();
 }
 
 }  // namespace stagehand

@@ -37,6 +37,18 @@ Rule Pair::rule_for(const IndexEntry& entry) const {
   return own;
 }
 
+Rule Pair::rule_now(const IndexEntry& entry) const {
+  Rule own = rule_for(entry);
+  own.keeps_older = own.keeps_older || owner.disk_was_full();
+  return own;
+}
+
+Result<> Pair::check_remote() const {
+  const uint64_t known = rule.is_exclusive ? index.find("").remote.identity : 0;
+  if (known == 0 || Stamp::identity_of(TRY(fresh_info_of(remote))) == known) return {};
+  return fail("{} has been moved or removed", remote);
+}
+
 int Pair::threads(const Listing& listing) const {
   constexpr size_t samples = 8;
   Strings paths;
@@ -109,7 +121,10 @@ Result<Strings> Pair::conflicts() const {
   TRY(index.load());
   Strings paths;
   index.for_each("", [&](const IndexEntry& entry) {
-    if (entry.has(IndexEntry::kConflict)) paths.push_back(remote_path(entry));
+    // Unless it may have been a claim, a file that the job has since removed does not count.
+    if (entry.has(IndexEntry::kConflict) &&
+        (rule.is_exclusive || info_of(local_path(entry.name), Links::keep)))
+      paths.push_back(remote_path(entry));
   });
   return paths;
 }

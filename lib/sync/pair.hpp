@@ -43,6 +43,7 @@ class Pair {
     mode_t umask = 022;
     Strings logs{};  // files that Slurm writes, which nothing replaces
     bool is_running = false;
+    std::function<bool()> disk_was_full{};
   };
 
   Pair(std::string local, std::string remote, Index& index, Rule rule, Owner owner,
@@ -63,6 +64,10 @@ class Pair {
 
   // A file that goes outside the pair's own names is a plain result.
   [[nodiscard]] Rule rule_for(const IndexEntry& entry) const;
+  // The same just before a remote file is given up, by when the disk may have filled.
+  [[nodiscard]] Rule rule_now(const IndexEntry& entry) const;
+  // Fails if an exclusive pair's remote directory has lost its path, as by a rename.
+  [[nodiscard]] Result<> check_remote() const;
   // For the remote directory, or for the destinations of a listing.
   [[nodiscard]] int threads(const Listing& listing = {}) const;
 

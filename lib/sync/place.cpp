@@ -108,13 +108,14 @@ Result<std::string> Placer::place_at(const Arrival& arrival, const Placing& plac
                                      Landing& landing) {
   const std::string path = arrival.directory.path_of(arrival.name);
   const IndexEntry known = base.has(IndexEntry::kBeside) ? base.forgotten() : base;
+  Rule rule = pair_.rule_now(base);
   Change remote = Change::unknown;
   bool is_equal = false;
   const auto compare = [&](const Result<std::optional<FileInfo>>& there) {
     remote = remote_change(known, path, there);
     if (remote == Change::created && is_other_input(normal_path(path), **there))
       remote = Change::same;
-    const bool may_keep = is_behind_link || pair_.rule.keeps_older || placing.is_interrupted ||
+    const bool may_keep = is_behind_link || rule.keeps_older || placing.is_interrupted ||
                           known.has(IndexEntry::kImplied);
     is_equal = (remote != Change::same || may_keep) && holds_the_same(arrival, arrival.name);
   };
@@ -127,7 +128,7 @@ Result<std::string> Placer::place_at(const Arrival& arrival, const Placing& plac
     if (arrival.holder.rename_new(arrival.temporary, arrival.directory, arrival.name))
       return arrival.name;
     lock.reset();
-    if (pair_.rule_for(base).fails_on_both) pair_.note_conflict(base);
+    if (rule.fails_on_both) pair_.note_conflict(base);
     return land_beside(arrival, base, kWrittenMeanwhile);
   }
   if (!compared || !there->same_file(*compared) || !there->same_version(*compared)) compare(there);
@@ -145,7 +146,6 @@ Result<std::string> Placer::place_at(const Arrival& arrival, const Placing& plac
   if (is_known && is_input && (is_behind_link || known.has(IndexEntry::kImplied)))
     remote = Change::older;
 
-  Rule rule = pair_.rule_for(base);
   rule.replaces = placing.may_replace;
   const Decision decision = reconcile(Change::changed, remote, rule);
   const bool is_slurms = std::ranges::any_of(pair_.owner.logs, [&](const std::string& log) {
@@ -165,12 +165,13 @@ Result<std::string> Placer::place_at(const Arrival& arrival, const Placing& plac
       return "";
     if (decision.is_conflict || (rule.fails_on_both && !placing.is_interrupted))
       pair_.note_conflict(base);
-    if (is_file && !is_slurms) TRY(keep_rights(arrival, *there, is_known ? &known : nullptr));
+    if (is_file && !is_slurms)
+      TRY(keep_rights(arrival, *there, is_known ? &known : nullptr, remote));
     return land_beside(arrival, base, obstacle);
   }
 
   landing.over_unseen = !is_known || known.has(IndexEntry::kUnseen);
-  TRY(keep_rights(arrival, *there, landing.over_unseen ? nullptr : &known));
+  TRY(keep_rights(arrival, *there, landing.over_unseen ? nullptr : &known, remote));
   if (decision.action == Action::send_keeping_older && !is_equal)
     TRY(keep_older(pair_, arrival.directory, arrival.name));
   if (!lock->is_held()) {
@@ -210,8 +211,8 @@ bool Placer::is_other_input(const std::string& path, const FileInfo& there) {
 
 // Unstaged, the job would have written into the older file, whose mode it changes only on purpose.
 // `seen` is the entry of a file that the job knew.
-Result<> Placer::keep_rights(const Arrival& arrival, const FileInfo& there,
-                             const IndexEntry* seen) {
+Result<> Placer::keep_rights(const Arrival& arrival, const FileInfo& there, const IndexEntry* seen,
+                             Change remote) {
   const FileInfo& source = arrival.entry.info;
   if (!there.is_regular() || !arrival.written.is_regular()) return {};
   const bool is_plain = has_plain_mode(source, {pair_.owner.umask});
@@ -226,10 +227,12 @@ Result<> Placer::keep_rights(const Arrival& arrival, const FileInfo& there,
   const auto file = open_local(arrival);
   const std::string acl = file ? acl_of(file->get()) : "";
   FileInfo older = there;
-  if (seen != nullptr && source.group != getegid()) older.group = source.group;
+  const bool takes_local =
+      seen != nullptr && file && has_new_rights(*seen, rights_of(*file, source), remote);
+  if (takes_local && source.group != getegid()) older.group = source.group;
   return inherit_rights(arrival.holder.path_of(arrival.temporary), arrival.written,
                         arrival.directory.path_of(arrival.name), older, mode,
-                        seen != nullptr ? acl : "",
+                        takes_local ? acl : "",
                         file && acl.empty() && is_plain ? &first_acls_ : nullptr);
 }
 

@@ -38,7 +38,8 @@ class Placer {
                                    const IndexEntry& base, Landing& landing);
   Result<std::string> land_beside(const Arrival& arrival, const IndexEntry& base,
                                   std::string_view reason);
-  Result<> keep_rights(const Arrival& arrival, const FileInfo& there, const IndexEntry* seen);
+  Result<> keep_rights(const Arrival& arrival, const FileInfo& there, const IndexEntry* seen,
+                       Change remote);
   bool is_older(const NameLock& lock, const FileInfo& there, const FileInfo& just_written);
   bool is_other_input(const std::string& path, const FileInfo& there);
 

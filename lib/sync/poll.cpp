@@ -4,6 +4,7 @@
 
 #include "sync/pull.hpp"
 #include "sync/scan.hpp"
+#include "sys/lease.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -24,6 +25,7 @@ bool is_followed(const IndexEntry& entry) {
 
 RemotePoll::News RemotePoll::look(const Pair& pair, const Dir& top) {
   News news;
+  ++looks_;
   std::array<Strings, 2> names;  // files, and directories
   pair.index.for_each("", [&](const IndexEntry& entry) {
     if (is_followed(entry)) names.at(entry.remote.is_directory() ? 1 : 0).push_back(entry.name);
@@ -64,14 +66,28 @@ RemotePoll::News RemotePoll::look(const Pair& pair, const Dir& top) {
   return news;
 }
 
+bool RemotePoll::is_worth_a_pull(const Pair& pair, const std::string& name, const Stamp& there) {
+  const auto alone = open_alone(pair.local_path(name), O_RDONLY);
+  if (!alone && (alone.error().code == EAGAIN || alone.error().code == ETXTBSY)) return false;
+  Attempt& last = attempts_[name];
+  if (last.stamp == there && looks_ < last.next) return false;
+  const uint64_t wait = last.stamp == there ? 2 * last.wait + 1 : 1;
+  last = {there, wait, looks_ + wait};
+  return true;
+}
+
 void RemotePoll::check(const Pair& pair, const Dir& top, const IndexEntry& entry, News& news) {
   const bool is_top = entry.name.empty();
   const auto info = is_top ? fresh_info_of(top.fd(), top.path()) : top.fresh_info(entry.name);
   const auto there = !info && info.error().code == ENOTDIR ? std::nullopt : if_present(info);
   const Change remote = remote_change(entry, "", there, Depth::stamps);
   if (remote == Change::absent) unknown_.erase(entry.name);
-  if (!is_top && remote != Change::same && remote != Change::absent && remote != Change::unknown)
+  if (is_top || remote == Change::same || remote == Change::absent) {
+    attempts_.erase(entry.name);
+  } else if (remote != Change::unknown &&
+             is_worth_a_pull(pair, entry.name, Stamp::of(info.value_or(FileInfo{})))) {
     news.names.push_back(entry.name);
+  }
   if (is_top && !info)
     news.top_has_changed = info.error().code == ESTALE || info.error().code == ENOENT;
   if (!info || !info->is_directory() || !entry.local.is_directory()) return;

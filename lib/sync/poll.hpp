@@ -22,6 +22,16 @@ class RemotePoll {
   void check(const Pair& pair, const Dir& top, const IndexEntry& entry, News& news);
   void list(const Pair& pair, const Dir& top, const std::string& name, News& news);
 
+  // A name that stays as it is after a pull is tried less and less often.
+  struct Attempt {
+    Stamp stamp;
+    uint64_t wait = 0;  // in looks
+    uint64_t next = 0;
+  };
+  bool is_worth_a_pull(const Pair& pair, const std::string& name, const Stamp& there);
+
+  uint64_t looks_ = 0;
+  std::map<std::string, Attempt> attempts_;
   int credit_ = 0;  // requests; a listing may overdraw it
   std::array<std::string, 2> cursors_;
   std::map<std::string, int64_t> listed_;  // the ctime that a directory had then

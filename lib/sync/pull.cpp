@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <map>
+#include <ranges>
+
 #include "copy/attributes.hpp"
 #include "copy/contents.hpp"
 #include "sync/keep.hpp"
@@ -19,13 +22,20 @@ constexpr const char* kIncomingName = "incoming";
 
 class Puller {
  public:
-  Puller(Pair& pair, Totals& allowance)
-      : pair_(pair),
-        allowance_(allowance),
-        incoming_(join_path(pair.owner.directory, kIncomingName)) {}
+  Puller(Pair& pair, const Totals& limit)
+      : pair_(pair), allowance_(limit), incoming_(join_path(pair.owner.directory, kIncomingName)) {}
 
   Result<> run(const Strings& names) {
     TRY(pair_.index.load());
+    is_whole_ = has(names, "");
+    pair_.index.for_each("", [&](const IndexEntry& entry) {
+      if (entry.remote.is_directory() && entry.path.empty())
+        directories_[entry.remote.identity] = entry.name;
+      if (!entry.has(IndexEntry::kInput) || !entry.path.empty() || entry.name.empty()) return;
+      allowance_.files -= std::min<uint64_t>(allowance_.files, 1);
+      allowance_.bytes -=
+          std::min(allowance_.bytes, entry.local.is_directory() ? 0 : entry.local.size);
+    });
     std::vector<Route> routes;
     for (const auto& name : names) {
       const std::string path = join_path(pair_.remote, name);
@@ -34,8 +44,9 @@ class Puller {
     Listing listing =
         list_routes(routes, std::bind_front(&Puller::choose, this), pair_.threads(), Access::fresh);
     Problems problems = listing.problems;
-    for (const auto& name : names) drop_below(name);
-    if (!listing.empty()) problems.add(fetch(std::move(listing)));
+    TRY(pair_.check_remote());
+    for (const auto& name : names) TRY(drop_below(name));
+    if (!listing.empty() && !needs_whole_) problems.add(fetch(std::move(listing)));
     TRY(recorder_.flush());
     if (is_past_allowance_) {
       return Failure(Error{text("other programs wrote more in {} than --stage may copy, so the job "
@@ -46,14 +57,15 @@ class Puller {
     return problems.result();
   }
 
-  // A name has been freed for a file of another kind.
-  [[nodiscard]] bool has_more() const { return has_more_; }
+  // A name has been freed for a file of another kind, or a directory has been renamed.
+  [[nodiscard]] bool has_more() const { return has_more_ || needs_whole_; }
+  // A directory has gone, and may be anywhere.
+  [[nodiscard]] bool needs_whole() const { return needs_whole_; }
 
  private:
   [[nodiscard]] Change local_change(const IndexEntry& entry,
                                     const Result<std::optional<FileInfo>>& info) const {
-    if (!info || entry.has(IndexEntry::kPassthrough | IndexEntry::kBeside | IndexEntry::kMaking))
-      return Change::unknown;
+    if (!info || entry.has(IndexEntry::kPassthrough | IndexEntry::kBeside)) return Change::unknown;
     if (!*info) return entry.local.exists() ? Change::gone : Change::absent;
     if (!entry.local.exists()) return Change::created;
     const bool is_same = entry.local.identity == Stamp::identity_of(**info) &&
@@ -97,8 +109,46 @@ class Puller {
     if (!is_wanted || remote == Change::mode) return Choice::leave;
     if (local == Change::same && (**info).is_regular() && !open_alone(path, O_RDONLY))
       return Choice::leave;
+    if (found.info.is_directory() && follow_rename(name, found.info)) return Choice::leave;
     if (!take_allowance(entry, found.info)) return Choice::leave;
     return found.info.is_directory() ? make_directory(name, found.info) : Choice::take;
+  }
+
+  // The job may be working in a directory that someone renames, so the local one is renamed too.
+  bool follow_rename(const std::string& name, const FileInfo& there) {
+    const auto known = directories_.find(Stamp::identity_of(there));
+    if (known == directories_.end() || known->second.empty()) return false;
+    const std::string& old = known->second;
+    const IndexEntry top = pair_.index.find(old);
+    const auto here = look_at_local(pair_.local_path(old)).value_or(std::nullopt);
+    if (!here || Stamp::identity_of(*here) != top.local.identity ||
+        top.has(IndexEntry::kPassthrough) ||
+        look_at_remote(pair_.remote_path(top))
+            .value_or(there)
+            .value_or(FileInfo{})
+            .same_file(there))
+      return false;
+    // A new directory may have got a freed inode, unless it has one of the files too.
+    bool is_same = there.born != 0 || there.modified == top.remote.modified;
+    std::vector<IndexEntry> entries;
+    std::vector<IndexEntry> moved;
+    pair_.index.for_each(old, [&](IndexEntry entry) {
+      if (!entry.path.empty() || !entry.local.exists()) return;
+      entries.push_back(entry.forgotten());
+      entry.name.replace(0, old.size(), name);
+      if (!is_same && !entry.remote.is_directory())
+        is_same = entry.remote.has_size_and_time_of(
+            info_of(pair_.remote_path(entry), Links::keep).value_or(FileInfo{}));
+      moved.push_back(std::move(entry));
+    });
+    if (!is_same || renameat2(AT_FDCWD, pair_.local_path(old).c_str(), AT_FDCWD,
+                              pair_.local_path(name).c_str(), RENAME_NOREPLACE) != 0)
+      return false;
+    entries.insert(entries.end(), moved.begin(), moved.end());
+    pair_.index.put(entries);
+    best_effort(pair_.index.flush());
+    has_more_ = true;
+    return true;
   }
 
   bool take_allowance(const IndexEntry& entry, const FileInfo& there) {
@@ -133,6 +183,17 @@ class Puller {
       // A file's new ctime has its contents compared, since the job may be writing it.
       entry.local.mode = (entry.local.mode & S_IFMT) | there.permissions();
     }
+    if (const auto from = there.is_link()
+                              ? fail("a link")
+                              : open_file(pair_.remote_path(entry), O_RDONLY | O_NONBLOCK)) {
+      if (const auto to = open_file(path, O_RDONLY | O_NONBLOCK);
+          to &&
+          rights_of(*from, there) != rights_of(*to, info_of(to->get(), path).value_or(there))) {
+        std::ignore = fchown(to->get(), -1, there.group);
+        set_acl(to->get(), acl_of(from->get()));
+      }
+    }
+    entry.rights = 0;
     entry.remote = Stamp::of(there);
     pair_.index.put(entry);
   }
@@ -205,40 +266,52 @@ class Puller {
     return {};
   }
 
-  // The deepest first, so that a directory is empty when its turn comes.
-  void drop_below(const std::string& top) {
-    std::vector<IndexEntry> unseen;
+  Result<> drop_below(const std::string& top) {
+    std::vector<IndexEntry> gone;
+    std::set<std::string, std::less<>> no_directories;  // a link may have such a name now
     pair_.index.for_each(top, [&](const IndexEntry& entry) {
-      if (entry.path.empty() && !entry.name.empty() && entry.local.exists() &&
-          !seen_.contains(entry.name))
-        unseen.push_back(entry);
-    });
-    for (auto entry = unseen.rbegin(); entry != unseen.rend(); ++entry) {
-      const std::string path = pair_.local_path(entry->name);
-      const Change local = local_change(*entry, look_at_local(path));
-      if (local != Change::same) continue;
-      auto there = look_at_remote(pair_.remote_path(*entry));
+      if (!entry.path.empty() || entry.name.empty() || !entry.local.exists() ||
+          seen_.contains(entry.name))
+        return;
+      const std::string path = pair_.remote_path(entry);
+      const auto there =
+          no_directories.contains(parent_path(entry.name)) ? std::nullopt : look_at_remote(path);
       const bool has_new_kind =
-          there && *there && (*there)->is_directory() != entry->remote.is_directory();
+          there && *there && (*there)->is_directory() != entry.remote.is_directory();
       const Change remote =
-          has_new_kind ? Change::gone : remote_change(*entry, path, there, Depth::stamps);
-      if (reconcile(local, remote, pair_.rule).action != Action::drop) continue;
-      const auto claimed = claim(*entry, O_RDONLY);
-      if (!claimed || ::remove(path.c_str()) != 0) continue;
-      pair_.index.put(entry->forgotten());
+          has_new_kind ? Change::gone : remote_change(entry, path, there, Depth::stamps);
+      if (remote == Change::gone) no_directories.insert(entry.name);
+      const Change local = local_change(entry, look_at_local(pair_.local_path(entry.name)));
+      if (reconcile(local, remote, pair_.rule).action != Action::drop) return;
+      gone.push_back(entry);
       has_more_ = has_more_ || has_new_kind;
+      if (!is_whole_ && (entry.remote.is_directory() ||
+                         (entry.name == top && !is_directory(std::string(parent_path(path))))))
+        needs_whole_ = true;
+    });
+    if (gone.empty() || needs_whole_) return {};
+    TRY(pair_.check_remote());
+    // The deepest first, so that a directory is empty when its turn comes.
+    for (const auto& entry : std::views::reverse(gone)) {
+      const auto claimed = claim(entry, O_RDONLY);
+      if (claimed && ::remove(pair_.local_path(entry.name).c_str()) == 0)
+        pair_.index.put(entry.forgotten());
     }
+    return {};
   }
 
   Pair& pair_;
-  Totals& allowance_;
+  Totals allowance_;
   std::string incoming_;
   Recorder recorder_{pair_.index, pair_.local, pair_.remote, IndexEntry::kDisposable};
   mutable std::mutex mutex_;
   std::set<std::string> seen_;
   std::set<std::string> made_;
   bool is_past_allowance_ = false;
-  bool has_more_ = false;
+  std::map<uint64_t, std::string> directories_;  // by remote identity
+  bool is_whole_ = false;
+  bool needs_whole_ = false;
+  std::atomic<bool> has_more_ = false;
 };
 
 }  // namespace
@@ -249,10 +322,15 @@ bool is_never_pulled(const Pair& pair, std::string_view name) {
          is_kept_name(pair, name);
 }
 
-Result<> pull(Pair& pair, const Strings& names, Totals& allowance) {
-  Puller puller(pair, allowance);
-  TRY(puller.run(names));
-  return puller.has_more() ? Puller(pair, allowance).run(names) : Result<>{};
+Result<> pull(Pair& pair, const Strings& names, const Totals& limit) {
+  constexpr int most_rounds = 3;
+  Strings wanted = names;
+  for (int round = 1;; ++round) {
+    Puller puller(pair, limit);
+    auto done = puller.run(wanted);
+    if (!puller.has_more() || round == most_rounds) return done;
+    if (puller.needs_whole()) wanted = {""};
+  }
 }
 
 }  // namespace stagehand

@@ -9,8 +9,8 @@ namespace stagehand {
 bool is_never_pulled(const Pair& pair, std::string_view name);
 
 // Repeats what others have made, changed or removed at these names, or below them. It touches
-// nothing that the job has changed or has open. New files use up `allowance`, and those past it
-// are an error.
-Result<> pull(Pair& pair, const Strings& names, Totals& allowance);
+// nothing that the job has changed or has open. If the files that have come in would exceed
+// `limit`, that is an error with the code EFBIG.
+Result<> pull(Pair& pair, const Strings& names, const Totals& limit);
 
 }  // namespace stagehand

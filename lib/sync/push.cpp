@@ -119,7 +119,9 @@ void Push::send_together(Listing listing, Commit commit) {
            base.local.has_size_and_time_of(entry.info) && base.local.changed != entry.info.changed;
   });
   listing.add(update(std::move(same)));
-  if (prepare(listing)) copy(std::move(listing), std::move(commit));
+  if (!prepare(listing)) return;
+  copy(std::move(listing),
+       [&](const Problems& problems) { return commit(problems) && pair_.index.load(); });
 }
 
 // A running job may overtake a copy, which is then made by a later pass.
@@ -169,7 +171,13 @@ Listing Push::update(Listing listing) {
   count(pair_.transport.metered(listing, [&](Meter& meter) {
     Pool pool(std::min(pair_.threads(listing), kMostUpdaters));
     for (auto& folder : listing.folders) {
-      for (auto& file : folder.entries) pool.submit([&] { update_one(folder, file, meter); });
+      const size_t share = folder.entries.size() / 256 + 1;
+      for (std::span files(folder.entries); !files.empty();
+           files = files.subspan(std::min(share, files.size()))) {
+        pool.submit([&, some = files.first(std::min(share, files.size()))] {
+          for (auto& file : some) update_one(folder, file, meter);
+        });
+      }
     }
     pool.finish();
     return done;
@@ -179,8 +187,22 @@ Listing Push::update(Listing listing) {
                       [&](const Folder&, const Entry& entry) { return whole.contains(&entry); });
 }
 
+// If the remote directory was renamed meanwhile, some copies may have gone to another of its name.
+void Push::check_arrivals() {
+  const auto there = pair_.check_remote();
+  if (there) return;
+  pair_.count_problem(there.error());
+  best_effort(pair_.index.load());
+  pair_.index.for_each("", [&](IndexEntry entry) {
+    if (entry.round != round_ || !entry.path.empty() || entry.name.empty()) return;
+    entry.local.modified = entry.local.changed = 0;
+    pair_.index.put(entry.set(IndexEntry::kSummed, false));
+  });
+}
+
 void Push::copy(Listing listing, Commit commit) {
   if (listing.empty()) return;
+  if (const auto there = pair_.check_remote(); !there) return pair_.count_problem(there.error());
   CopyOptions options = how_.options;
   options.threads = pair_.threads(listing);
   options.source_root = pair_.local;
@@ -219,13 +241,13 @@ void Push::copy(Listing listing, Commit commit) {
     };
   }
   count(pair_.transport.send(std::move(listing), std::move(options)));
+  check_arrivals();
 }
 
 Result<std::string> Push::place(const Arrival& arrival) {
   const IndexEntry base = base_of(arrival.folder, arrival.entry);
-  if (how_.replaced != nullptr && base.path.empty() && base.local.exists() &&
-      base.local.identity != 0 && base.local.identity != Stamp::identity_of(arrival.entry.info) &&
-      !how_.replaced->contains(base.name)) {
+  if (pair_.rule.is_exclusive && base.path.empty() && base.local.exists() &&
+      base.local.identity != 0 && base.local.identity != Stamp::identity_of(arrival.entry.info)) {
     return Failure(Error{
         text("cannot replace {}, which has yet to be renamed", pair_.remote_path(base)), EAGAIN});
   }
@@ -286,6 +308,10 @@ void Push::enter_file(const Copied& copied, bool is_backdated) {
       entry.remote = Stamp::of(*there);
     if (there && there->has_other_names) entry.remote.changed = 0;
   }
+  if (const auto local = pair_.owner.is_running
+                             ? open_file(folder.source_of(file), O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
+                             : fail("ended"))
+    entry.rights = rights_of(*local, file.info);
   const bool is_open =
       (!is_mounted && pair_.owner.is_running && is_being_written(folder.source_of(file))) || [&] {
         const std::lock_guard lock(mutex_);
@@ -315,7 +341,7 @@ void Push::enter_directory(const Folder* folder, const std::string& path, bool i
   if (!is_listed && (!is_new || !below || !info || !info->is_directory())) return;
   const std::string& destination = is_listed ? folder->destination : path;
   IndexEntry entry = pair_.entry_for(pair_.name_of(source), destination);
-  const bool is_ours = is_new || entry.local.is_directory() || entry.has(IndexEntry::kMaking);
+  const bool is_ours = is_new || entry.local.is_directory();
   if (entry.path.empty() && !entry.name.empty() &&
       ((pair_.rule.is_exclusive && !is_ours) || (pair_.rule.fails_on_both && path != destination)))
     pair_.note_conflict(entry);

@@ -18,8 +18,6 @@ struct Pushing {
   // Sets the caller's flags in the entry of a file or directory that is about to arrive.
   std::function<void(IndexEntry&, const Folder&)> mark{};
   std::function<void(const std::string& path)> on_arrival{};
-  // If set: the names whose old files have been seen to be gone, and not only renamed.
-  const std::set<std::string, std::less<>>* replaced = nullptr;
 };
 
 class Push {
@@ -41,6 +39,7 @@ class Push {
   Listing update(Listing listing);
   void copy(Listing listing, Commit commit = {});
   void count(const CopyReport& report);
+  void check_arrivals();
   Result<std::string> place(const Arrival& arrival);
   void enter_file(const Copied& copied, bool is_backdated);
   void enter_directory(const Folder* folder, const std::string& path, bool is_new);

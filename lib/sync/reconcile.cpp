@@ -32,7 +32,10 @@ Decision after_writing(Change local, Change remote, const Rule& rule) {
   }
   if (rule.is_exclusive) return {Action::keep_both, true};
   if (remote == Change::older) return {rule.replaces ? replace : Action::send_keeping_older};
-  if (local == Change::grew && remote == Change::grew && rule.merges) return {Action::merge};
+  if (remote == Change::grew && rule.merges) {
+    if (local == Change::grew) return {Action::merge};
+    if (local == Change::touched) return {Action::set_attributes};
+  }
   return {Action::keep_both, rule.fails_on_both};
 }
 

@@ -19,7 +19,7 @@ Result<> remove_file(Pair& pair, const IndexEntry& entry, const Dir& directory,
   const NameLock lock(directory, name, pair.owner.token);
   const std::string path = directory.path_of(name);
   const auto there = if_present(directory.fresh_info(name));
-  Rule rule = pair.rule;
+  Rule rule = pair.rule_now(entry);
   rule.deletes = true;
   const Action action = reconcile(Change::gone, remote_change(entry, path, there), rule).action;
   if (action == Action::hold) return cannot("read", path, there ? EIO : there.error().code);
@@ -42,6 +42,13 @@ Result<> remove_one(Pair& pair, const IndexEntry& entry) {
   const int code = removed ? 0 : removed.error().code;
   if (!removed && code != ENOENT && code != ENOTDIR && code != ENOTEMPTY && code != EEXIST)
     return removed;
+  bool has_files = false;  // that go later, as checkpoints do
+  if (!removed && entry.remote.is_directory()) {
+    pair.index.for_each(entry.name, [&](const IndexEntry& inner) {
+      has_files = has_files || (inner.has(IndexEntry::kDisposable) && !inner.remote.is_directory());
+    });
+  }
+  if (has_files) return {};
   forget_block_sums(pair, entry);
   pair.index.put(entry.forgotten());
   return {};
@@ -52,6 +59,7 @@ Result<> remove_one(Pair& pair, const IndexEntry& entry) {
 Problems remove_remote(Pair& pair, Strings names, RemoteDirectories& directories) {
   Problems problems;
   if (names.empty()) return problems;
+  if (const auto there = pair.check_remote(); !there) return {1, {there.error()}};
   std::ranges::sort(names, std::greater<>());
   const auto each_entry = [&](const std::string& name, bool are_directories,
                               const Index::Visit& act) {
@@ -72,6 +80,7 @@ Problems remove_remote(Pair& pair, Strings names, RemoteDirectories& directories
   Pool pool(pair.threads());
   for (const auto& name : names) pool.submit([&] { each_entry(name, false, remove); });
   pool.finish();
+  best_effort(pair.index.load());
   for (const auto& name : names) each_entry(name, true, remove);
   return problems;
 }

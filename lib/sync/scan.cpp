@@ -63,6 +63,14 @@ bool changed_in_secret(const IndexEntry& entry, const std::string& path, const F
   return true;
 }
 
+uint64_t rights_of(const Fd& file, const FileInfo& info) {
+  return checksum_of(text("{} {}", info.group, acl_of(file.get())), 0);
+}
+
+bool has_new_rights(const IndexEntry& entry, uint64_t rights, Change remote) {
+  return entry.rights != 0 ? entry.rights != rights : remote != Change::mode;
+}
+
 Change remote_change(const IndexEntry& entry, const std::string& path,
                      const Result<std::optional<FileInfo>>& there, Depth depth) {
   if (!there) return Change::unknown;

@@ -19,6 +19,12 @@ std::optional<IndexEntry> input_entry(const Index& index, std::string_view name,
 // mmap. Such a file is given a new time, so that all else sees the change.
 bool changed_in_secret(const IndexEntry& entry, const std::string& path, const FileInfo& info);
 
+// A hash of a file's group and ACL.
+uint64_t rights_of(const Fd& file, const FileInfo& info);
+// Whether it is the job that has given the local file those. Otherwise the remote file keeps its
+// own.
+bool has_new_rights(const IndexEntry& entry, uint64_t rights, Change remote);
+
 // By stamps alone, a file that has grown, or has only a new time, is `changed`.
 enum class Depth : uint8_t { stamps, contents };
 // `there` is what `path` has now. One without a stamp is `created`; the caller knows if it is

@@ -147,10 +147,12 @@ class Updater {
     const auto there = look_at_remote(to_);
     const Change remote = remote_change(entry_, to_, there);
     if (remote == Change::unknown) return cannot("read", to_, there ? EIO : there.error().code);
-    const bool is_shared = entry_.has(IndexEntry::kShared) && remote == Change::grew;
-    if (!is_shared && reconcile(local, remote, rule_).action != Action::set_attributes)
+    const bool is_shared = remote == Change::grew && rule_.merges;
+    if (reconcile(local, remote, rule_).action != Action::set_attributes ||
+        (!rule_.is_exclusive && remote != Change::same && remote != Change::mode &&
+         remote != Change::touched && !is_shared))
       return Updated::no;
-    if (rule_.resends && remote == Change::changed) return Updated::no;
+    first_remote_ = remote;
     const auto twin = open_file(to_, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     if (!twin || !(*there)->is_regular() || ((*there)->owner != geteuid() && !is_shared))
       return Updated::no;
@@ -188,11 +190,12 @@ class Updater {
         fchmod(twin->get(), (there.mode & info_.permissions()) | S_IWUSR);
       }
       // A header that counts what follows it is patched last.
-      if (!dirty_.empty() && dirty_.back() + 1 == sums_.size() && !TRY(patch(there)))
+      if (!dirty_.empty() && dirty_.back() + 1 == sums_.size() &&
+          !TRY(patch(there, dirty_.size() - 1)))
         return Updated::no;
       if (!TRY(append_piece(*lock, *twin, there))) return Updated::no;
       if (sent() < info_.size) continue;
-      if (!dirty_.empty() && !TRY(patch(there))) return Updated::no;
+      if (!dirty_.empty() && !TRY(patch(there, 0))) return Updated::no;
       lock.reset();  // after the last entry, no later pass would come to remove it
       TRY(finish(*twin, there, !entry_.has(IndexEntry::kShared)));
       return Updated::done;
@@ -204,6 +207,7 @@ class Updater {
     if (!entry_.remote.exists()) entry_.remote.mode = there.mode;
     const Change remote = remote_change(entry_, to_, there);
     if (remote == Change::unknown) return cannot("read", to_, EIO);
+    first_remote_ = first_remote_.value_or(remote);
     Rule rule = rule_;
     rule.merges = rule.merges && how_.may_merge && dirty_.empty();
     const Action action = reconcile(Change::grew, remote, rule).action;
@@ -339,13 +343,14 @@ class Updater {
     return Failure(error);
   }
 
-  Result<bool> patch(FileInfo& there) {
+  // From the end of the file, until that many blocks are left.
+  Result<bool> patch(FileInfo& there, size_t left) {
     // Not every file system lets an open file stop appending.
     const Fd twin = TRY(open_file(to_, O_WRONLY | O_NONBLOCK));
     if (!TRY(info_of(twin.get(), to_)).same_file(there)) return fail("{} was replaced", to_);
     if (!enter_intent(IndexEntry::kPatching, there)) return false;
     Result<std::string> bytes;
-    for (; !dirty_.empty() && (bytes = read_block(dirty_.back())); dirty_.pop_back()) {
+    for (; dirty_.size() > left && (bytes = read_block(dirty_.back())); dirty_.pop_back()) {
       const uint64_t offset = dirty_.back() * kSumBlock;
       lseek(twin.get(), static_cast<off_t>(offset), SEEK_SET);
       TRY(write_all(twin.get(), *bytes, to_));
@@ -367,9 +372,12 @@ class Updater {
 
   // A remote file with others' contents keeps its time, and its stamp goes on showing them.
   Result<> finish(const Fd& twin, const FileInfo& there, bool is_as_sent) {
+    const uint64_t rights = rights_of(source_, info_);
     if (there.owner == geteuid()) {
-      keep_group(twin.get(), info_);
-      if (const std::string acl = acl_of(source_.get()); !acl.empty()) set_acl(twin.get(), acl);
+      if (has_new_rights(entry_, rights, first_remote_.value_or(Change::same))) {
+        keep_group(twin.get(), info_);
+        if (const std::string acl = acl_of(source_.get()); !acl.empty()) set_acl(twin.get(), acl);
+      }
       // The job may close a file that it shares and never saw, but not open it to others.
       const bool is_unseen = entry_.has(IndexEntry::kShared) && entry_.has(IndexEntry::kUnseen);
       if (is_chmodded() &&
@@ -384,6 +392,7 @@ class Updater {
                                              : keep_attributes(twin.get(), to_, time_only, 0)));
       entry_.remote.size = sent();
     }
+    entry_.rights = rights;
     entry_.set(IndexEntry::kBackdated, is_as_sent && how_.backdate != 0);
     enter(Stamp::of(info_));
     return {};
@@ -398,12 +407,13 @@ class Updater {
   Meter& meter_;
   std::string from_;
   std::string to_;
-  const Rule rule_ = pair_.rule_for(entry_);
+  const Rule rule_ = pair_.rule_now(entry_);
   Fd source_;
   bool is_open_ = false;
-  BlockSums sums_;             // of what the remote file has got
-  std::string tail_;           // its last block, unless that is full
-  std::vector<size_t> dirty_;  // blocks that differ in the local file
+  std::optional<Change> first_remote_;  // before anything was written
+  BlockSums sums_;                      // of what the remote file has got
+  std::string tail_;                    // its last block, unless that is full
+  std::vector<size_t> dirty_;           // blocks that differ in the local file
 };
 
 }  // namespace

@@ -44,7 +44,7 @@ TEST(results_are_sent_and_merged_and_never_overwrite_anothers) {
   expect_table({.resends = true, .merges = true}, {{Change::absent, ".........h"},
                                                    {Change::same, "s....bbbsh"},
                                                    {Change::mode, "stttttttsh"},
-                                                   {Change::touched, "stttbbbksh"},
+                                                   {Change::touched, "sttttbbksh"},
                                                    {Change::grew, "saaambbksh"},
                                                    {Change::changed, "ssssbbbksh"},
                                                    {Change::created, "ssssbbbksh"},
@@ -91,7 +91,7 @@ TEST(an_index_gives_back_the_last_entry_of_each_key) {
     writer.put(entry);
     model[{entry.name, entry.path}] = entry;
     if (random.below(200) > 0) continue;
-    must(random.below(2) == 0 ? writer.flush() : writer.compact());
+    must(random.below(2) == 0 ? writer.flush() : writer.compact(true));
     must(reader.load());
     for (const auto& [key, wanted] : model) EXPECT(reader.find(key.first, key.second) == wanted);
     EXPECT_EQ(names_below(reader, "").size(), model.size());

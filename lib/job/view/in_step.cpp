@@ -61,8 +61,7 @@ Result<> refresh_copy(const Job& job, const std::string& step) {
   TRY(send_names(job, [](const std::string&) { return false; }));
   Index index(index_path(workspace));
   Pair pair = pair_of(job, index, workspace.scratch(), job.context().origin, kPullRule, true);
-  Totals allowance{static_cast<uint64_t>(job.config.stage.max_files), job.config.stage.max_size};
-  TRY(pull(pair, {""}, allowance));
+  TRY(pull(pair, {""}, pull_limit(job)));
   return rewrite_line(work, "refreshed", step + "\n", 0600, Durability::cached);
 }
 

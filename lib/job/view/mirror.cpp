@@ -29,8 +29,7 @@ Mirror::Mirror(const Job& job)
     : workspace_(job.workspace.clone()),
       job_{workspace_, job.config, &stopped_, job.patience, true},
       origin_(Dir::open(workspace_.context.origin).value_or(Dir())),
-      index_(index_path(workspace_)),
-      allowance_{static_cast<uint64_t>(job.config.stage.max_files), job.config.stage.max_size} {
+      index_(index_path(workspace_)) {
   const uint64_t identity = Stamp::identity_of(info_of(origin_.fd(), "").value_or(FileInfo{}));
   if (index_.load() && index_.find("").remote.identity == identity)
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
@@ -48,21 +47,24 @@ void Mirror::run(const std::stop_token& stop) {
   auto next_look = Clock::now() + kBetweenLooks;
   auto next_walk = next_look;
   auto next_fetch = next_look;
+  Clock::duration after_failure{};
   while (pause_for(stop, std::chrono::ceil<Milliseconds>(next_look - Clock::now()))) {
     const auto start = Clock::now();
     next_look = start + kBetweenLooks;
     if (start >= next_walk) {
       const uint64_t now = fingerprint();
       next_walk = start + std::min<Clock::duration>(50 * (Clock::now() - start), 1min);
-      const bool has_news = now != sent_fingerprint_ || !waited_.empty() ||
+      const bool has_news = now != sent_fingerprint_ || !waited_.empty() || has_late_renames_ ||
                             !std::ranges::all_of(open_, [](const std::string& path) {
                               return is_being_written(path);
                             });
       // What fails is tried again, and said by the next save or at the end.
       if (has_news && send_changes()) {
         sent_fingerprint_ = now;
+        after_failure = {};
       } else if (has_news) {
-        next_walk = Clock::now() + 5 * kBetweenLooks;
+        after_failure = std::clamp<Clock::duration>(2 * after_failure, 2 * kBetweenLooks, 15min);
+        next_walk = Clock::now() + std::max(after_failure, 10 * (Clock::now() - start));
       }
     }
     if (const auto polled = Clock::now(); polled >= next_fetch) {
@@ -97,6 +99,9 @@ uint64_t Mirror::fingerprint() const {
 }
 
 bool Mirror::is_due(const IndexEntry& base, const FileInfo& info, bool is_open) {
+  if (may_update(base, info) && base.local.has_size_and_time_of(info) &&
+      !base.has(IndexEntry::kOpen))
+    return true;
   const std::lock_guard lock(mutex_);
   const int looks = waited_.contains(base.name) ? waited_[base.name] : 0;
   const bool is_update =
@@ -125,7 +130,8 @@ Result<> Mirror::send_changes() {
   if (delivery.returned.bytes >= kLarge) next_large_ = std::max(next_large_, start + 10 * took);
   waited_ = std::exchange(waiting_, {});
   tell(delivery.notes);
-  TRY(index_.compact());
+  has_late_renames_ = delivery.has_late_renames && delivery.returned.files > 0;
+  TRY(index_.load());
   open_.clear();
   index_.for_each("", [&](const IndexEntry& entry) {
     if (entry.has(IndexEntry::kOpen) && entry.path.empty() && !entry.has(IndexEntry::kDeleted))
@@ -143,7 +149,7 @@ Result<> Mirror::fetch_changes() {
   if (news.names.empty() && !news.top_has_changed) return {};
   const Fd lock = TRY(take_turn());
   Pair now = pair();
-  return news.names.empty() ? Result<>{} : pull(now, news.names, allowance_);
+  return news.names.empty() ? Result<>{} : pull(now, news.names, pull_limit(job_));
 }
 
 void Mirror::tell(const Strings& notes) {

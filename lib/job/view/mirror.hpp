@@ -34,8 +34,8 @@ class Mirror {
   Dir origin_;
   Index index_;
   RemotePoll poll_;
-  Totals allowance_;  // for what comes in
   uint64_t sent_fingerprint_ = 0;
+  bool has_late_renames_ = false;
   Strings open_;                        // files that were sent while they were open
   Clock::time_point next_large_;        // from when a large file may be sent
   std::mutex mutex_;                    // for the next two

@@ -33,14 +33,14 @@ class Finder {
     if (is_in_place_) {
       index_.for_each("", [&](const IndexEntry& entry) {
         if (entry.has(IndexEntry::kPassthrough)) mount_points_.insert(entry.local.identity);
+        if (pair_.rule.is_exclusive && entry.path.empty())
+          known_files_.push_back(entry.local.identity);
       });
     }
+    std::ranges::sort(known_files_);
     routes_ = result_routes(rule_, context_.plan, places_, excludes_, delivery_);
     TRY(check_destinations());
-    // An object cannot be appended to, or taken back.
-    if (rule_.is_provisional())
-      std::erase_if(routes_.copied,
-                    [](const Route& route) { return !source_at(route.destination).is_mounted(); });
+    if (rule_.is_provisional()) leave_for_the_end();
     changes_.routes = routes_.copied;
     std::erase_if(changes_.routes, [](const Route& route) { return (route.tag & kWasPut) != 0; });
     carried_.emplace(changes_.routes);
@@ -50,7 +50,7 @@ class Finder {
     if (!rule_.job_is_running) find_misses();
     delivery_.earlier = earlier_;
     delivery_.busy = busy_;
-    delivery_.is_waiting = is_waiting_;
+
     if (!rule_.everything) find_unlisted();
     delivery_.problems.add(arrivals_.problems());
     // Of two that want one name, the second lands beside it.
@@ -92,6 +92,22 @@ class Finder {
       }
     }
     return {};
+  }
+
+  // An archive is packed only once, and an object cannot be appended to, or taken back.
+  void leave_for_the_end() {
+    std::vector<Route> later;
+    std::erase_if(routes_.copied, [&](const Route& route) {
+      return !source_at(route.destination).is_mounted() && (later.push_back(route), true);
+    });
+    for (const auto& [path, routes] : std::exchange(routes_.archives, {}))
+      later.insert(later.end(), routes.begin(), routes.end());
+    list(later, &Finder::wait_for_work);
+  }
+
+  Choice wait_for_work(const Found& found) {
+    if (found.info.is_directory()) return Choice::look_inside;
+    return is_work(found) ? wait(found) : Choice::leave;
   }
 
   void add_archive(const std::string& path, const std::vector<Route>& routes) {
@@ -246,6 +262,7 @@ class Finder {
     // An untouched input returns only if it is sent to a place of its own.
     const bool inputs_too = (found.tag & kRenamed) != 0 && speaks_for(found.tag / kSpecStep);
     const IndexEntry entry = pair_.entry_for(name, found.destination);
+    if (awaits_rename(entry, found.info)) return wait(found);
     if (found.info.is_directory()) return choose_directory(found, entry, inputs_too);
     const bool is_changed = is_work(found);
     if (!is_changed && !inputs_too) return Choice::leave;
@@ -258,6 +275,16 @@ class Finder {
     if (has_arrived && !arrivals_.has_hidden_change(entry, found.actual, found.info))
       return Choice::leave;
     return choose_time(found, entry);
+  }
+
+  // The index has the file under another name, or the name for another file.
+  [[nodiscard]] bool awaits_rename(const IndexEntry& entry, const FileInfo& info) const {
+    const uint64_t identity = Stamp::identity_of(info);
+    if (!pair_.rule.is_exclusive || !entry.path.empty() || entry.name.empty() ||
+        entry.local.identity == identity)
+      return false;
+    return entry.local.identity != 0 || ((info.is_directory() || !info.has_other_names) &&
+                                         std::ranges::binary_search(known_files_, identity));
   }
 
   Choice choose_directory(const Found& found, const IndexEntry& entry, bool inputs_too) {
@@ -278,7 +305,7 @@ class Finder {
     const bool is_open = info.is_regular() && is_being_written(found.actual);
     const std::lock_guard lock(mutex_);
     if (!is_open) changes_.waiting.push_back(info);
-    is_waiting_ = true;
+    changes_.waiting_since = std::min(changes_.waiting_since, info.born);
     return Choice::leave;
   }
 
@@ -356,7 +383,8 @@ class Finder {
   std::optional<Relinker> carried_;
   bool is_packing_ = false;
   Excludes excludes_;
-  std::set<uint64_t> mount_points_;  // by identity
+  std::set<uint64_t> mount_points_;    // by identity
+  std::vector<uint64_t> known_files_;  // the same
   std::optional<CheckpointChoice> choice_;
   ResultRoutes routes_;
   Changes changes_;
@@ -367,7 +395,6 @@ class Finder {
       std::vector<std::atomic<bool>>(rule_.specs.size() + 1);
   std::atomic<bool> earlier_ = false;
   std::atomic<bool> busy_ = false;
-  bool is_waiting_ = false;
 };
 
 }  // namespace

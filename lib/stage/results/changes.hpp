@@ -32,9 +32,10 @@ struct Archive {
 struct Changes {
   std::vector<Route> routes;  // of the writes, by which links are made to follow their targets
   Listing writes;
-  Listing checkpoints;            // they appear together, after all the rest
-  Listing in_doubt;               // checkpoints that go beside the saved ones
-  std::vector<FileInfo> waiting;  // closed files that a later delivery sends
+  Listing checkpoints;                // they appear together, after all the rest
+  Listing in_doubt;                   // checkpoints that go beside the saved ones
+  std::vector<FileInfo> waiting;      // closed files that a later delivery sends
+  int64_t waiting_since = INT64_MAX;  // when the oldest of those, or of the open ones, was made
   std::vector<Archive> archives;
 };
 

@@ -26,19 +26,26 @@ namespace {
 // The order is: renames and modes, files, checkpoints, tiny files that came after those, removals.
 class Deliverer {
  public:
-  Deliverer(const Sources& sources, Moves& moves, Delivery& delivery)
-      : sources_(sources), moves_(moves), delivery_(delivery) {}
+  Deliverer(const Sources& sources, Delivery& delivery) : sources_(sources), delivery_(delivery) {}
 
-  Result<> run() {
+  Result<> run(Moves moves) {
     if (is_in_place_ && rule_.elsewhere.empty()) {
-      const auto moved = apply_moves(pair_, moves_, directories_,
-                                     std::bind_front(&Checkpoints::cover, &sources_.checkpoints),
-                                     rule_.trigger != Trigger::mirror);
+      const auto moved = apply_moves(
+          pair_, std::move(moves), directories_,
+          {std::bind_front(&Checkpoints::cover, &sources_.checkpoints),
+           rule_.trigger != Trigger::mirror,
+           std::exchange(delivery_.has_late_renames, false) || !pair_.rule.is_exclusive});
       if (!moved) pair_.count_problem(moved.error());
+      delivery_.has_late_renames = moved.value_or(false);
     }
     auto done = rule_.job_is_running ? save() : finish();
     if (push_) push_->finish();
     directories_.finish();
+    // Once the job has ended, nothing may be left for a later pass.
+    if (!rule_.job_is_running && (pair_.report().has_deferred || waiting_since_ != INT64_MAX) &&
+        problem_count() == 0 && !delivery_.has_late_renames)
+      pair_.count_problem(
+          {"some files were still changing, or wait for others that have not arrived"});
     delivery_.places = rule_.elsewhere.empty() ? reached_ : Strings{rule_.elsewhere};
     return done;
   }
@@ -55,7 +62,7 @@ class Deliverer {
     if (push_) return *push_;
     Pushing how = pushing_for(sources_, routes_, !is_superseded_);
     how.on_arrival = std::bind_front(&Deliverer::reach, this);
-    if (is_in_place_) how.replaced = &moves_.replaced;
+
     return push_.emplace(pair_, directories_, std::move(how));
   }
 
@@ -128,6 +135,7 @@ class Deliverer {
   // All that the checkpoints may refer to. Gives whether it has arrived.
   bool send_files(Changes& changes, const Listing& checkpoints) {
     set_markers_aside(changes, checkpoints);
+    waiting_since_ = changes.waiting_since;
     const uint64_t before = problem_count();
     Listing home;
     for (auto& folder : std::exchange(changes.writes.folders, {}))
@@ -137,34 +145,59 @@ class Deliverer {
     return problem_count() == before && !pair_.report().is_overtaken;
   }
 
-  // Tiny files that were closed after something that goes later. One that is older than a
-  // checkpoint may be its log, and goes before it.
+  // Tiny files that were closed after something that goes later. A save's checkpoint may refer to
+  // one that is older, and has only grown, so that goes before it.
   void set_markers_aside(Changes& changes, const Listing& checkpoints) {
     MarkerOrder later;
     const auto add = [&](const Folder&, const Entry& entry) { later.missed(entry.info); };
-    changes.checkpoints.for_each(add);
-    changes.in_doubt.for_each(add);
+    for (const auto& folder : changes.writes.folders) {
+      if (!source_at(folder.destination).is_mounted()) uploads_.folders.push_back(folder);
+    }
+    for (const Listing* listing : {&changes.checkpoints, &changes.in_doubt, &uploads_})
+      listing->for_each(add);
     for (const auto& archive : changes.archives) archive.members.for_each(add);
     for (const auto& info : changes.waiting) later.missed(info);
     int64_t saved = 0;
-    checkpoints.for_each(
-        [&](const Folder&, const Entry& entry) { saved = std::max(saved, entry.info.changed); });
+    if (rule_.job_is_running)
+      checkpoints.for_each(
+          [&](const Folder&, const Entry& entry) { saved = std::max(saved, entry.info.changed); });
+    const auto is_log = [&](const Folder& folder, const Entry& entry) {
+      const IndexEntry base = entry_of(folder, entry);
+      return entry.info.born < saved &&
+             (!base.remote.exists() ||
+              (may_update(base, entry.info) && entry.info.size > base.local.size));
+    };
     markers_ = take_entries(changes.writes, [&](const Folder& folder, const Entry& entry) {
-      return (saved == 0 || entry.info.born >= saved) &&
-             later.holds_back(folder.source_of(entry), entry.info);
+      if (!uploads_.empty() && !source_at(folder.destination).is_mounted() &&
+          MarkerOrder::rank_of(entry.info) > 0)
+        return true;
+      return later.holds_back(folder.source_of(entry), entry.info) && !is_log(folder, entry);
     });
+    take_entries(uploads_, [](const Folder&, const Entry& entry) {
+      return MarkerOrder::rank_of(entry.info) > 0;
+    });
+  }
+
+  [[nodiscard]] IndexEntry entry_of(const Folder& folder, const Entry& entry) const {
+    return pair_.entry_for(pair_.name_of(folder.known_path(entry)), folder.destination_of(entry));
   }
 
   void send_markers(const Changes& changes) {
     if (markers_.empty() || !pair_.index.load()) return pair_.defer_if(!markers_.empty());
     const auto check = [&](const Folder& folder, const Entry& entry) {
-      const IndexEntry sent =
-          pair_.entry_for(pair_.name_of(folder.known_path(entry)), folder.destination_of(entry));
-      if (!sent.local.has_size_and_time_of(entry.info)) push().order().missed(entry.info);
+      if (!entry_of(folder, entry).local.has_size_and_time_of(entry.info))
+        push().order().missed(entry.info);
     };
-    changes.checkpoints.for_each(check);
-    changes.in_doubt.for_each(check);
+    for (const Listing* listing :
+         {&changes.checkpoints, &changes.in_doubt, &std::as_const(uploads_)})
+      listing->for_each(check);
     for (const auto& info : changes.waiting) push().order().missed(info);
+    // The copy engine holds back no upload.
+    const Listing held = take_entries(markers_, [&](const Folder& folder, const Entry& entry) {
+      return push().order().holds_back(folder.source_of(entry), entry.info);
+    });
+    held.for_each([&](const Folder&, const Entry& entry) { push().order().missed(entry.info); });
+    pair_.defer_if(!held.empty());
     push().send(std::move(markers_));
   }
 
@@ -234,11 +267,14 @@ class Deliverer {
                              : !rule_.job_is_running || rule_.is_provisional() || rule_.checkpoints;
     const bool may_have_saved =
         is_in_place_ || !sources_.checkpoints.empty() || sources_.events.knows(fact::saved());
-    if (problem_count() > 0 || !was_all || !may_have_saved) return {};
+    if (problem_count() > 0 || !was_all || !may_have_saved || delivery_.has_late_renames) return {};
     TRY(pair_.index.load());
-    const bool is_busy = delivery_.busy || delivery_.is_waiting || !pair_.has_sent_all() ||
-                         (is_in_place_ && has_doubts);
-    const Problems problems = remove_remote(pair_, removed_names(sources_, is_busy), directories_);
+    const bool is_busy =
+        delivery_.busy || pair_.report().is_overtaken || (is_in_place_ && has_doubts);
+    const Problems problems = remove_remote(
+        pair_,
+        removed_names(sources_, is_busy, std::min(waiting_since_, push().order().missed_since())),
+        directories_);
     // What only a save has left behind is in the way, and no reason to hold the job's scratch.
     if (is_in_place_) delivery_.problems.add(problems);
     for (const auto& error : is_in_place_ ? std::vector<Error>{} : problems.first)
@@ -265,7 +301,7 @@ class Deliverer {
   const Sources& sources_;
   const DeliveryRule& rule_ = sources_.rule;
   Pair& pair_ = sources_.pair;
-  Moves& moves_;
+
   Delivery& delivery_;
   const Context& context_ = sources_.job.context();
   bool is_in_place_ = context_.layout.is_in_place();
@@ -279,6 +315,8 @@ class Deliverer {
   std::vector<Route> routes_;
   std::optional<Push> push_;
   Listing markers_;
+  Listing uploads_;
+  int64_t waiting_since_ = INT64_MAX;
   std::mutex mutex_;
   Strings reached_;
 };
@@ -291,7 +329,7 @@ Result<> deliver_scratch(const Job& job, const DeliveryRule& rule, Delivery& del
   if (!TRY(workspace.has_scratch())) return cannot("open", places.scratch, ENOENT);
   const bool is_in_place = context.layout.is_in_place();
   if (!is_in_place) chmod(places.scratch.c_str(), 0700);
-  Index index(index_path(workspace));
+  Index index(rule.without_index ? "" : index_path(workspace));
   TRY(index.load());
   FactSet events = write_events(workspace);
   TRY(events.load());
@@ -310,9 +348,10 @@ Result<> deliver_scratch(const Job& job, const DeliveryRule& rule, Delivery& del
               [](const Folder& folder) { return (folder.tag & kReplaces) != 0; });
   const Sources sources{job, rule, places, pair, events, TRY(Checkpoints::of(workspace))};
   if (mirrors) TRY(begin_pass(pair, moves));
-  const auto done = Deliverer(sources, moves, delivery).run();
+  const auto done = Deliverer(sources, delivery).run(std::move(moves));
   if (mirrors) end_pass(pair);
   best_effort(index.flush());  // on a full disk, a later look compares the files instead
+  if (rule.job_is_running) best_effort(index.compact(is_in_place));
   SyncReport report = pair.take_report();
   if (!is_in_place) report.removed = 0;
   delivery.add(report);
@@ -321,12 +360,20 @@ Result<> deliver_scratch(const Job& job, const DeliveryRule& rule, Delivery& del
 }
 
 Result<> deliver_all(const Job& job, const DeliveryRule& rule, Delivery& delivery) {
-  TRY(migrate_records(job.workspace,
-                      rule.verify == Verify::none ? Destinations::hang : Destinations::ask));
-  if (rule.job_is_running) disk_is_full(job.workspace.directory(), job.workspace.scratch());
+  if (!rule.without_index)
+    TRY(migrate_records(job.workspace,
+                        rule.verify == Verify::none ? Destinations::hang : Destinations::ask));
+  if (rule.job_is_running) disk_is_full(job.workspace);
   delivery.disk_was_full = TRY(disk_was_full(job.workspace));
   if (!rule.elsewhere.empty()) best_effort(Dir::make(rule.elsewhere, 0700));
   if (!rule.empty()) TRY(deliver_scratch(job, rule, delivery));
+  // The mirror's next look comes soon enough.
+  if (delivery.has_late_renames && rule.trigger != Trigger::mirror &&
+      delivery.problems.count == 0 && !delivery.busy) {
+    const Strings places = std::exchange(delivery.places, {});
+    TRY(deliver_scratch(job, rule, delivery));
+    for (const auto& place : places) add_once(delivery.places, place);
+  }
   for (size_t place = 0; rule.installs && place < job.context().layout.environments.size(); ++place)
     TRY(return_installs(job, rule, place, delivery));
   return {};
@@ -337,7 +384,7 @@ Result<> deliver_all(const Job& job, const DeliveryRule& rule, Delivery& deliver
 Delivery deliver(const Job& job, const DeliveryRule& rule) {
   const auto start = Clock::now();
   Delivery delivery;
-  const auto done = rule.empty() && !rule.installs ? Result<>{} : deliver_all(job, rule, delivery);
+  const auto done = !rule.returns_anything() ? Result<>{} : deliver_all(job, rule, delivery);
   if (!done) delivery.problems.add(done.error());
   delivery.completed = done.has_value();
   delivery.seconds = seconds_since(start);

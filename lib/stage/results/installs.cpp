@@ -2,7 +2,6 @@
 
 #include <sys/xattr.h>
 
-#include "stage/full_disk.hpp"
 #include "stage/records.hpp"
 #include "stage/results/arrivals.hpp"
 #include "sync/moves.hpp"
@@ -54,15 +53,15 @@ Result<> return_installs(const Job& job, const DeliveryRule& rule, size_t enviro
   const bool is_home = rule.elsewhere.empty();
   const std::string destination =
       is_home ? prefix : join_path(rule.elsewhere, text("environment-{}", base_name(prefix)));
-  Index index(index_path(workspace, environment));
+  Index index(rule.without_index ? "" : index_path(workspace, environment));
   TRY(index.load());
-  Pair pair = pair_of(job, index, upper, prefix,
-                      environment_rule(rule, TRY(disk_was_full(workspace))), rule.job_is_running);
+  Pair pair = pair_of(job, index, upper, prefix, environment_rule(rule, delivery.disk_was_full),
+                      rule.job_is_running);
   TRY(enter_hidden(pair, TRY(real_path(join_path(workspace.overlay_path(environment), "lower")))));
   RemoteDirectories directories(pair);
-  const auto no_checkpoint = [](auto&&...) { return false; };
+
   Moves moves = TRY(find_moves(index, upper, rule.job_is_running));
-  if (is_home) TRY(apply_moves(pair, moves, directories, no_checkpoint, true));
+  if (is_home) TRY(apply_moves(pair, std::move(moves), directories, {}));
 
   Arrivals arrivals(job.context(), pair, rule);
   const auto choose = [&](const Found& found) {
@@ -77,7 +76,7 @@ Result<> return_installs(const Job& job, const DeliveryRule& rule, size_t enviro
   Push push(pair, directories,
             {.updates = is_home,
              .options = {.rights = [&](const Folder&) { return Rights{job.context().umask}; }},
-             .is_checkpoint = no_checkpoint,
+             .is_checkpoint = [](auto&&...) { return false; },
              .placing = [](auto&&...) { return Placing{}; },
              .mark =
                  [&](IndexEntry& entry, const Folder&) {

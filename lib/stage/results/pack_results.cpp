@@ -9,11 +9,21 @@
 namespace stagehand {
 namespace {
 
+// Only those who can read all of its members can read an archive.
+mode_t mode_for(const Listing& members) {
+  mode_t common = 0777;
+  for (const auto& folder : members.folders) {
+    if (folder.info) common &= folder.info->mode;
+    for (const auto& entry : folder.entries) common &= entry.info.mode;
+  }
+  return 0600U | ((common & S_IRGRP) != 0 ? 0060U : 0) | ((common & S_IROTH) != 0 ? 0006U : 0);
+}
+
 Result<FileInfo> write_archive(Listing& members, const Dir& directory, const std::string& temporary,
                                const std::string& shown, Meter& meter) {
   best_effort(directory.remove_file(temporary));
   auto file = directory.open_file(temporary, O_WRONLY | O_CREAT | O_EXCL,
-                                  0666 & ~denied_beside(info_of(shown)));
+                                  mode_for(members) & ~denied_beside(info_of(shown)));
   if (!file) return cannot("create", shown, file.error().code);
   TRY(pack_archive(members, file->get(), shown, meter));
   if (fsync(file->get()) != 0 && errno != EINVAL) return cannot("write", shown);
@@ -49,7 +59,9 @@ Result<> pack(const Sources& sources, Archive& wanted, const std::string& archiv
                              name,
                              0,
                              {{temporary, written}}});
-      const auto suffix = [&](const Folder&) { return job.suffix_for_older(wanted.may_replace); };
+      const auto suffix = [&](const Folder&) {
+        return job.suffix_for_older(wanted.may_replace && !sources.pair.rule.keeps_older);
+      };
       return source.carry(one, options, suffix, meter, job.reach()).problems.result();
     }
     // It has no single source in scratch, which this entry never matches.

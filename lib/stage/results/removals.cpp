@@ -8,18 +8,19 @@
 
 namespace stagehand {
 
-Strings removed_names(const Sources& sources, bool is_busy) {
+Strings removed_names(const Sources& sources, bool is_busy, int64_t unsent_since) {
   const Pair& pair = sources.pair;
   const DeliveryRule& rule = sources.rule;
   const bool is_in_place = sources.job.context().layout.is_in_place();
-  if (is_in_place && !canary_lives(sources.job.workspace)) return {};
+
   const auto is_in_scratch = [&](std::string_view name) {
     return look_at_local(pair.local_path(name)).value_or(FileInfo{}).has_value();
   };
   // In place, only what was missing before the delivery counts, since what the job has renamed
   // later has not arrived.
   const auto is_gone = [&](const IndexEntry& entry) {
-    return (!is_in_place || entry.has(IndexEntry::kDeleted)) && !is_in_scratch(entry.name);
+    return (!is_in_place || (entry.has(IndexEntry::kDeleted) && entry.deleted < unsent_since)) &&
+           !is_in_scratch(entry.name);
   };
   std::vector<IndexEntry> checkpoints;
   Strings others;
@@ -41,12 +42,16 @@ Strings removed_names(const Sources& sources, bool is_busy) {
                             return is_file(entry) && is_in_scratch(entry.name);
                           });
   Strings gone = has_ended || (!is_cleared && !is_busy) ? std::move(others) : Strings{};
-  if (rule.trigger == Trigger::mirror) return gone;
+  if (rule.trigger == Trigger::mirror) checkpoints.clear();
   for (const auto& entry :
        has_ended && !is_busy ? checkpoints : rotated_away(checkpoints, is_in_scratch)) {
     if (is_gone(entry)) gone.push_back(entry.name);
   }
-  return gone;
+  if (!is_in_place || gone.empty() || canary_lives(sources.job.workspace)) return gone;
+  sources.pair.note(text(
+      "the copy lacks {}, which may be by a power cut or a cleaner, so nothing is deleted in {}",
+      count_of(gone.size(), "file"), pair.remote));
+  return {};
 }
 
 }  // namespace stagehand

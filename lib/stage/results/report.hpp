@@ -21,9 +21,9 @@ struct Delivery {
   Strings notes{};
   Strings places{};  // where it went
   bool matched_anything = false;
-  bool earlier = false;     // something had been delivered before
-  bool busy = false;        // a checkpoint was being written, and was passed over
-  bool is_waiting = false;  // the mirror has left a file for later
+  bool earlier = false;           // something had been delivered before
+  bool busy = false;              // a checkpoint was being written, and was passed over
+  bool has_late_renames = false;  // which another pass makes, now that the larger files have gone
   bool disk_was_full = false;
   double seconds = 0;
 
