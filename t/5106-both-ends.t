@@ -94,6 +94,11 @@ test_expect_success 'new directories, modes and changes of kind come in' '
 	has_line ^in/deep/f "$OUT" && has_line "^d$" "$OUT" && files_are . in/deep/f d mode
 '
 
+test_expect_success "another's marker does not come in before the file that it stands for" '
+	new_project && make_files z{01..55} && start "echo paused; until [ -e a.data ]; do sleep 0.1; done; echo seen; until [ -e DONE ]; do sleep 0.1; done; wc -l <a.data" &&
+	seq 1000 | write_file a.data && wait_for_line ^seen "$OUT" && seq 1000 >>a.data && make_files DONE && wait_job && has_line "^2000$" "$OUT"
+'
+
 test_expect_success 'an open file that is patched is not sent again' '
 	new_nfs_workdir && as_user mkdir run && disk=$PWD/run && cd "$ON_NFS/run" && before=$(counted bytes_written) &&
 	start "exec 3<>big; head -c 12M /dev/urandom >&3; $PAUSE; echo x | dd of=big bs=1 seek=6000000 conv=notrunc status=none; cksum <big" &&

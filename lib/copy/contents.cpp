@@ -28,7 +28,7 @@ constexpr int kMostLargeStreams = 8;
 constexpr int kMostStreams = 4;             // of one file
 constexpr int64_t kMostDirty = 16U << 20U;  // in all streams together
 
-// One for each thread. Only the pages that are used take memory.
+// Each thread has a buffer. Only the pages that are used take memory.
 std::span<char> buffer() {
   thread_local const auto block = std::make_unique_for_overwrite<char[]>(kBlock);
   return {block.get(), kBlock};
@@ -182,7 +182,7 @@ Result<uint64_t> copy_contents(OpenFile from, const FileInfo& info, OpenFile to,
   // On a local disk, taking the blocks at once costs less than taking them for each page.
   if (!how.syncs && is_on(to, {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC}))
     (void)fallocate(to.fd, 0, 0, static_cast<off_t>(info.size));
-  // These read ahead so little that their page cache only costs a copy. Lustre and GPFS need
+  // NFS and FUSE read ahead so little that their page cache only costs a copy. Lustre and GPFS need
   // theirs.
   const Fd direct(
       is_on(from, {NFS_SUPER_MAGIC, kFuse})

@@ -36,7 +36,7 @@ std::string FileCopier::temporary_name(std::string_view subject) const {
 }
 
 Result<Fd> open_source(const Dir& from, const Entry& entry, Access access) {
-  // It may have become a FIFO since it was listed.
+  // The file may have become a FIFO since it was listed.
   constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
   auto source = from.open_file(entry.name, flags);
   if (!source && source.error().code == EWOULDBLOCK) {  // a lease is being broken

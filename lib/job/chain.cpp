@@ -15,7 +15,7 @@
 namespace stagehand {
 namespace {
 
-// Its length counts the jobs that were submitted with a save.
+// This file's length counts the jobs that were submitted with a save.
 constexpr const char* kHandovers = "handovers";
 
 // A script that has submitted its successor may need a moment more to end.

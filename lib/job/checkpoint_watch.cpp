@@ -152,7 +152,7 @@ void CheckpointWatch::enter_if_whole(const std::string& name, const FileInfo& in
   // How the task ended tells nothing of what an earlier signal did.
   if (signal.began != 0 && signal.began != supervisor_.ending().began)
     task = Task::running_or_killed;
-  // One that was closed before the signal came has no need to wait for it.
+  // A file that was closed before the signal came has no need to wait for it.
   const bool signal_came_later = supervisor_.ending().began > signal.began && events.closed != 0;
   const Completeness completeness =
       judge(events, signal, task, signal_came_later ? INT64_MAX : wall_clock());

@@ -1,5 +1,5 @@
 // Notes in the user's home of results that are held on a node, so that a login node can list them.
-// They are best effort: the quota that stopped the results may stop the note.
+// The notes are best effort: the quota that stopped the results may stop the note.
 #pragma once
 
 #include "stage/workspace.hpp"

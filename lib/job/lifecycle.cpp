@@ -30,7 +30,7 @@ Conclusion without_record(const Job& job, const Error& damage) {
   return {.fate = decide(std::nullopt, {}), .failed = true};
 }
 
-// Its disk may only be away, so the record stays.
+// The scratch's disk may only be unmounted, so the run's record stays.
 Conclusion without_scratch(const Job& job, const RunState& state) {
   const Context& context = job.context();
   if (state.phase == Phase::returned) return {Fate::discard};

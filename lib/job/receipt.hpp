@@ -28,7 +28,8 @@ std::string receipt_for(const Usage& usage);
 // Tells the job's meter of a task that is no descendant of the supervisor.
 void note_task(const Workspace& workspace, pid_t task);
 
-// It also keeps the run's reservation up to date, and leaves the note of a job that is running.
+// The meter also keeps the run's reservation up to date, and leaves the note of a job that is
+// running.
 class UsageMeter {
  public:
   UsageMeter(const Job& job, const Supervisor& supervisor, const Environment& environment);

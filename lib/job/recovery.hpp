@@ -19,7 +19,7 @@ struct Recovery {
   const std::atomic<bool>* stop;
 };
 
-// It says what went wrong. "Nothing" is said only of stores and runs that could all be read.
+// Tells the user what went wrong. "Nothing" is said only of stores and runs that could all be read.
 Recovered recover(const Recovery& recovery);
 
 }  // namespace stagehand

@@ -1,5 +1,7 @@
 #include "job/role.hpp"
 
+#include <algorithm>
+
 #include "store/requests.hpp"
 #include "store/run.hpp"
 #include "sys/path.hpp"
@@ -15,6 +17,16 @@ Role::Kind kind_of(const TaskRequest& request, Launcher launcher) {
   return request.owns ? Role::Kind::owner : Role::Kind::joiner;
 }
 
+int64_t nodes_of(const Environment& environment, Role::Span span) {
+  const auto count = [&](const char* name) {
+    return to_integer(environment.get(name)).value_or(1);
+  };
+  if (span == Role::Span::job)
+    return std::max(count("SLURM_JOB_NUM_NODES"), count("SLURM_HET_SIZE"));
+  return count(environment.find("SLURM_STEP_NUM_NODES") ? "SLURM_STEP_NUM_NODES"
+                                                        : "SLURM_JOB_NUM_NODES");
+}
+
 }  // namespace
 
 std::optional<std::string> Role::place_in(const std::string& run_origin) const {
@@ -28,10 +40,13 @@ Role role_of(const TaskRequest& request, Launcher launcher, const std::string& d
             .directory = directory,
             .origin = directory};
   if (launcher == Launcher::shell) role.span = Role::Span::command;
+  const Environment& environment = request.environment;
+  role.nodes = nodes_of(environment, role.span);
+  role.speaks = request.is_batch || (!environment.find(variable::kScratch) &&
+                                     to_integer(environment.get("SLURM_NODEID")).value_or(0) == 0);
   // Neither is a step of the job whose variables it may have inherited.
   if (request.is_batch || launcher == Launcher::shell) return role;
 
-  const Environment& environment = request.environment;
   if (const std::string scratch = environment.get(variable::kScratch); !scratch.empty()) {
     role.caller = Role::Caller::other_scratch;
     role.place = path_below(scratch, directory);

@@ -37,8 +37,10 @@ struct Role {
   Kind kind = Kind::joiner;
   Span span = Span::job;
   Caller caller = Caller::unstaged;
-  bool is_first = true;                // among its step's tasks on this node
-  std::string directory;               // where the task would start, were it not staged
+  bool is_first = true;   // among its step's tasks on this node
+  bool speaks = true;     // for its job, whose other nodes come to the same conclusions
+  int64_t nodes = 1;      // of that span
+  std::string directory;  // where the task would start, were it not staged
   std::optional<std::string> place{};  // that directory's name in the caller's scratch
   std::string origin{};                // for a run that this task is the first to stage
 

@@ -101,7 +101,7 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
   Hints hints;
   if (plan.has_view()) {
     hints = hints_of(request.arguments, request.environment, role.directory);
-    const Strings found = TRY(choose_view(workspace, request, hints));
+    const Strings found = TRY(choose_view(workspace, request, hints, role.nodes, role.speaks));
     if (plan.environments)
       told.set(variable::kEnvironments, Fields().add_all("path", found).encode());
   }

@@ -221,7 +221,7 @@ void Supervisor::end_descendants(const std::function<void()>& before_killing) {
   };
   while (reap() && (Clock::now() - start < kGrace || may_be_saving())) wait_for_signals(-1, 20ms);
   if (before_killing) before_killing();
-  // One that is stuck in a file system does not die, and is not waited for.
+  // A process that is stuck in a file system does not die, and is not waited for.
   for (const auto until = Clock::now() + 2s; reap() && Clock::now() < until;) {
     for (const pid_t pid : descendants_of(getpid())) kill(pid, SIGKILL);
     wait_for_signals(-1, 20ms);

@@ -68,8 +68,6 @@ Fact log(std::string_view name, const FileInfo& in_scratch) {
   return FactHash('l').name(name).number(in_scratch.inode).fact();
 }
 
-Fact saved() { return FactHash('P').fact(); }
-
 Fact failed() { return FactHash('F').fact(); }
 
 }  // namespace fact

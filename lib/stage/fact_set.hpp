@@ -50,8 +50,6 @@ Fact sound(std::string_view name, const FileInfo& either);
 Fact renamed(std::string_view name, const FileInfo& in_scratch);
 // A checkpoint's pattern covers this file, but it stays open and grows beside the real ones.
 Fact log(std::string_view name, const FileInfo& in_scratch);
-// A save has sent something that the job may yet remove.
-Fact saved();
 // A task failed, though nobody had told it to end.
 Fact failed();
 

@@ -201,7 +201,7 @@ class Converter {
     now.sum = latest.sum;
     now.common_size = whole.size;
     now.common_sum = whole.sum;
-    // That release merged equal additions too.
+    // Format 2 merged equal additions too.
     now.set(IndexEntry::kSummed | IndexEntry::kAppendOnly)
         .set(IndexEntry::kRacy, latest.kind == Baseline::kUntimed)
         .set(IndexEntry::kShared, latest.kind >= Baseline::kAppended);
@@ -238,6 +238,8 @@ Result<> convert_scratch(const Workspace& workspace, const OldRecords& old) {
   Index index(index_path(workspace));
   Converter converter(old, index, places.scratch, places.origin, false);
   TRY(converter.run(TRY(read_old(workspace, "returned")), std::move(routes)));
+  if (old.manifest.knows(FactHash('P').fact()))
+    converter.entry("", kIntentPath).set(IndexEntry::kDisposable);
   if (const auto missing = TRY(read_old_line(workspace, "missing"))) {
     converter.entry("").set(IndexEntry::kFinal);
     for (const auto& name : missing->all("name")) converter.entry(name).set(IndexEntry::kDeleted);
@@ -296,7 +298,7 @@ Result<> migrate_records(const Workspace& workspace, Destinations destinations) 
   events.add_all(manifest);
   TRY(events.flush());
   if (destinations == Destinations::hang) return {};
-  // They would be out of date after the next append, and have it repeated.
+  // The baselines would be out of date after the next append, and have it repeated.
   best_effort(work.remove_file(kOldBaselines));
   return replace_file(work, kMigratedName, length, 0600, Durability::synced);
 }

@@ -50,7 +50,7 @@ class Workspace {
   Dir directory_;
 };
 
-// Its inode and time of birth. Nothing, if the caller has no directory there.
+// A directory's inode and time of birth. Nothing, if the caller has no directory there.
 Result<std::optional<std::string>> identity_of_directory(const std::string& path);
 
 }  // namespace stagehand

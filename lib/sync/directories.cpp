@@ -62,7 +62,7 @@ void RemoteDirectories::finish() {
   const auto set_mode = [&](const std::string& path, IndexEntry& entry) -> Result<> {
     const std::string source = pair_.local_path(entry.name);
     const auto info = TRY(look_at_local(source));
-    // It may have been renamed or removed since.
+    // The directory may have been renamed or removed since.
     const auto directory = TRY(if_present(open_file(path, O_RDONLY | O_DIRECTORY)));
     if (!info || !info->is_directory() || !directory) return {};
     const bool is_other = entry.local.identity != Stamp::identity_of(*info) &&

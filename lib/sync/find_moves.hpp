@@ -18,7 +18,7 @@ struct Moves {
   std::map<std::string, FileInfo> late_targets{};
   // Names that have lost their files, by the identities of those.
   std::unordered_multimap<uint64_t, std::string> sources{};
-  // Those of them that have another file.
+  // The sources that have another file now.
   std::set<std::string, std::less<>> replaced{};
   bool was_final = false;  // an earlier look came after the job's end
 };

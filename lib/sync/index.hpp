@@ -29,7 +29,7 @@ class Index {
   [[nodiscard]] IndexEntry find(std::string_view name, std::string_view path = "") const;
   [[nodiscard]] bool has(std::string_view name) const;
   [[nodiscard]] std::vector<IndexEntry> entries_of(std::string_view name) const;
-  // Those of a name and of all below it, each directory before what is in it.
+  // The entries of a name and of all below it, each directory before what is in it.
   void for_each(std::string_view top, const Visit& visit) const;
 
   void put(const IndexEntry& entry) { put(std::span(&entry, 1)); }

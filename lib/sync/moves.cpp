@@ -88,7 +88,7 @@ class Mover {
     return {};
   }
 
-  // Those to free names in settled directories do not depend on each other.
+  // Moves to free names in settled directories do not depend on each other.
   Result<> move_the_rest() {
     std::vector<std::pair<IndexEntry, std::string>> rest;
     for (const auto& [name, info] : moves_.targets) {

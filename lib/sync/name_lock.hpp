@@ -1,6 +1,7 @@
 // The right to change one name at a destination, among all jobs on all nodes.
-// It is a symbolic link, since not every shared file system has working locks. It is held for a few
-// round trips only, so one that stays for seconds was left by a job that died, and is taken over.
+// The lock is a symbolic link, since not every shared file system has working locks. It is held for
+// a few round trips only, so one that stays for seconds was left by a job that died, and is taken
+// over.
 #pragma once
 
 #include <mutex>
@@ -12,7 +13,7 @@ namespace stagehand {
 
 class NameLock {
  public:
-  // One who appends is waited for longer. If it is taken for dead, the file's size is noted for it.
+  // An appender is waited for longer. If it is taken for dead, the file's size is noted for it.
   enum class Purpose : uint8_t { replace, append };
 
   NameLock(const Dir& directory, const std::string& name, const std::string& token,

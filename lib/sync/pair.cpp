@@ -69,6 +69,10 @@ IndexEntry Pair::entry_for(std::string_view name, const std::string& destination
   return index.find(name, path_in_index(remote, name, normal_path(destination)));
 }
 
+IndexEntry Pair::entry_for(const Folder& folder, const Entry& file) const {
+  return entry_for(name_of(folder.known_path(file)), folder.destination_of(file));
+}
+
 std::string Pair::destination_of(const IndexEntry& entry) const {
   return remote_path_of(remote, entry.forgotten());
 }

@@ -76,23 +76,24 @@ class Pair {
   [[nodiscard]] std::string local_path(std::string_view name) const;
   // The entry of a local file for one destination.
   [[nodiscard]] IndexEntry entry_for(std::string_view name, const std::string& destination) const;
+  [[nodiscard]] IndexEntry entry_for(const Folder& folder, const Entry& file) const;
   [[nodiscard]] std::string destination_of(const IndexEntry& entry) const;
   // Where the entry's remote file is.
   [[nodiscard]] std::string remote_path(const IndexEntry& entry) const;
   void set_remote_path(IndexEntry& entry, const std::string& path) const;
 
-  // These are safe for threads.
+  // For the report. Safe for threads.
   void note(std::string message);
   void count(const CopyReport& done);
   void count_problem(const Error& error);
   void count_removal();
   void defer_if(bool waits, bool is_overtaken = false);
-  // It is stored, so that the job fails though a save or the mirror met it.
+  // A conflict is stored, so that the job fails though a save or the mirror met it.
   void note_conflict(const IndexEntry& entry);
 
-  // The remote paths of all that are stored.
+  // The remote paths of the stored conflicts.
   [[nodiscard]] Result<Strings> conflicts() const;
-  // It starts anew afterwards.
+  // The next report starts empty.
   SyncReport take_report();
   [[nodiscard]] const SyncReport& report() const { return report_; }
   [[nodiscard]] bool has_sent_all() const {
@@ -108,7 +109,9 @@ class Pair {
 // has such a key.
 inline constexpr const char* kNoSource = "//";
 inline constexpr const char* kConflictPath = "/";
-inline constexpr const char* kIntentPath = "///";  // a pass, or a move to the name, has begun
+// With a name: a move to it has begun. With none: a pass has (kBegun), or a save has sent something
+// that the job may yet remove (kDisposable).
+inline constexpr const char* kIntentPath = "///";
 
 // IndexEntry::path for a file of that name at that absolute path.
 std::string path_in_index(std::string_view remote, std::string_view name, std::string_view path);

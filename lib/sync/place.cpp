@@ -77,7 +77,7 @@ Result<std::string> Placer::through_link(const Arrival& arrival, const Placing& 
     return land_beside(arrival, base, "is a link to where it cannot be written");
   }
 
-  // That may be on another file system, so it takes a copy of its own.
+  // The link's target may be on another file system, so it takes a copy of its own.
   const CopyOptions options{.token = pair_.owner.token, .access = Access::force};
   Meter meter;
   const FileCopier copier(options, meter);
@@ -218,7 +218,8 @@ Result<> Placer::keep_rights(const Arrival& arrival, const FileInfo& there, cons
   const bool is_plain = has_plain_mode(source, {pair_.owner.umask});
   mode_t mode = source.permissions() | arrival.folder.granted;
   if (seen == nullptr) {
-    // It may close a file that it never saw, or make a program of it, but not open it to others.
+    // The job may close a file that it never saw, or make a program of it, but not open it to
+    // others.
     const mode_t allowed = there.permissions() | (mode & (there.mode & 0444U) >> 2U);
     mode = is_plain ? allowed : allowed & mode;
   } else if (seen->local.mode == source.mode) {

@@ -11,7 +11,7 @@ namespace stagehand {
 namespace {
 
 constexpr int kRequests = 9;  // and one for the top
-constexpr size_t kFewNames = 63;
+
 // A second change may come within the same tick of the server's clock.
 constexpr int64_t kRecent = 2 * kNanosecondsASecond;
 

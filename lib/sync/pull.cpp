@@ -22,8 +22,11 @@ constexpr const char* kIncomingName = "incoming";
 
 class Puller {
  public:
-  Puller(Pair& pair, const Totals& limit)
-      : pair_(pair), allowance_(limit), incoming_(join_path(pair.owner.directory, kIncomingName)) {}
+  Puller(Pair& pair, const Totals& limit, bool is_first)
+      : pair_(pair),
+        allowance_(limit),
+        is_first_(is_first),
+        incoming_(join_path(pair.owner.directory, kIncomingName)) {}
 
   Result<> run(const Strings& names) {
     TRY(pair_.index.load());
@@ -31,7 +34,12 @@ class Puller {
     pair_.index.for_each("", [&](const IndexEntry& entry) {
       if (entry.remote.is_directory() && entry.path.empty())
         directories_[entry.remote.identity] = entry.name;
-      if (!entry.has(IndexEntry::kInput) || !entry.path.empty() || entry.name.empty()) return;
+      if (!entry.path.empty() || entry.name.empty() || !entry.local.exists()) return;
+      ++count_;
+      if (!entry.has(IndexEntry::kInput)) return;
+      if (!entry.remote.is_directory() && entry.local.changed > pair_.owner.started &&
+          entry.remote.changed > pair_.owner.started)
+        pulled_.emplace(entry.remote.changed, entry.name);
       allowance_.files -= std::min<uint64_t>(allowance_.files, 1);
       allowance_.bytes -=
           std::min(allowance_.bytes, entry.local.is_directory() ? 0 : entry.local.size);
@@ -44,9 +52,18 @@ class Puller {
     Listing listing =
         list_routes(routes, std::bind_front(&Puller::choose, this), pair_.threads(), Access::fresh);
     Problems problems = listing.problems;
+    for (const auto& name : names) find_gone(name);
+    if (!is_whole_) widen(names, listing);
+    if (!next_.empty()) return {};
     TRY(pair_.check_remote());
-    for (const auto& name : names) TRY(drop_below(name));
-    if (!listing.empty() && !needs_whole_) problems.add(fetch(std::move(listing)));
+    if (!listing.empty()) problems.add(fetch(std::move(listing)));
+    // The deepest first, so that a directory is empty when its turn comes.
+    for (const auto& entry : std::views::reverse(gone_)) {
+      const auto claimed = claim(entry, O_RDONLY);
+      if (claimed && ::remove(pair_.local_path(entry.name).c_str()) == 0)
+        pair_.index.put(entry.forgotten());
+    }
+    if (has_more_) next_ = names;
     TRY(recorder_.flush());
     if (is_past_allowance_) {
       return Failure(Error{text("other programs wrote more in {} than --stage may copy, so the job "
@@ -57,12 +74,29 @@ class Puller {
     return problems.result();
   }
 
-  // A name has been freed for a file of another kind, or a directory has been renamed.
-  [[nodiscard]] bool has_more() const { return has_more_ || needs_whole_; }
-  // A directory has gone, and may be anywhere.
-  [[nodiscard]] bool needs_whole() const { return needs_whole_; }
+  // What to pull next, if that was not all.
+  [[nodiscard]] const Strings& next() const { return next_; }
 
  private:
+  // A directory that has gone may be anywhere. And a tiny file, or a lock that has gone, may tell
+  // the job that other files are complete, so it must not see an earlier state of those.
+  void widen(const Strings& names, const Listing& listing) {
+    bool has_marker = !gone_.empty();
+    listing.for_each([&](const Folder&, const Entry& entry) {
+      has_marker |= MarkerOrder::rank_of(entry.info) > 0;
+    });
+    if (lacks_directory_ || (has_marker && count_ <= kFewNames)) {
+      next_ = {""};
+    } else if (has_marker && is_first_ && !pulled_.empty()) {
+      next_ = names;
+      for (const auto& [time, name] : pulled_ | std::views::take(kFewNames)) {
+        if (std::ranges::none_of(
+                names, [&](const std::string& top) { return path_below(top, name).has_value(); }))
+          next_.push_back(name);
+      }
+    }
+  }
+
   [[nodiscard]] Change local_change(const IndexEntry& entry,
                                     const Result<std::optional<FileInfo>>& info) const {
     if (!info || entry.has(IndexEntry::kPassthrough | IndexEntry::kBeside)) return Change::unknown;
@@ -217,6 +251,8 @@ class Puller {
           copied.entry);
     };
     const CopyReport report = pair_.transport.fetch(std::move(listing), options);
+    std::ranges::stable_sort(fetched, {},
+                             [](const auto& one) { return MarkerOrder::rank_of(one.second.info); });
     for (const auto& [name, file] : fetched) best_effort(put_in_place(name, file));
     clear();
     return without_vanished(report.problems);
@@ -266,8 +302,7 @@ class Puller {
     return {};
   }
 
-  Result<> drop_below(const std::string& top) {
-    std::vector<IndexEntry> gone;
+  void find_gone(const std::string& top) {
     std::set<std::string, std::less<>> no_directories;  // a link may have such a name now
     pair_.index.for_each(top, [&](const IndexEntry& entry) {
       if (!entry.path.empty() || entry.name.empty() || !entry.local.exists() ||
@@ -283,25 +318,17 @@ class Puller {
       if (remote == Change::gone) no_directories.insert(entry.name);
       const Change local = local_change(entry, look_at_local(pair_.local_path(entry.name)));
       if (reconcile(local, remote, pair_.rule).action != Action::drop) return;
-      gone.push_back(entry);
+      gone_.push_back(entry);
       has_more_ = has_more_ || has_new_kind;
-      if (!is_whole_ && (entry.remote.is_directory() ||
-                         (entry.name == top && !is_directory(std::string(parent_path(path))))))
-        needs_whole_ = true;
+      if (entry.remote.is_directory() ||
+          (entry.name == top && !is_directory(std::string(parent_path(path)))))
+        lacks_directory_ = true;
     });
-    if (gone.empty() || needs_whole_) return {};
-    TRY(pair_.check_remote());
-    // The deepest first, so that a directory is empty when its turn comes.
-    for (const auto& entry : std::views::reverse(gone)) {
-      const auto claimed = claim(entry, O_RDONLY);
-      if (claimed && ::remove(pair_.local_path(entry.name).c_str()) == 0)
-        pair_.index.put(entry.forgotten());
-    }
-    return {};
   }
 
   Pair& pair_;
   Totals allowance_;
+  bool is_first_;
   std::string incoming_;
   Recorder recorder_{pair_.index, pair_.local, pair_.remote, IndexEntry::kDisposable};
   mutable std::mutex mutex_;
@@ -310,8 +337,14 @@ class Puller {
   bool is_past_allowance_ = false;
   std::map<uint64_t, std::string> directories_;  // by remote identity
   bool is_whole_ = false;
-  bool needs_whole_ = false;
-  std::atomic<bool> has_more_ = false;
+  bool lacks_directory_ = false;
+  size_t count_ = 0;  // of the entries
+  std::multimap<int64_t, std::string, std::greater<>>
+      pulled_;  // what came in while the job ran, the latest first
+  std::vector<IndexEntry> gone_;
+  Strings next_;
+  std::atomic<bool> has_more_ =
+      false;  // a name has been freed for a file of another kind, or renamed
 };
 
 }  // namespace
@@ -323,13 +356,13 @@ bool is_never_pulled(const Pair& pair, std::string_view name) {
 }
 
 Result<> pull(Pair& pair, const Strings& names, const Totals& limit) {
-  constexpr int most_rounds = 3;
+  constexpr int most_rounds = 4;
   Strings wanted = names;
   for (int round = 1;; ++round) {
-    Puller puller(pair, limit);
+    Puller puller(pair, limit, round == 1);
     auto done = puller.run(wanted);
-    if (!puller.has_more() || round == most_rounds) return done;
-    if (puller.needs_whole()) wanted = {""};
+    if (puller.next().empty() || round == most_rounds) return done;
+    wanted = puller.next();
   }
 }
 

@@ -5,6 +5,9 @@
 
 namespace stagehand {
 
+// A directory with no more entries is followed closely.
+inline constexpr size_t kFewNames = 63;
+
 // Whether a remote name that has no entry is one that no job should get.
 bool is_never_pulled(const Pair& pair, std::string_view name);
 

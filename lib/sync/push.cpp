@@ -23,10 +23,6 @@ Push::Push(Pair& pair, RemoteDirectories& directories, Pushing how)
       is_in_memory_(
           Dir::open(pair.local).and_then(file_system_of).value_or(FileSystem{}).in_memory) {}
 
-IndexEntry Push::base_of(const Folder& folder, const Entry& entry) const {
-  return pair_.entry_for(pair_.name_of(folder.known_path(entry)), folder.destination_of(entry));
-}
-
 // False if there is nothing to send.
 bool Push::prepare(Listing& listing) {
   if (listing.empty()) return false;
@@ -55,7 +51,7 @@ bool Push::prepare(Listing& listing) {
 std::set<uint64_t> Push::newly_linked(const Listing& listing) const {
   std::set<uint64_t> inodes;
   listing.for_each([&](const Folder& folder, const Entry& entry) {
-    if (entry.info.has_other_names && !may_update(base_of(folder, entry), entry.info))
+    if (entry.info.has_other_names && !may_update(pair_.entry_for(folder, entry), entry.info))
       inodes.insert(entry.info.inode);
   });
   return inodes;
@@ -76,7 +72,7 @@ void Push::send(Listing listing) {
     return take_entries(listing, [&](const Folder& folder, const Entry& entry) {
       if (!how_.updates || !folder.alias.empty() || !pair_.transport.is_mounted(folder.destination))
         return false;
-      const IndexEntry base = base_of(folder, entry);
+      const IndexEntry base = pair_.entry_for(folder, entry);
       if (!may_update(base, entry.info) || linked.contains(entry.info.inode)) return false;
       if (base.local.has_size_and_time_of(entry.info)) return rank == 0;
       if (how_.is_checkpoint(base.name, entry.info)) return false;
@@ -114,7 +110,7 @@ void Push::finish() {
 void Push::send_together(Listing listing, Commit commit) {
   const std::set<uint64_t> linked = newly_linked(listing);
   Listing same = take_entries(listing, [&](const Folder& folder, const Entry& entry) {
-    const IndexEntry base = base_of(folder, entry);
+    const IndexEntry base = pair_.entry_for(folder, entry);
     return how_.updates && may_update(base, entry.info) && !linked.contains(entry.info.inode) &&
            base.local.has_size_and_time_of(entry.info) && base.local.changed != entry.info.changed;
   });
@@ -148,7 +144,7 @@ Listing Push::update(Listing listing) {
   CopyReport done;
   const auto update_one = [&](const Folder& folder, Entry& file, Meter& meter) {
     const std::string source = folder.source_of(file);
-    IndexEntry entry = base_of(folder, file);
+    IndexEntry entry = pair_.entry_for(folder, file);
     const bool is_written = !entry.local.has_size_and_time_of(file.info);
     // New attributes make no new checkpoint of a file.
     const int64_t round = entry.round;
@@ -224,7 +220,7 @@ void Push::copy(Listing listing, Commit commit) {
     };
     options.on_open_source = [this](const Folder& folder, const Entry& file,
                                     const BlockSums& sums) {
-      IndexEntry entry = base_of(folder, file);
+      IndexEntry entry = pair_.entry_for(folder, file);
       forget_block_sums(pair_, entry);
       entry.local = Stamp::of(file.info);
       store_block_sums(pair_, entry, sums);
@@ -233,7 +229,7 @@ void Push::copy(Listing listing, Commit commit) {
     };
     // Once the job has ended, a copy that a crash leaves unentered is known by its local file.
     options.on_written = [this](const Folder& folder, const Entry& file, const FileInfo& written) {
-      IndexEntry intent = base_of(folder, file);
+      IndexEntry intent = pair_.entry_for(folder, file);
       intent.next_size = written.size;
       intent.next_modified = written.modified;
       pair_.index.put(intent);
@@ -245,7 +241,7 @@ void Push::copy(Listing listing, Commit commit) {
 }
 
 Result<std::string> Push::place(const Arrival& arrival) {
-  const IndexEntry base = base_of(arrival.folder, arrival.entry);
+  const IndexEntry base = pair_.entry_for(arrival.folder, arrival.entry);
   if (pair_.rule.is_exclusive && base.path.empty() && base.local.exists() &&
       base.local.identity != 0 && base.local.identity != Stamp::identity_of(arrival.entry.info)) {
     return Failure(Error{
@@ -278,7 +274,7 @@ bool Push::was_moved_remotely(const IndexEntry& base) {
 void Push::enter_file(const Copied& copied, bool is_backdated) {
   const auto& [folder, file, written, given_name, directory] = copied;
   const std::string destination = folder.destination_of(file);
-  const IndexEntry base = base_of(folder, file);
+  const IndexEntry base = pair_.entry_for(folder, file);
   const Landing landing = placer_.take_landing(destination);
   const std::string& own_name = folder.name_for(file);
   const std::string path = !landing.behind_link.empty()
@@ -334,7 +330,7 @@ void Push::enter_file(const Copied& copied, bool is_backdated) {
 void Push::enter_directory(const Folder* folder, const std::string& path, bool is_new) {
   const bool is_listed = folder != nullptr && folder->info;
   const auto below = path_below(pair_.remote, path);
-  // One that was made only to hold others has its owner's rights, until it is sent itself.
+  // A directory that was made only to hold others has its owner's rights, until it is sent itself.
   const std::string source =
       is_listed ? folder->known_directory() : pair_.local_path(below.value_or(""));
   const auto info = is_listed ? folder->info : look_at_local(source).value_or(std::nullopt);

@@ -26,7 +26,7 @@ class Push {
 
   Push(Pair& pair, RemoteDirectories& directories, Pushing how);
   void send(Listing listing);
-  // They appear together, if `commit` agrees; see CopyOptions. It may send other files.
+  // The files appear together, if `commit` agrees; see CopyOptions. `commit` may send other files.
   void send_together(Listing listing, Commit commit);
   // Sends the bytecode, whose failures do not count, and gives the directories their modes.
   void finish();
@@ -45,7 +45,6 @@ class Push {
   void enter_directory(const Folder* folder, const std::string& path, bool is_new);
   void mark(IndexEntry& entry, const Folder& folder) const;
   bool was_moved_remotely(const IndexEntry& base);
-  [[nodiscard]] IndexEntry base_of(const Folder& folder, const Entry& entry) const;
 
   Pair& pair_;
   RemoteDirectories& directories_;

@@ -7,7 +7,7 @@ namespace stagehand {
 
 // Absent where a directory on the way has become a file, and for an overlay's whiteout.
 Result<std::optional<FileInfo>> look_at_local(const std::string& path);
-// It asks the file server.
+// Asks the file server, and not this node's cache.
 Result<std::optional<FileInfo>> look_at_remote(const std::string& path);
 
 // Whether the local file's stamp is as its entry has it. For a directory, only the mode counts.

@@ -40,7 +40,7 @@ Result<Reply> serve(const Fd& caller) {
       {.arguments = request.arguments, .environment = request.environment, .limit = 365 * 24h}))};
 }
 
-// One at a time, since each takes the workspace's lock.
+// Commands run one at a time, since each takes the workspace's lock.
 [[noreturn]] void attend(const Fd& door) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(door.get(), STDIN_FILENO);
@@ -57,7 +57,7 @@ Result<Reply> serve(const Fd& caller) {
 }  // namespace
 
 std::string control_address(const Workspace& workspace) {
-  return workspace.directory().path_of(text("usher.{}", getpid()));
+  return workspace.directory().path_of(text("control.{}", getpid()));
 }
 
 ControlSocket::ControlSocket(const Workspace& workspace) : address_(control_address(workspace)) {

@@ -77,9 +77,9 @@ Result<> check_directory(const Context& context, const Situation& job) {
 
 // A mount point cannot be removed or renamed.
 Result<> check_passthroughs(const Context& context, const CopyExtent& extent, const Hints& hints) {
-  for (const auto& shown : extent.passthroughs) {
-    if (hints.replaces(join_path(context.origin, shown.name)))
-      return fail("its script moves or removes {}, which would not be in the copy", shown.name);
+  for (const auto& real : extent.passthroughs) {
+    if (hints.replaces(join_path(context.origin, real.name)))
+      return fail("its script moves or removes {}, which would not be in the copy", real.name);
   }
   return {};
 }

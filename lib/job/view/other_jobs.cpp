@@ -151,7 +151,7 @@ Result<> OtherJobs::check_queue() const {
     }
     return "";
   };
-  // Their file servers may hang.
+  // The file servers of the other jobs' directories may hang.
   const auto other = others.empty() ? find() : run_forked(find, 30s);
   if (!other) return within("the directories of your other jobs cannot be examined", other.error());
   if (!other->empty()) return fail("your job {} also works in {}", *other, context.origin);

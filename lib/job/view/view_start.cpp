@@ -28,32 +28,23 @@ Strings stays_real(const std::string& prefix) {
   return names;
 }
 
-int64_t nodes_of(const TaskRequest& request) {
-  const Environment& environment = request.environment;
-  const auto count = [&](const char* name) {
-    return to_integer(environment.get(name)).value_or(1);
-  };
-  if (request.owner != kWholeJob)
-    return environment.find("SLURM_STEP_NUM_NODES") ? count("SLURM_STEP_NUM_NODES")
-                                                    : count("SLURM_JOB_NUM_NODES");
-  return std::max(count("SLURM_JOB_NUM_NODES"), count("SLURM_HET_SIZE"));
-}
-
 void give_up_copy(Context& context) {
   context.layout.copied.reset();
   context.layout.temporary.clear();
   context.plan.checkpoints.clear();
 }
 
-std::string staying(const std::vector<Passthrough>& shown) {
+std::string staying(const std::vector<Passthrough>& passthroughs) {
   constexpr size_t most_named = 8;
   Strings names;
-  for (const auto& one : shown) {
+  for (const auto& one : passthroughs) {
     if (names.size() < most_named) names.push_back(one.name + (one.is_directory ? "/" : ""));
   }
-  if (shown.empty()) return "";
+  if (passthroughs.empty()) return "";
   return text("; not copied, and used where they are: {}{}", join(names, ", "),
-              shown.size() > most_named ? text(" and {} more", shown.size() - most_named) : "");
+              passthroughs.size() > most_named
+                  ? text(" and {} more", passthroughs.size() - most_named)
+                  : "");
 }
 
 Result<> remove_copy(const Workspace& workspace) {
@@ -99,16 +90,14 @@ Result<> stage_environment(const Job& job, const std::string& prefix, const std:
 
 }  // namespace
 
-Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, const Hints& hints) {
+Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, const Hints& hints,
+                            int64_t nodes, bool speaks) {
   Context& context = workspace.context;
   const Environment& environment = request.environment;
-  // The job's other nodes come to the same conclusions.
   const auto tell = [&](const std::string& message) {
-    if (request.is_batch || (!environment.find(variable::kScratch) &&
-                             to_integer(environment.get("SLURM_NODEID")).value_or(0) == 0))
-      say(message);
+    if (speaks) say(message);
   };
-  Situation job{environment, hints, nodes_of(request), {workspace.store()}};
+  Situation job{environment, hints, nodes, {workspace.store()}};
   if (context.layout.scratch_owner == ScratchOwner::user)
     job.own_directories.push_back(temporary_root(environment.get("TMPDIR")));
   const Result<> mounting = request.cannot_mount ? fail("{}", *request.cannot_mount) : Result<>{};

@@ -11,10 +11,11 @@
 namespace stagehand {
 
 // Before there is a scratch: enters in the context what can be staged, and says why the rest
-// cannot. Gives the environments that the job uses.
-Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, const Hints& hints);
+// cannot. Gives the environments that the job uses. Only one of its nodes `speaks`.
+Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, const Hints& hints,
+                            int64_t nodes, bool speaks);
 
-// These make the copies, and say so. What cannot be copied after all is taken out of the context.
+// Both make their copies, and say so. What cannot be copied after all is taken out of the context.
 Result<> stage_directory(const Job& job, const Environment& environment, const Hints& hints);
 // This comes last, and saves the context. `lowers` are cached copies that the node has been sent.
 Result<> stage_environments(const Job& job, std::map<std::string, std::string> lowers = {});

@@ -60,7 +60,7 @@ Strings Previous::settle(const Index& index) const {
     const auto older = may_have_one ? info_of(path_for(name), Links::keep) : fail("none");
     if (!older || !older->is_regular()) return;
     const auto saved = info_of(join_path(context_.origin, name), Links::keep);
-    // One that this run did not write was judged by the run that did.
+    // A checkpoint that this run did not write was judged by the run that did.
     if (entry.round == 0 && saved && !saved->same_file(*older)) return;
     const std::string_view why =
         saved && !saved->same_file(*older) ? doubt(name, *saved, *older) : "";

@@ -8,6 +8,7 @@
 #include "stage/migration.hpp"
 #include "stage/records.hpp"
 #include "sync/name_lock.hpp"
+#include "sync/scan.hpp"
 #include "sys/fields.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
@@ -46,7 +47,7 @@ std::string list_path(const Context& context) {
 Result<List> read_list(const Context& context) {
   List list;
   const std::string path = list_path(context);
-  const auto info = info_of(path, Links::keep);
+  const auto info = TRY(if_present(info_of(path, Links::keep)));
   // In a shared directory, someone else's list must not choose this job's inputs.
   if (!info || info->owner != geteuid()) return list;
   TRY(list.read(TRY(read_file(path, kLongestList)), path));
@@ -82,7 +83,7 @@ Result<> write_list(const Workspace& workspace) {
   const Dir origin = TRY(Dir::open(context.origin));
 
   const NameLock lock(origin, resume_list_name(context), workspace.token());
-  List list = read_list(context).value_or(List{});
+  List list = TRY(read_list(context));
   if (is_superseded(context)) return {};
   if (list.restarts != context.restarts) list.paths.clear();  // what still counts is in the index
   // In place, a later run copies everything anyway.
@@ -112,7 +113,7 @@ Result<std::vector<Route>> routes_to_resume(const Workspace& workspace) {
   if (workspace.context.restarts == 0) return routes;
 
   for (const auto& [name, path] : TRY(read_list(workspace.context)).paths) {
-    if (leaves_directory(name) || !fresh_info_of(path, Links::keep)) continue;
+    if (leaves_directory(name) || !TRY(look_at_remote(path))) continue;
     routes.push_back({path, join_path(workspace.scratch(), name)});
   }
 
@@ -142,7 +143,7 @@ void settle_resume_list(const Workspace& workspace, WillRequeue will_requeue) {
   // This clears what a try that was killed has left in the origin.
   if (work.contains(kPublishingName)) best_effort(publish_resume_list(workspace));
   // A job with nothing to get back leaves no list.
-  if (will_requeue == WillRequeue::yes ? restorable_files(workspace).value_or(Restorable{}).empty()
+  if (will_requeue == WillRequeue::yes ? restorable_files(workspace) == Restorable{}
                                        : !is_regular_file(list_path(context)))
     return;
   if (will_requeue != WillRequeue::no) return best_effort(publish_resume_list(workspace));

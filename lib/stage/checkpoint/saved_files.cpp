@@ -85,7 +85,7 @@ Result<> record_saved_files(const Workspace& workspace, const Index& index, bool
   const std::string name = record_name(context);
   const NameLock lock(origin, name, workspace.token());
   // Other nodes and array tasks add theirs too.
-  const Saved before = read_record(origin, name).value_or(std::nullopt).value_or(Saved{});
+  const Saved before = TRY(read_record(origin, name)).value_or(Saved{});
   std::set<std::string> checkpoints(before.checkpoints.begin(), before.checkpoints.end());
   std::set<std::string> saved_files(before.saved_files.begin(), before.saved_files.end());
   index.for_each("", [&](const IndexEntry& entry) {

@@ -31,7 +31,7 @@ class Measurer {
     TRY(Result<>(obstacle_));
     TRY(check_limits());
     for (const auto& pattern : context_.plan.excludes) {
-      // It may lie in another that is excluded.
+      // The directory may lie in another that is excluded.
       if (!has(matched_, pattern) &&
           !is_directory(join_path(context_.origin, unescape_pattern(pattern))))
         return fail("--stage-exclude names {}, which is not an existing directory",

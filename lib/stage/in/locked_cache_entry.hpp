@@ -35,12 +35,12 @@ struct CacheVersion {
   [[nodiscard]] std::optional<Totals> if_intact(const FactSet& known) const;
 };
 
-// Those that the run uses.
+// The versions that the run has pinned.
 std::vector<CacheVersion> versions_in_use(const Workspace& workspace);
 
 class LockedCacheEntry {
  public:
-  // It has the entry's lock for as long as it exists.
+  // The entry stays locked for as long as the object exists.
   static Result<LockedCacheEntry> open(const Workspace& workspace, const std::string& key);
 
   [[nodiscard]] std::optional<CacheVersion> current() const;

@@ -60,8 +60,8 @@ Result<Restored> restore(const Job& job, const Places& places) {
   Index index(index_path(job.workspace));
   std::vector<Route> routes = TRY(saved_file_routes(job, found, places, index));
   const Totals saved_files =
-      TRY(stage_routes(job, std::move(routes), places, Safety::whole, Need::companion));
-  // These tell a run that was given up for dead that it is overtaken.
+      TRY(stage_routes(job, std::move(routes), places, Safety::whole, Need::saved_file));
+  // Both lists tell a run that was given up for dead that it is overtaken.
   if (job.context().restarts > 0) best_effort(publish_resume_list(job.workspace));
   if (!found.empty() && index.load()) best_effort(record_saved_files(job.workspace, index, true));
   return Restored{all += saved_files, saved_files.files};

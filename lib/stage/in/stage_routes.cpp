@@ -73,11 +73,11 @@ Result<Totals> stage_routes(const Job& job, std::vector<Route> routes, const Pla
   Inputs inputs = TRY(list_inputs(std::move(routes), job.context(), places, listers));
   const Listing restored = need >= Need::checkpoint ? inputs.listing : Listing{};
   if (safety != Safety::direct) drop_present(inputs.listing);
-  if (need == Need::implied || need == Need::companion) drop_taken(inputs.listing, places);
+  if (need == Need::implied || need == Need::saved_file) drop_taken(inputs.listing, places);
   TRY(need_room(job, places.scratch, room_for(inputs.listing),
-                need == Need::companion ? "the files that were saved with the checkpoint (which "
-                                          "--stage-exclude can leave out) take"
-                                        : "the inputs take"));
+                need == Need::saved_file ? "the files that were saved with the checkpoint (which "
+                                           "--stage-exclude can leave out) take"
+                                         : "the inputs take"));
   for (const auto& path : inputs.listing.special) {
     warn(text("{} is not staged: it is a socket, FIFO or device", path));
   }

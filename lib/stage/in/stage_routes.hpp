@@ -10,7 +10,7 @@ enum class Need : uint8_t {
   listed,      // by an option
   implied,     // by the script; it gives way to what is there, and may fail
   checkpoint,  // found in the origin
-  companion,   // saved with that; it gives way to what is there
+  saved_file,  // saved with that; it gives way to what is there
   resumed,     // delivered by an earlier run of the job
 };
 

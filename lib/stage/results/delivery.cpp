@@ -10,6 +10,7 @@
 #include "stage/origin.hpp"
 #include "stage/records.hpp"
 #include "stage/results/installs.hpp"
+#include "stage/results/markers.hpp"
 #include "stage/results/pack_results.hpp"
 #include "stage/results/pushing.hpp"
 #include "stage/results/removals.hpp"
@@ -17,7 +18,6 @@
 #include "sync/keep.hpp"
 #include "sync/moves.hpp"
 #include "sync/remove.hpp"
-#include "sync/scan.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -30,17 +30,16 @@ class Deliverer {
 
   Result<> run(Moves moves) {
     if (is_in_place_ && rule_.elsewhere.empty()) {
-      const auto moved = apply_moves(
+      const auto has_late = apply_moves(
           pair_, std::move(moves), directories_,
-          {std::bind_front(&Checkpoints::cover, &sources_.checkpoints),
-           rule_.trigger != Trigger::mirror,
-           std::exchange(delivery_.has_late_renames, false) || !pair_.rule.is_exclusive});
-      if (!moved) pair_.count_problem(moved.error());
-      delivery_.has_late_renames = moved.value_or(false);
+          {.is_checkpoint = std::bind_front(&Checkpoints::cover, &sources_.checkpoints),
+           .moves_checkpoints = rule_.trigger != Trigger::mirror,
+           .moves_late_targets = delivery_.has_late_renames || !pair_.rule.is_exclusive});
+      if (!has_late) pair_.count_problem(has_late.error());
+      delivery_.has_late_renames = has_late.value_or(false);
     }
     auto done = rule_.job_is_running ? save() : finish();
-    if (push_) push_->finish();
-    directories_.finish();
+    push().finish();
     // Once the job has ended, nothing may be left for a later pass.
     if (!rule_.job_is_running && (pair_.report().has_deferred || waiting_since_ != INT64_MAX) &&
         problem_count() == 0 && !delivery_.has_late_renames)
@@ -57,7 +56,7 @@ class Deliverer {
     return changes;
   }
 
-  // It needs the routes of all that will be sent, so that links can follow their targets.
+  // A link follows its target, so this is first called when the routes of all files are known.
   Push& push() {
     if (push_) return *push_;
     Pushing how = pushing_for(sources_, routes_, !is_superseded_);
@@ -77,7 +76,7 @@ class Deliverer {
       send_checkpoints(changes.checkpoints,
                        [](const Problems& problems) { return problems.count == 0; });
     send_others(changes);
-    send_markers(changes);
+    markers_.send(changes, push());
     return rule_.elsewhere.empty() && !is_superseded_ ? tidy_up(!changes.in_doubt.empty())
                                                       : Result<>{};
   }
@@ -117,7 +116,7 @@ class Deliverer {
       send_rest();
     if (!rest) return {};
     Changes changes = TRY(std::move(*rest));
-    send_markers(changes);
+    markers_.send(changes, push());
     return is_superseded_ ? Result<>{} : tidy_up(false);
   }
 
@@ -134,7 +133,7 @@ class Deliverer {
 
   // All that the checkpoints may refer to. Gives whether it has arrived.
   bool send_files(Changes& changes, const Listing& checkpoints) {
-    set_markers_aside(changes, checkpoints);
+    markers_.set_aside(changes, rule_.job_is_running ? checkpoints : Listing{});
     waiting_since_ = changes.waiting_since;
     const uint64_t before = problem_count();
     Listing home;
@@ -143,62 +142,6 @@ class Deliverer {
           .folders.push_back(std::move(folder));
     push().send(std::move(home));
     return problem_count() == before && !pair_.report().is_overtaken;
-  }
-
-  // Tiny files that were closed after something that goes later. A save's checkpoint may refer to
-  // one that is older, and has only grown, so that goes before it.
-  void set_markers_aside(Changes& changes, const Listing& checkpoints) {
-    MarkerOrder later;
-    const auto add = [&](const Folder&, const Entry& entry) { later.missed(entry.info); };
-    for (const auto& folder : changes.writes.folders) {
-      if (!source_at(folder.destination).is_mounted()) uploads_.folders.push_back(folder);
-    }
-    for (const Listing* listing : {&changes.checkpoints, &changes.in_doubt, &uploads_})
-      listing->for_each(add);
-    for (const auto& archive : changes.archives) archive.members.for_each(add);
-    for (const auto& info : changes.waiting) later.missed(info);
-    int64_t saved = 0;
-    if (rule_.job_is_running)
-      checkpoints.for_each(
-          [&](const Folder&, const Entry& entry) { saved = std::max(saved, entry.info.changed); });
-    const auto is_log = [&](const Folder& folder, const Entry& entry) {
-      const IndexEntry base = entry_of(folder, entry);
-      return entry.info.born < saved &&
-             (!base.remote.exists() ||
-              (may_update(base, entry.info) && entry.info.size > base.local.size));
-    };
-    markers_ = take_entries(changes.writes, [&](const Folder& folder, const Entry& entry) {
-      if (!uploads_.empty() && !source_at(folder.destination).is_mounted() &&
-          MarkerOrder::rank_of(entry.info) > 0)
-        return true;
-      return later.holds_back(folder.source_of(entry), entry.info) && !is_log(folder, entry);
-    });
-    take_entries(uploads_, [](const Folder&, const Entry& entry) {
-      return MarkerOrder::rank_of(entry.info) > 0;
-    });
-  }
-
-  [[nodiscard]] IndexEntry entry_of(const Folder& folder, const Entry& entry) const {
-    return pair_.entry_for(pair_.name_of(folder.known_path(entry)), folder.destination_of(entry));
-  }
-
-  void send_markers(const Changes& changes) {
-    if (markers_.empty() || !pair_.index.load()) return pair_.defer_if(!markers_.empty());
-    const auto check = [&](const Folder& folder, const Entry& entry) {
-      if (!entry_of(folder, entry).local.has_size_and_time_of(entry.info))
-        push().order().missed(entry.info);
-    };
-    for (const Listing* listing :
-         {&changes.checkpoints, &changes.in_doubt, &std::as_const(uploads_)})
-      listing->for_each(check);
-    for (const auto& info : changes.waiting) push().order().missed(info);
-    // The copy engine holds back no upload.
-    const Listing held = take_entries(markers_, [&](const Folder& folder, const Entry& entry) {
-      return push().order().holds_back(folder.source_of(entry), entry.info);
-    });
-    held.for_each([&](const Folder&, const Entry& entry) { push().order().missed(entry.info); });
-    pair_.defer_if(!held.empty());
-    push().send(std::move(markers_));
   }
 
   void send_others(Changes& changes) {
@@ -265,8 +208,8 @@ class Deliverer {
     const bool was_all = is_in_place_
                              ? rule_.everything
                              : !rule_.job_is_running || rule_.is_provisional() || rule_.checkpoints;
-    const bool may_have_saved =
-        is_in_place_ || !sources_.checkpoints.empty() || sources_.events.knows(fact::saved());
+    const bool may_have_saved = is_in_place_ || !sources_.checkpoints.empty() ||
+                                pair_.index.find("", kIntentPath).has(IndexEntry::kDisposable);
     if (problem_count() > 0 || !was_all || !may_have_saved || delivery_.has_late_renames) return {};
     TRY(pair_.index.load());
     const bool is_busy =
@@ -301,7 +244,6 @@ class Deliverer {
   const Sources& sources_;
   const DeliveryRule& rule_ = sources_.rule;
   Pair& pair_ = sources_.pair;
-
   Delivery& delivery_;
   const Context& context_ = sources_.job.context();
   bool is_in_place_ = context_.layout.is_in_place();
@@ -314,8 +256,7 @@ class Deliverer {
   Previous previous_{context_, sources_.events};
   std::vector<Route> routes_;
   std::optional<Push> push_;
-  Listing markers_;
-  Listing uploads_;
+  LateMarkers markers_{pair_};
   int64_t waiting_since_ = INT64_MAX;
   std::mutex mutex_;
   Strings reached_;
@@ -333,9 +274,10 @@ Result<> deliver_scratch(const Job& job, const DeliveryRule& rule, Delivery& del
   TRY(index.load());
   FactSet events = write_events(workspace);
   TRY(events.load());
-  if (rule.is_provisional() && !events.knows(fact::saved())) {
-    events.add(fact::saved());
-    best_effort(events.flush());
+  if (rule.is_provisional() && !is_in_place &&
+      !index.find("", kIntentPath).has(IndexEntry::kDisposable)) {
+    index.put({.name = "", .path = kIntentPath, .flags = IndexEntry::kDisposable});
+    TRY(index.load());
   }
 
   Moves moves = is_in_place ? TRY(find_moves(index, places.scratch, rule.job_is_running)) : Moves{};

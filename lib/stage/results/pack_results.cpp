@@ -64,7 +64,7 @@ Result<> pack(const Sources& sources, Archive& wanted, const std::string& archiv
       };
       return source.carry(one, options, suffix, meter, job.reach()).problems.result();
     }
-    // It has no single source in scratch, which this entry never matches.
+    // An archive has no single source in scratch, which this entry never matches.
     const Folder folder{job.workspace.scratch(), directory.path(), std::nullopt, name};
     Entry file{temporary, written};
     file.info.changed = -1;

@@ -7,7 +7,7 @@
 namespace stagehand {
 
 struct Delivery {
-  bool completed = false;  // all of scratch that the order covers was looked at
+  bool completed = false;  // all of scratch that the rule covers was looked at
   Problems problems{};
   Totals returned{};
   uint64_t removed = 0;

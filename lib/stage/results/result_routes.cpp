@@ -28,7 +28,7 @@ struct RouteFinder {
       delivery.problems.add(within(text("{} {}", kind, excerpt(spec.source)), error).value());
   }
 
-  // They do not count as a match for --stage-out, whose patterns may all be mistaken.
+  // Checkpoints do not count as a match for --stage-out, whose patterns may all be mistaken.
   void add_checkpoints(const Spec& spec) {
     auto routes = matches(spec, 0);
     if (!routes) {
@@ -60,7 +60,7 @@ struct RouteFinder {
     }
   }
 
-  // They come last, and give way to the job's results.
+  // The files that "put" has sent come last, and give way to the job's results.
   void add_put(const Spec& spec) {
     for (auto& route : matches(spec, kWasPut).value_or(std::vector<Route>{})) {
       const auto archive = found.archives.find(route.destination);

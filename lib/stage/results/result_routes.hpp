@@ -1,4 +1,4 @@
-// Where in scratch the results of an order are, and where each goes.
+// Where in scratch the results of a rule are, and where each goes.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@ namespace stagehand {
 
 // The tag of a result's route is a set of these.
 enum Trait : uint8_t { kRenamed = 1, kReplaces = 2, kInDoubt = 4, kWasPut = 8 };
-// Above those bits it has the place of its spec in the order, from 1.
+// Above those bits it has the place of its spec in the rule, from 1.
 inline constexpr int kSpecStep = 16;
 
 struct ResultRoutes {

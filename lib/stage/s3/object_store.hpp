@@ -8,7 +8,7 @@
 
 namespace stagehand {
 
-// The address of s3://BUCKET/KEY is /s3:/BUCKET/KEY, which globs and the manifest take as a path.
+// The address of s3://BUCKET/KEY is /s3:/BUCKET/KEY, which globs and the index take as a path.
 inline constexpr std::string_view kObjectRoot = "/s3:/";
 
 inline bool is_object(std::string_view address) { return address.starts_with(kObjectRoot); }
@@ -23,7 +23,7 @@ class ObjectStore {
 
   // The object of that name, and all below it. Their routes have no destination yet.
   [[nodiscard]] Result<std::vector<Route>> list(const std::string& prefix) const;
-  // Those of the objects directly below a prefix.
+  // The names of the objects directly below a prefix.
   [[nodiscard]] Result<Strings> names_in(const std::string& prefix) const;
   // As copy_listing, for folders that have one end in S3.
   [[nodiscard]] CopyReport copy(const std::deque<Folder>& folders, const CopyOptions& options,

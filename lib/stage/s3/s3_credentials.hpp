@@ -5,7 +5,7 @@
 
 namespace stagehand {
 
-// Those of the job's variables that rclone may need.
+// The job's variables that rclone may need.
 void copy_s3_variables(const Environment& job, Environment& into);
 
 // The environment for rclone, whose remote "s3:" then reaches the user's buckets. The first of
