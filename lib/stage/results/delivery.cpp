@@ -290,7 +290,7 @@ Result<> deliver_scratch(const Job& job, const DeliveryRule& rule, Delivery& del
               [](const Folder& folder) { return (folder.tag & kReplaces) != 0; });
   const Sources sources{job, rule, places, pair, events, TRY(Checkpoints::of(workspace))};
   if (mirrors) TRY(begin_pass(pair, moves));
-  const auto done = Deliverer(sources, delivery).run(std::move(moves));
+  auto done = Deliverer(sources, delivery).run(std::move(moves));
   if (mirrors) end_pass(pair);
   best_effort(index.flush());  // on a full disk, a later look compares the files instead
   if (rule.job_is_running) best_effort(index.compact(is_in_place));

@@ -88,7 +88,7 @@ Result<> pack(const Sources& sources, Archive& wanted, const std::string& archiv
 
 std::optional<std::string> pack_results(const Sources& sources, Archive& archive, Placer& placer) {
   const std::string& elsewhere = sources.rule.elsewhere;
-  const std::string path =
+  std::string path =
       elsewhere.empty() ? archive.path : join_path(elsewhere, base_name(archive.path));
   IndexEntry entry = sources.pair.entry_for(archive.path, path).forgotten();
   const CopyReport report =
