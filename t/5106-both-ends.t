@@ -154,6 +154,18 @@ test_expect_success 'a marker that is made by a rename waits for the result too'
 	chmod 755 out && gc_on n1 && files_are . in DONE out/result && same "$(stat -c %i DONE)" "$inode"
 '
 
+test_expect_success 'nor does put of another file, or a file that takes a tiny one'\''s name, upset that order' '
+	new_project && make_files RUNNING &&
+	start "seq 1000 >result; mv RUNNING DONE; echo x >note; stagehand put note; ls /proc/\$PPID/root\$PWD >\$SIGNS/seen; seq 1000 >new; mv in old; mv new in; $PAUSE" &&
+	{ has_no_line DONE "$SIGNS/seen" || has_line result "$SIGNS/seen"; } && has_line note "$SIGNS/seen" &&
+	wait_until test -e old -a -e DONE -a -e in && seq 1000 | cmp - in
+'
+
+test_expect_success 'a directory that the job closes to itself gets its files, and then that mode' '
+	new_project && make_files d/f && start "$PAUSE; sed -i s/f/g/ d/f; mv in out; chmod 600 d; echo acted" && between_looks true &&
+	job_ended COMPLETED 0:0 && file_is d/f d/g && same "$(stat -c %a d)" 600
+'
+
 test_expect_success "a job goes on in a subdirectory that its user renames" '
 	new_project && make_files sub/f &&
 	start "cd sub; echo paused; until [ \$(pwd -P) != \$PWD ]; do sleep 0.1; done; cat f >result" && as_user mv sub first && wait_job &&

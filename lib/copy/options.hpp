@@ -35,6 +35,7 @@ struct Copied {
   const FileInfo& written;       // of the copy
   const std::string& name;       // the name that it got; empty if an equal file was there already
   const std::string& directory;  // where it got that
+  bool was_read = true;          // by this process, so that the entry may have its checksum
 };
 
 // The functions are called from many threads.

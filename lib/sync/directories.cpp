@@ -19,25 +19,31 @@ bool has_more_than(const std::string& remote, const std::string& local) {
 }  // namespace
 
 // The entry then differs from the local directory, so a later pass finishes what a crash leaves.
-void RemoteDirectories::set_for_now(IndexEntry entry, mode_t mode) {
+void RemoteDirectories::set_for_now(IndexEntry entry, mode_t mode, uint16_t last) {
   const std::string path = pair_.remote_path(entry);
   if (entry.remote.mode != (S_IFDIR | mode)) chmod(path.c_str(), mode);
   entry.local.mode = S_IFDIR | S_IRWXU | mode;
   entry.remote.mode = S_IFDIR | mode;
   pair_.index.put(entry);
   best_effort(pair_.index.flush());
-  unfinished_[path] = std::move(entry);
+  unfinished_[path] = {std::move(entry), last};
 }
 
 bool RemoteDirectories::begin_chmod(const IndexEntry& entry, const FileInfo& info) {
   const std::string path = pair_.remote_path(entry);
   const auto there = info_of(path);
   if (!there || !there->is_directory()) return false;
-  if (has_local_stamp(entry, info) || unfinished_.contains(path)) return true;
+  if (const auto begun = unfinished_.find(path); begun != unfinished_.end()) {
+    if (info.mode != (begun->second.second | 0500U)) begun->second.second = info.mode;
+    return true;
+  }
+  if (has_local_stamp(entry, info)) return true;
   IndexEntry now = entry;
   now.remote.mode = there->mode;
-  set_for_now(now, (there->permissions() & (info.permissions() | S_IRWXU | S_ISGID | S_ISVTX)) |
-                       (info.mode & S_IRWXU));
+  set_for_now(now,
+              (there->permissions() & (info.permissions() | S_IRWXU | S_ISGID | S_ISVTX)) |
+                  (info.mode & S_IRWXU),
+              info.mode);
   return true;
 }
 
@@ -49,22 +55,25 @@ void RemoteDirectories::open(std::string_view name, std::string_view destination
     entry = pair_.entry_for(name, std::string(destination));
   }
   const std::string path = pair_.remote_path(entry);
-  if (const auto begun = unfinished_.find(path); begun != unfinished_.end()) entry = begun->second;
+  uint16_t last = entry.local.mode;
+  if (const auto begun = unfinished_.find(path); begun != unfinished_.end())
+    std::tie(entry, last) = begun->second;
   // A job in scratch can write in the stand-in for a directory that it could not write in.
   const bool is_jobs = pair_.rule.deletes || !entry.has(IndexEntry::kInput);
   if (!is_jobs || !entry.remote.is_directory() || (entry.remote.mode & S_IRWXU) == S_IRWXU) return;
   const auto there = info_of(path);
   if (there && (there->mode & 0777U) == (entry.remote.mode & 0777U))
-    set_for_now(entry, there->permissions() | S_IRWXU);
+    set_for_now(entry, there->permissions() | S_IRWXU, last);
 }
 
 void RemoteDirectories::finish() {
-  const auto set_mode = [&](const std::string& path, IndexEntry& entry) -> Result<> {
+  const auto set_mode = [&](const std::string& path, IndexEntry& entry, uint16_t last) -> Result<> {
     const std::string source = pair_.local_path(entry.name);
-    const auto info = TRY(look_at_local(source));
+    auto info = TRY(look_at_local(source));
     // The directory may have been renamed or removed since.
     const auto directory = TRY(if_present(open_file(path, O_RDONLY | O_DIRECTORY)));
     if (!info || !info->is_directory() || !directory) return {};
+    if (info->mode == (last | 0500U)) info->mode = last;
     const bool is_other = entry.local.identity != Stamp::identity_of(*info) &&
                           !pair_.rule.deletes && has_more_than(path, source);
     if (!is_other) keep_directory_rights(directory->get(), path, source, *info);
@@ -77,9 +86,10 @@ void RemoteDirectories::finish() {
   };
   if (!unfinished_.empty()) best_effort(pair_.index.load());
   for (const auto& [path, begun] : std::exchange(unfinished_, {})) {
-    IndexEntry entry = pair_.index.find(begun.name, begun.path);
+    IndexEntry entry = pair_.index.find(begun.first.name, begun.first.path);
     if (!entry.local.is_directory()) continue;
-    if (const auto done = set_mode(path, entry); !done) pair_.count_problem(done.error());
+    if (const auto done = set_mode(path, entry, begun.second); !done)
+      pair_.count_problem(done.error());
   }
 }
 

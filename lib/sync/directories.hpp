@@ -19,10 +19,11 @@ class RemoteDirectories {
   void finish();
 
  private:
-  void set_for_now(IndexEntry entry, mode_t mode);
+  void set_for_now(IndexEntry entry, mode_t mode, uint16_t last);
 
   Pair& pair_;
-  std::map<std::string, IndexEntry, std::greater<>> unfinished_;  // by path, the deepest first
+  // By path, the deepest first, with the mode that the local directory had before it was listed.
+  std::map<std::string, std::pair<IndexEntry, uint16_t>, std::greater<>> unfinished_;
 };
 
 }  // namespace stagehand

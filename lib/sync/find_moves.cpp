@@ -1,5 +1,7 @@
 #include "sync/find_moves.hpp"
 
+#include <algorithm>
+
 #include "copy/marker_order.hpp"
 #include "sync/scan.hpp"
 #include "sys/clock.hpp"
@@ -16,29 +18,35 @@ bool is_file_of(const IndexEntry& entry, const FileInfo& info) {
 }
 
 Result<> find_targets(const Index& index, const std::string& local, Moves& moves) {
-  std::mutex mutex;
   MarkerOrder unsent;
+  const auto is_sent = [&](const std::string& name, const FileInfo& info) {
+    return is_bytecode(name) ||
+           std::ranges::any_of(index.entries_of(name), [&](const IndexEntry& entry) {
+             return entry.local.has_size_and_time_of(info);
+           });
+  };
   const auto look = [&](const Found& found) {
     const uint64_t identity = Stamp::identity_of(found.info);
     const std::string name(path_below(local, found.source).value_or(""));
     if (const auto source = moves.sources.find(identity);
         source != moves.sources.end() && is_file_of(index.find(source->second), found.info) &&
         index.find(name).local.identity != identity) {
-      const std::lock_guard lock(mutex);
       moves.targets[name] = found.info;
-    } else if (found.info.is_regular() &&
-               !index.find(name).local.has_size_and_time_of(found.info) &&
+    } else if (found.info.is_regular() && !is_sent(name, found.info) &&
                !is_being_written(found.source)) {
       unsent.missed(found.info);
     }
+    moves.closed->open(found.source, found.info);
     return found.info.is_directory() ? Choice::look_inside : Choice::leave;
   };
-  TRY(list_routes({{local, "/"}}, look, 4, Access::force).problems.result());
+  TRY(list_routes({{local, "/"}}, look, 1, Access::force).problems.result());
   std::erase_if(moves.targets, [&](const auto& target) {
     const auto& [name, info] = target;
-    return !info.is_directory() && unsent.holds_back(join_path(local, name), info) &&
-           !index.find(moves.sources.find(Stamp::identity_of(info))->second)
-                .has(IndexEntry::kPassthrough) &&
+    const std::string& source = moves.sources.find(Stamp::identity_of(info))->second;
+    // A file that has taken the old name would wait for the rename in turn.
+    return !info.is_directory() && !moves.replaced.contains(source) &&
+           !index.find(source).has(IndexEntry::kPassthrough) &&
+           unsent.holds_back(join_path(local, name), info) &&
            moves.late_targets.insert(target).second;
   });
   return {};
@@ -46,10 +54,24 @@ Result<> find_targets(const Index& index, const std::string& local, Moves& moves
 
 }  // namespace
 
+ClosedDirectories::~ClosedDirectories() {
+  for (const auto& [path, mode] : modes_) {
+    if (info_of(path, Links::keep).value_or(FileInfo{}).mode == (S_IFDIR | mode | 0500U))
+      chmod(path.c_str(), mode);
+  }
+}
+
+void ClosedDirectories::open(const std::string& path, const FileInfo& info) {
+  if (info.is_directory() && (info.mode & 0500U) != 0500 &&
+      chmod(path.c_str(), info.permissions() | 0500U) == 0)
+    modes_[path] = info.permissions();
+}
+
 Result<Moves> find_moves(Index& index, const std::string& local, bool is_running) {
   IndexEntry top = index.find("");
   Moves moves{.was_final = top.has(IndexEntry::kFinal)};
   std::set<std::string, std::less<>> no_directories;  // a link may have such a name now
+  moves.closed->open(local, TRY(info_of(local)));
   Strings missing;
   Problems problems;
   index.for_each("", [&](const IndexEntry& entry) {
@@ -57,10 +79,9 @@ Result<Moves> find_moves(Index& index, const std::string& local, bool is_running
     const auto info = no_directories.contains(parent_path(entry.name))
                           ? std::nullopt
                           : look_at_local(join_path(local, entry.name));
-    // Listing the copy opens a directory that the job has closed.
-    if (!info && info.error().code != EACCES) problems.add(info.error());
-    if (!info) return;
+    if (!info) return problems.add(info.error());
     const FileInfo now = info->value_or(FileInfo{});
+    moves.closed->open(join_path(local, entry.name), now);
     if (entry.local.is_directory() && !now.is_directory()) no_directories.insert(entry.name);
     if (!*info || now.is_directory() != entry.local.is_directory()) {
       missing.push_back(entry.name);
@@ -94,6 +115,7 @@ Result<Moves> find_moves(Index& index, const std::string& local, bool is_running
 Result<Moves> find_moves_again(Index& index, const std::string& local, const Moves& first) {
   Moves moves = TRY(find_moves(index, local, true));
   moves.was_final = first.was_final;
+  moves.closed = first.closed;
   return moves;
 }
 

@@ -2,12 +2,26 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <unordered_map>
 
 #include "sync/index.hpp"
 
 namespace stagehand {
+
+// Local directories that the job has closed to itself. They are open for as long as this exists.
+class ClosedDirectories {
+ public:
+  ClosedDirectories() = default;
+  ClosedDirectories(const ClosedDirectories&) = delete;
+  ClosedDirectories& operator=(const ClosedDirectories&) = delete;
+  ~ClosedDirectories();
+  void open(const std::string& path, const FileInfo& info);
+
+ private:
+  std::map<std::string, mode_t, std::greater<>> modes_;
+};
 
 // What the job has done to the names of the files that the index knows.
 struct Moves {
@@ -20,6 +34,7 @@ struct Moves {
   std::unordered_multimap<uint64_t, std::string> sources{};
   // The sources that have another file now.
   std::set<std::string, std::less<>> replaced{};
+  std::shared_ptr<ClosedDirectories> closed = std::make_shared<ClosedDirectories>();
   bool was_final = false;  // an earlier look came after the job's end
 };
 

@@ -414,6 +414,7 @@ Result<bool> apply_moves(Pair& pair, Moves moves, RemoteDirectories& directories
     const auto info = TRY(look_at_local(pair.local_path(name)));
     if (entry.local.identity == 0 || entry.has(IndexEntry::kPassthrough) ||
         late.contains(entry.local.identity) ||
+        (!how.moves_checkpoints && how.is_checkpoint(name)) ||
         (info && Stamp::identity_of(*info) == entry.local.identity))
       continue;
     entry.local.identity = 0;

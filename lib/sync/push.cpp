@@ -272,7 +272,7 @@ bool Push::was_moved_remotely(const IndexEntry& base) {
 }
 
 void Push::enter_file(const Copied& copied, bool is_backdated) {
-  const auto& [folder, file, written, given_name, directory] = copied;
+  const auto& [folder, file, written, given_name, directory, was_read] = copied;
   const std::string destination = folder.destination_of(file);
   const IndexEntry base = pair_.entry_for(folder, file);
   const Landing landing = placer_.take_landing(destination);
@@ -315,7 +315,7 @@ void Push::enter_file(const Copied& copied, bool is_backdated) {
       }();
   entry.set(IndexEntry::kOpen, is_open)
       .set(IndexEntry::kSummed,
-           pair_.owner.is_running && is_mounted && !given_name.empty() && file.info.is_regular())
+           pair_.owner.is_running && was_read && !given_name.empty() && file.info.is_regular())
       .set(IndexEntry::kBackdated, is_backdated && !given_name.empty() && file.info.is_regular())
       .set(IndexEntry::kUnseen, landing.over_unseen)
       .set(IndexEntry::kBeside, landing.behind_link.empty() && path != destination);

@@ -19,9 +19,7 @@ CopyOptions Recorder::options() {
   CopyOptions options{.frugal = true, .one_version = true};
   options.rights = [](const Folder&) { return Rights{.is_at_home = true, .is_input = true}; };
   options.on_copied = [this](const Copied& copied) {
-    // The engine has not read an object that another program fetched, or a file that was there.
-    const bool is_summed =
-        !copied.name.empty() && (copied.entry.sum != 0 || copied.entry.info.inode != 0);
+    const bool is_summed = copied.was_read && !copied.name.empty();
     add_file(copied.folder.destination_of(copied.entry), copied.written,
              copied.folder.source_of(copied.entry), copied.entry.info,
              is_summed ? std::optional(copied.entry.sum) : std::nullopt);

@@ -48,6 +48,8 @@ void Mirror::run(const std::stop_token& stop) {
   auto next_walk = next_look;
   auto next_fetch = next_look;
   Clock::duration after_failure{};
+  uint64_t failed_fingerprint = 0;
+  auto next_repeat = next_look;
   while (pause_for(stop, std::chrono::ceil<Milliseconds>(next_look - Clock::now()))) {
     const auto start = Clock::now();
     next_look = start + kBetweenLooks;
@@ -59,12 +61,16 @@ void Mirror::run(const std::stop_token& stop) {
                               return is_being_written(path);
                             });
       // What fails is tried again, and said by the next save or at the end.
-      if (has_news && send_changes()) {
+      const bool repeats = now == failed_fingerprint && start < next_repeat;
+      if (has_news && !repeats && send_changes()) {
         sent_fingerprint_ = now;
         after_failure = {};
-      } else if (has_news) {
+      } else if (has_news && !repeats) {
         after_failure = std::clamp<Clock::duration>(2 * after_failure, 2 * kBetweenLooks, 15min);
-        next_walk = Clock::now() + std::max(after_failure, 10 * (Clock::now() - start));
+        failed_fingerprint = now;
+        next_repeat = Clock::now() + after_failure;
+        next_walk = Clock::now() +
+                    std::max<Clock::duration>(2 * kBetweenLooks, 10 * (Clock::now() - start));
       }
     }
     if (const auto polled = Clock::now(); polled >= next_fetch) {

@@ -23,6 +23,8 @@
 namespace stagehand {
 namespace {
 
+constexpr int kMostPasses = 3;
+
 // The order is: renames and modes, files, checkpoints, tiny files that came after those, removals.
 class Deliverer {
  public:
@@ -30,14 +32,15 @@ class Deliverer {
 
   Result<> run(Moves moves) {
     if (is_in_place_ && rule_.elsewhere.empty()) {
-      const auto has_late = apply_moves(
-          pair_, std::move(moves), directories_,
-          {.is_checkpoint = std::bind_front(&Checkpoints::cover, &sources_.checkpoints),
-           .moves_checkpoints = rule_.trigger != Trigger::mirror,
-           .moves_late_targets = delivery_.has_late_renames || !pair_.rule.is_exclusive});
+      const auto has_late =
+          apply_moves(pair_, std::move(moves), directories_,
+                      {.is_checkpoint = std::bind_front(&Checkpoints::cover, &sources_.checkpoints),
+                       .moves_checkpoints = rule_.trigger != Trigger::mirror,
+                       .moves_late_targets = !pair_.rule.is_exclusive});
       if (!has_late) pair_.count_problem(has_late.error());
       delivery_.has_late_renames = has_late.value_or(false);
     }
+    moves = {};
     auto done = rule_.job_is_running ? save() : finish();
     push().finish();
     // Once the job has ended, nothing may be left for a later pass.
@@ -310,12 +313,16 @@ Result<> deliver_all(const Job& job, const DeliveryRule& rule, Delivery& deliver
   if (!rule.elsewhere.empty()) best_effort(Dir::make(rule.elsewhere, 0700));
   if (!rule.empty()) TRY(deliver_scratch(job, rule, delivery));
   // The mirror's next look comes soon enough.
-  if (delivery.has_late_renames && rule.trigger != Trigger::mirror &&
-      delivery.problems.count == 0 && !delivery.busy) {
+  for (int pass = 1;
+       delivery.has_late_renames && rule.everything && rule.trigger != Trigger::mirror &&
+       delivery.problems.count == 0 && !delivery.busy && pass < kMostPasses;
+       ++pass) {
     const Strings places = std::exchange(delivery.places, {});
     TRY(deliver_scratch(job, rule, delivery));
     for (const auto& place : places) add_once(delivery.places, place);
   }
+  if (delivery.has_late_renames && !rule.job_is_running && delivery.problems.count == 0)
+    return fail("some renames wait for larger files that have not arrived");
   for (size_t place = 0; rule.installs && place < job.context().layout.environments.size(); ++place)
     TRY(return_installs(job, rule, place, delivery));
   return {};

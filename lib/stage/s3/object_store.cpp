@@ -72,7 +72,8 @@ Result<> report_copied(const Items& items, const CopyOptions& options, CopyRepor
       chmod(path.c_str(), TRY(info_of(path)).permissions() & ~options.denied);
     const FileInfo written = is_object(path) ? entry->info : TRY(info_of(path));
     if (options.on_copied)
-      options.on_copied({*folder, *entry, written, folder->name_for(*entry), folder->destination});
+      options.on_copied(
+          {*folder, *entry, written, folder->name_for(*entry), folder->destination, false});
     report.copied.add(entry->info);
     meter.finished_file();
   }
