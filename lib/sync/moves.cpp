@@ -158,7 +158,7 @@ class Mover {
     const uint64_t identity = Stamp::identity_of(info);
     if (get(name).local.identity == identity) return std::nullopt;
     for (auto [one, end] = moves_.sources.equal_range(identity); one != end; ++one) {
-      const IndexEntry source = get(one->second);
+      IndexEntry source = get(one->second);
       if (taken_.contains(&one->second)) continue;
       const auto there = moves_.targets.find(source.name);
       const bool has_arrived =
