@@ -1,9 +1,10 @@
-// stagehand cache list and drop: the caller's cached inputs on this node.
+// stagehand cache list and drop: the caller's cached data, environments and inputs on this node.
 #include <algorithm>
 
 #include "cli/command.hpp"
 #include "cli/json.hpp"
 #include "cli/this_node.hpp"
+#include "stage/in/cached_path.hpp"
 #include "stage/in/locked_cache_entry.hpp"
 #include "store/cache_entry.hpp"
 #include "store/cache_index.hpp"
@@ -39,17 +40,26 @@ Result<std::vector<OwnEntry>> own_entries(const Call& call) {
   return all;
 }
 
+std::string kind_of(const CachedEntry& entry, const std::string& source) {
+  for (const auto kind : {CachedPath::Kind::data, CachedPath::Kind::environment}) {
+    if (entry.key == cache_key(kind, source)) return to_field(kind);
+  }
+  return "input";
+}
+
 Result<int> list(const Call& call) {
   Json entries = Json::array();
   for (const auto& [entry, directory, source] : TRY(own_entries(call))) {
     const Seconds idle(entry.used == 0 ? 0 : (wall_clock() - entry.used) / kNanosecondsASecond);
     const bool is_used = !pinned_versions(entry.store, directory).empty();
     if (entries.empty() && !call.has("json"))
-      print_line(text("{:<11} {:<12} {}", "SIZE", "LAST USED", "SOURCE"));
+      print_line(text("{:<11} {:<12} {:<12} {}", "SIZE", "LAST USED", "KIND", "SOURCE"));
     if (!call.has("json"))
-      print_line(text("{:<11} {:<12} {}", format_size(entry.bytes),
-                      is_used ? "now" : format_time(idle) + " ago", source));
+      print_line(text("{:<11} {:<12} {:<12} {}", format_size(entry.bytes),
+                      is_used ? "now" : format_time(idle) + " ago", kind_of(entry, source),
+                      source));
     entries.push_back({{"source", source},
+                       {"kind", kind_of(entry, source)},
                        {"bytes", entry.bytes},
                        {"idle_seconds", idle.count()},
                        {"in_use", is_used}});
@@ -86,7 +96,7 @@ Result<int> drop(const Call& call) {
 
 Subcommand cache_list_command() {
   return {"cache list",
-          "List your cached inputs on this node",
+          "List your cached data, environments and inputs on this node",
           "  srun --nodelist=gpu07 stagehand cache list",
           {json_flag()},
           list};
@@ -94,7 +104,7 @@ Subcommand cache_list_command() {
 
 Subcommand cache_drop_command() {
   return {"cache drop",
-          "Remove one of your cached inputs from this node",
+          "Remove one of your entries from this node's cache",
           "  srun --nodelist=gpu07 stagehand cache drop /projects/lab/images",
           {{Parameter::Kind::operand, "SOURCE", "As 'cache list' shows it"}, json_flag()},
           drop};

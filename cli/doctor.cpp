@@ -92,6 +92,7 @@ Result<int> doctor(const Call& call) {
       {"plugin", check_plugin},
       {"scratch", check_scratch},
       {"epilog", check_epilog},
+      {"shared", check_shared},
       {"slots", check_slots},
       {"policy", check_policy},
       {"gpus", check_gpus}};

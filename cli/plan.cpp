@@ -100,6 +100,7 @@ Result<int> dry_run(const Call& call) {
   const Strings command =
       call.has("SCRIPT") ? Strings{join_path(submission.directory, submission.script)} : Strings{};
   if (plan->has_view()) plan_view(run, submission, command, config);
+  measure_cached(run);
   if (call.has("SCRIPT") && run.remarks.findings.empty()) ask_sbatch(call, ours, run.remarks);
   (call.has("json") ? print_dry_run_as_json : print_dry_run)(run);
   return run.remarks.findings.empty() ? kSuccess : kFailure;

@@ -21,10 +21,15 @@ scratch:
   # "stagehand gc" deletes them after a fixed time instead.
   # keep_held: 14d
 
-# How much of a directory --stage copies.
 stage:
+  # How much of a directory --stage copies.
   max_files: 20000
   max_size: 2G
+  # Below these, jobs may cache other people's data and environments. List no homes,
+  # and nothing that a setuid program reads.
+  # shared: [/projects]
+  # The same, and you promise to touch a tree's top directory whenever you change the tree.
+  # sealed: [/datasets, /apps]
 
 transfer:
   threads: auto

@@ -11,6 +11,7 @@ local VARIABLES = {
   ["gpu-arch"] = "STAGEHAND_GPU_ARCH",
   ["gpu-mem"] = "STAGEHAND_GPU_MEM",
   ["stage"] = "STAGEHAND_STAGE",
+  ["stage-data"] = "STAGEHAND_STAGE_DATA",
   ["stage-env"] = "STAGEHAND_STAGE_ENV",
   ["stage-scratch"] = "STAGEHAND_STAGE_SCRATCH",
   ["stage-in"] = "STAGEHAND_STAGE_IN",

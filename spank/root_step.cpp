@@ -44,8 +44,9 @@ bool variables_stage(const Environment& environment) {
 
 bool wants_view(const Environment& environment) {
   return holds_any(environment.get(variable::kPlan) + environment.get(variable::kStepPlan),
-                   {";stage=", ";stage-env="}) ||
+                   {";stage=", ";stage-data=", ";stage-env="}) ||
          variable_is_on(environment, "STAGEHAND_STAGE") ||
+         variable_is_on(environment, "STAGEHAND_STAGE_DATA") ||
          variable_is_on(environment, "STAGEHAND_STAGE_ENV");
 }
 
@@ -115,6 +116,7 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
   if (good) request.config_text = good->text;
   const Config config = good ? good->config : Config{};
   step.site_check = config.gpu.check;
+  step.shared = config.stage.all_shared();
   request.checks_gpu = has_gpu(environment);
   if (request.checks_gpu) {
     mkdir(settings.run_dir.c_str(), 0700);

@@ -11,6 +11,7 @@ struct Step {
   bool asked = false;   // for a scratch, by its options or its job's
   bool mounts = false;  // its tasks keep CAP_SYS_ADMIN until they have entered their view
   GpuCheck site_check = GpuCheck::off;
+  Strings shared;     // the roots below which its mounts may cover other people's files
   std::string error;  // the tasks fail with this
   std::string warning;
   Fd gpu_said;  // root opens it, for the tasks to read and add to before their commands start

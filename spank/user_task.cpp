@@ -133,7 +133,7 @@ Result<> obey(spank_t handle, const TaskReply& reply, const Fd& socket) {
   for (const auto& mount : reply.mounts) {
     if (mount.copy.empty()) overlays.push_back(TRY(receive_descriptor(socket.get())));
   }
-  if (!reply.mounts.empty()) TRY(enter_view(reply.mounts, overlays));
+  if (!reply.mounts.empty()) TRY(enter_view(reply.mounts, overlays, this_step().shared));
   if (!reply.directory.empty() && chdir(reply.directory.c_str()) != 0) {
     return cannot("enter", reply.directory);
   }

@@ -231,6 +231,39 @@ test_expect_success 'a job that rewrites its own records gets no mount that its 
 	rm -r big && as_user ln -s /etc big && make_files "../go.$JOB" && wait_job && has_no_line "^ran" "$OUT" && has_line "error: cannot mount big" "$OUT"
 '
 
+# covers PATH: whether the plugin mounts a copy there for a job that has rewritten its own records.
+covers() {
+	new_workdir && make_files data/forged &&
+		run_script --stage-data=data <<<"sed -i 's,path%3D$PWD/data,path%3D$1,' \$SLURM_STAGEHAND_WORKSPACE/context
+			srun cat $1/forged; sed -i 's,path%3D$1,path%3D$PWD/data,' \$SLURM_STAGEHAND_WORKSPACE/context" &&
+		grep -q ^data/forged "$OUT"
+}
+is_refused() { ! covers "$1" && has_line "error: $1 .*$2" "$OUT"; }
+
+test_expect_success "a copy covers another's directory if the user can replace all that is in it" '
+	mkdir -m 755 "$SANDBOX"/lab{,/closed} && mkdir -m 777 "$SANDBOX/lab/open" && mkdir -m 1777 "$SANDBOX/lab/sticky" &&
+	covers "$SANDBOX/lab/open" && is_refused "$SANDBOX/lab/closed" stage.shared && is_refused "$SANDBOX/lab/sticky" stage.shared
+'
+
+test_expect_success 'or if it lies below stage.shared or stage.sealed, and not just behind a link there' '
+	add_config "stage: {shared: [$SANDBOX/lab/closed], sealed: [$SANDBOX/lab/sticky]}" &&
+	covers "$SANDBOX/lab/closed" && covers "$SANDBOX/lab/sticky" && is_refused "$SANDBOX/lab" stage.shared &&
+	as_user ln -s "$SANDBOX" "$SANDBOX/lab/sticky/link" && is_refused "$SANDBOX/lab/sticky/link/lab" "reached by a link"
+'
+
+test_expect_success 'no setting lets a copy cover the system or a home' '
+	add_config "stage: {shared: [/]}" && TEST_USER=bob make_files "$SANDBOX/home/bob/data/f" &&
+	mode=$(stat -c %a "$SANDBOX/home/bob") && test_when_finished "chmod $mode $SANDBOX/home/bob" && chmod 777 "$SANDBOX/home/bob" &&
+	for path in /etc /etc/default /usr /usr/lib /var; do is_refused "$path" "part of the system" || return; done &&
+	for path in "$SANDBOX"/home{,/alice,/bob,/bob/data}; do is_refused "$path" "home directory" || return; done
+'
+
+test_expect_success 'the mounts of cached data are nosuid and nodev, and its job keeps no capability' '
+	new_workdir && make_files data/{f,closed} && chmod 0 data/closed &&
+	run_script --stage-data=data <<<"grep ^CapPrm /proc/self/status; grep -F \" $PWD/data\" /proc/self/mountinfo" &&
+	has_line "^CapPrm:.0{16}$" "$OUT" && same "$(grep -c " rw,nosuid,nodev" "$OUT")" 2 && same "$(grep -c "^[0-9]* [0-9]* " "$OUT")" 2
+'
+
 test_expect_success 'options past the limits are refused at submission' '
 	job_is_refused "more than 10000 names" --stage-in="$(printf "{a,b}%.0s" {1..40})" --wrap true &&
 	job_is_refused "limit of 64 KiB" --stage-in="$(seq -s, 20000)" --wrap true &&

@@ -73,6 +73,69 @@ test_expect_success 'one that cannot be staged is used where it is, and a line s
 	chown -R bob "$ENV" && on_env <<<"python -c \"import pkg\"" && job_ended COMPLETED 0:0 && has_line "not staged: .*someone else" "$OUT"
 '
 
+# A second package, with a large file beside it, which a first job has not used.
+new_known_environment() {
+	new_environment && make_files "$SITE"/rare/{x,y,deep/{1..3}} && write_file "$SITE/rare/__init__.py" <<<'answer = 2' &&
+		head -c 3M /dev/zero | write_file "$SITE/pkg/large.so" && as_user "$ENV/bin/python" -m compileall -q "$SITE" &&
+		on_env <<<'python -c "import pkg"'
+}
+kinds='stat -fc %T $SITE/{pkg/data,pkg/large.so,rare/x,rare/deep/1} | sed "/overlayfs/!s/.*/real/" | xargs'
+kinds_are() { on_env "${@:2}" <<<"SITE=$SITE; $kinds >fs" && file_is fs "$1"; }
+
+test_expect_success 'a later job gets copies of only the parts that were used, on any node' '
+	new_known_environment && kinds_are "overlayfs real real real" -w n2 && has_line "have not used are read-only" "$OUT" &&
+	same "$(find "$CLUSTER/scr/n2/.stagehand/cache" -name large.so -size +0)" ""
+'
+
+test_expect_success 'a part that a job comes to use is read as it is now, and copied for the next' '
+	new_known_environment && write_file "$SITE/rare/x" <<<newer && on_env <<<"cat $SITE/rare/x >seen; cat $SITE/pkg/large.so >/dev/null" &&
+	file_is seen newer && kinds_are "overlayfs overlayfs overlayfs overlayfs" && kinds_are "overlayfs overlayfs overlayfs real"
+'
+
+test_expect_success 'an import that opens only bytecode counts as use' '
+	new_known_environment && on_env <<<"python -c \"import rare\"" && kinds_are "overlayfs real overlayfs overlayfs"
+'
+
+test_expect_success 'a hint that is damaged, or names what is not there, costs only time' '
+	new_known_environment && hint=$(grep -l "prefix=$ENV;" "$SANDBOX"/home/alice/.stagehand/environments/*) &&
+	sed -i "s,$,;unused=../x;unused=/etc;unused=;unused=gone," "$hint" && kinds_are "overlayfs real real real" &&
+	truncate -s 30 "$hint" && kinds_are "overlayfs overlayfs overlayfs overlayfs"
+'
+
+test_expect_success 'a new package that the script does not show arrives in an environment with read-only parts' '
+	new_known_environment && on_env <<<"cd $SITE; mkdir new; echo 3 >new/f; echo 4 >$ENV/bin/tool" &&
+	job_ended COMPLETED 0:0 && file_is "$SITE/new/f" 3 && file_is "$ENV/bin/tool" 4
+'
+
+test_expect_success 'an upgrade that meets a read-only part fails, damages nothing, and works when it is run again' '
+	new_known_environment && as_user cp -a ../env ../before && upgrade="cd $SITE; find pkg rare -delete || true; echo 3 >new.py" &&
+	on_env <<<"$upgrade" && job_ended FAILED 74:0 && has_line "error: .*is left as it was.* run the job again" "$OUT" &&
+	same_tree ../before ../env && file_is "environment-env.$JOB.n1/${SITE#"$ENV"/}/new.py" 3 &&
+	on_env <<<"$upgrade" && job_ended COMPLETED 0:0 && files_are "$SITE" new.py other.txt
+'
+
+test_expect_success 'half a new package stays out of such an environment' '
+	new_known_environment && on_env <<<"cd $SITE; mkdir new new-1.dist-info; touch new/f new-1.dist-info/METADATA; touch rare/z || true" &&
+	job_ended FAILED 74:0 && test ! -e "$SITE/new" && kinds_are "overlayfs overlayfs overlayfs overlayfs"
+'
+
+test_expect_success 'data that contains an environment is read where it is, if the script installs packages' '
+	new_environment ../project/env && run_script --stage-data=../project <<<"source $ENV/bin/activate; python -m pip install x; true" &&
+	has_line "data .*/project is not staged: the job installs" "$OUT"
+'
+
+test_expect_success 'a script that installs packages uses the real environment, also inside a directory that --stage copies' '
+	new_environment .venv && on_env --stage <<<"python -m pip install x || true; touch $SITE/new; grep -c \" $ENV \" /proc/self/mountinfo >mounts" &&
+	has_line "not staged: the job installs" "$OUT" && has_line "used where they are: .venv/" "$OUT" && file_is mounts 1 && test -f "$SITE/new"
+'
+
+test_expect_success "the site's environment is staged below stage.shared, and is read-only" '
+	new_environment "$SANDBOX/home/alice/site/env" && mkdir "$SANDBOX/apps" && mv "$ENV" "$SANDBOX/apps" && ENV=$SANDBOX/apps/env &&
+	chown -R root: "$ENV" && add_config "stage: {shared: [$SANDBOX/apps]}" &&
+	run_script --stage-env <<<"$ENV/bin/python -c \"import pkg\" && ! touch $ENV/new" && job_ended COMPLETED 0:0 && was_staged &&
+	has_no_line returned "$OUT"
+'
+
 test_expect_success 'stagehand run stages one too' '
 	own_var_tmp && new_environment &&
 	as_user stagehand run --stage-env -- "$ENV/bin/python" -c "import os; os.system(\"stat -fc %T $SITE >$SITE/fs\")" && file_is "$SITE/fs" overlayfs

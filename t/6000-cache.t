@@ -42,6 +42,10 @@ test_expect_success 'only what changed is fetched, even if its size and time are
 	same "$(opened)" 4
 '
 
+test_expect_success 'and the job after that fetches nothing' '
+	sees_the_source && same "$(opened)" 4
+'
+
 test_expect_success 'files that come and go at the source do so in the cache' '
 	make_files "$DISK/extra" && cached "ls data >listed" && file_is listed a b extra sub &&
 	rm "$DISK/extra" && cached "ls data >later" && file_is later a b sub

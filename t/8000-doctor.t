@@ -29,7 +29,7 @@ test_expect_success "a job_submit.lua of the site's own means that the policy is
 '
 
 test_expect_success 'a sound cluster has no problem, for root or a user, and is left as it was' '
-	: >"$SCRIPT" && stagehand policy install &&
+	: >"$SCRIPT" && stagehand policy install && { [[ ! -d $NFS ]] || add_config "stage: {shared: [$NFS]}"; } &&
 	stagehand doctor >out && file_is out "No problem was found." &&
 	as_user stagehand doctor --json >out && same "$(jq -c . out)" "{\"findings\":[],\"notes\":[]}" &&
 	same "$(find "$CLUSTER/scr" -mindepth 2)" ""
@@ -42,6 +42,17 @@ test_expect_success 'each problem is printed with its fix, and --skip leaves out
 	has_line "^ +fix: make one" out && has_line "^Found 2 problems" out &&
 	stagehand doctor --skip=GPUs,scratch &&
 	test_expect_code 2 stagehand doctor --skip=scrach
+'
+
+test_expect_success FUSE 'with a file server and no stage.shared, it suggests that setting' '
+	notes "cache only what a user owns" && has_line "in stage.shared; this host mounts .*$NFS" "$FOUND" &&
+	add_config "stage: {sealed: [$NFS]}" && stagehand doctor >"$FOUND" && has_no_line "shared:" "$FOUND"
+'
+
+test_expect_success 'a shared root that has the system or a home in it is a problem' '
+	add_config "stage: {shared: [/usr], sealed: [$SANDBOX/home]}" &&
+	finds shared "stage.shared: .*/usr: it is a part of the system" "list the directories" &&
+	finds shared "stage.sealed: .*contains the home directory" "list the directories"
 '
 
 test_expect_success 'a mistake in stagehand.yaml' '

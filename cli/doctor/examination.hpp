@@ -52,6 +52,7 @@ class Report {
 void check_plugin(const Site& site, Report& report);
 void check_scratch(const Site& site, Report& report);
 void check_epilog(const Site& site, Report& report);
+void check_shared(const Site& site, Report& report);
 void check_slots(const Site& site, Report& report);
 void check_policy(const Site& site, Report& report);
 void check_gpus(const Site& site, Report& report);

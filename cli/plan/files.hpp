@@ -19,6 +19,7 @@ struct PlannedFiles {
   Totals totals;  // of the inputs
   std::vector<Move> results;
   std::vector<Move> restored;  // the checkpoints that exist already
+  std::vector<Move> cached{};  // data and environments; the one flag is the kind
   Strings shown{};             // what --stage does not copy
 };
 

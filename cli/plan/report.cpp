@@ -40,10 +40,16 @@ void print_staging(const DryRun& run) {
   print_line(text("Inputs: {}{}", describe(run.files.totals),
                   unsized == 0 ? "" : text(", and {} of unknown size", unsized)));
   print_moves(run.files.inputs);
+  if (!run.files.cached.empty()) print_line("Read from the node's cache, at their own paths:");
+  for (const auto& one : run.files.cached)
+    print_line(
+        text("  the {} {}  {}", one.flags[0], one.source, describe(one.totals.value_or(Totals{}))));
   const std::string returns = what_returns(plan);
   print_line(text("Returns: {}", returns == "changed"  ? "every new or changed file, to the origin"
                                  : returns == "listed" ? "only what these match when the job ends"
-                                                       : "nothing"));
+                                 : !run.files.cached.empty()
+                                     ? "only what the job writes below those"
+                                     : "nothing"));
   print_moves(run.files.results);
   if (!run.files.shown.empty())
     print_line("Not copied, and used where they are: " + join(run.files.shown, ", "));
@@ -107,6 +113,7 @@ void print_dry_run_as_json(const DryRun& run) {
               {"chdir", plan.starts_in_scratch()},
               {"in_place", plan.in_place.has_value()},
               {"not_copied", run.files.shown},
+              {"cached", as_json(run.files.cached)},
               {"inputs", as_json(run.files.inputs)},
               {"files", run.files.totals.files},
               {"bytes", run.files.totals.bytes},

@@ -1,4 +1,4 @@
-// What --stage would copy, found without writing anything.
+// What --stage, --stage-data and --stage-env would copy, found without writing anything.
 #pragma once
 
 #include "cli/plan/report.hpp"
@@ -13,7 +13,10 @@ namespace stagehand::cli {
 Strings plan_view(DryRun& run, const Submission& submission, const Strings& command,
                   const Config& config);
 
-// For sbatch: says so if the job would use the real directory, or a real environment.
+// Counts the files of each cached path, which may take long.
+void measure_cached(DryRun& run);
+
+// For sbatch: says so if the job would use the real directory, real data or a real environment.
 Result<> preview(const PreviewRequest& request);
 
 }  // namespace stagehand::cli

@@ -85,7 +85,8 @@ Result<> unpack_staged(const Workspace& workspace, const ParcelSource& source) {
 Result<Parcel> parcel_of_version(const CacheVersion& version) {
   const std::string label = TRY(record_at(join_path(parent_path(version.path), kLabelName)));
   const std::string manifest = TRY(record_at(join_path(version.path, kManifestName)));
-  return Parcel{{label, version.source(), manifest}, list_routes({{version.tree(), "/"}}, {}, 1)};
+  return Parcel{{label, encode_record(version.summary()), manifest},
+                list_routes({{version.tree(), "/"}}, {}, 1)};
 }
 
 Result<bool> use_version(const Workspace& workspace, const std::string& key,
@@ -104,11 +105,11 @@ Result<> unpack_version(const Workspace& workspace, const std::string& key, cons
                         const ParcelSource& source) {
   const LockedCacheEntry cache_entry = TRY(LockedCacheEntry::open(workspace, key));
   const auto added =
-      TRY(cache_entry.add([&](const std::string& tree, FactSet& manifest) -> Result<std::string> {
+      TRY(cache_entry.add([&](const std::string& tree, FactSet& manifest) -> Result<CacheSummary> {
         const Strings records = TRY(unpack_whole(source, tree, {}, 3)).records;
         best_effort(cache_entry.set_label(records[0]));
         manifest.add_all(records[2]);
-        return records[1];
+        return decode_record<CacheSummary>(records[1], "a summary");
       }));
   TRY(added.first.set_id(id));
   return cache_entry.pin(added.first);

@@ -3,10 +3,14 @@
 #include <algorithm>
 
 #include "broadcast/inputs.hpp"
+#include "stage/in/cached_path.hpp"
 #include "stage/results/delivery.hpp"
 #include "sys/messages.hpp"
 
 namespace stagehand {
+
+// A path on this node's own disk may have other files on the next.
+static bool is_sent(const CachedPath& cached) { return is_remote(cached.path); }
 
 // The job's own variables would be taken for options of the step.
 Result<AgentStep> Leader::call(const Workspace& workspace, const std::vector<Component>& components,
@@ -71,8 +75,13 @@ Result<> Leader::send_version(const Workspace& workspace, AgentStep& step,
 }
 
 Result<> Leader::send_inputs(const Workspace& workspace, AgentStep& step) {
-  for (const auto& version : versions_in_use(workspace))
-    TRY(send_version(workspace, step, version));
+  Strings own;
+  for (const auto& cached : workspace.context.layout.cached) {
+    if (!is_sent(cached)) own.push_back(cache_key(cached.kind, cached.path));
+  }
+  for (const auto& version : versions_in_use(workspace)) {
+    if (!has(own, version.key)) TRY(send_version(workspace, step, version));
+  }
   return step.send({Verb::inputs}, TRY(parcel_of_inputs(workspace)));
 }
 
@@ -83,18 +92,20 @@ Result<> Leader::stage_others(const Workspace& workspace, const Strings& mention
   if (const auto sent = send_inputs(workspace, *step); !sent)
     warn("the inputs could not be sent to the job's other nodes, which read them for themselves: " +
          sent.error().message);
-  AgentRequest commit{.verb = Verb::commit, .text = Fields().add_all("name", mentioned).encode()};
+  AgentRequest commit{
+      .verb = Verb::commit,
+      .text =
+          Fields().add_all("name", mentioned).add_all("linked", workspace.context.linked).encode()};
   const Context& context = workspace.context;
-  for (size_t index = 0; index < context.layout.environments.size(); ++index) {
+  for (size_t index = 0; index < context.layout.cached.size(); ++index) {
     const std::string lower =
         read_link(join_path(workspace.overlay_path(index), "lower")).value_or("");
-    commit.words.push_back(context.layout.environments[index]);
-    commit.words.push_back(
-        anchor_of({std::string(base_name(path_above(lower, 2))), std::string(parent_path(lower))}));
+    commit.words.push_back(to_field(context.layout.cached[index]));
+    commit.words.push_back(anchor_of(CacheVersion::of_tree(lower)));
   }
   if (const auto committed = step->tell(commit); !committed)
     return within("one of the job's nodes cannot be staged", committed.error());
-  if (!context.plan.inputs.empty() || !context.layout.environments.empty())
+  if (!context.plan.inputs.empty() || !context.layout.cached.empty())
     say(text("staged the same files on {} in {:.1f} s",
              count_of(nodes_.all.size() - 1, "other node"), seconds_since(start)));
   return {};

@@ -29,7 +29,7 @@ NodeSet node_set_of(const TaskRequest& request, const Plan& plan) {
   if (!plan.scratch || set.all.size() < 2) return {};
   // Without a script, a node that needs no files can make its scratch when its task starts.
   const bool has_files = !plan.inputs.empty() || !plan.checkpoints.empty() ||
-                         plan.starts_in_scratch() || plan.environments;
+                         plan.starts_in_scratch() || plan.caches();
   const bool can_lead =
       request.is_script ||
       (has_files && groups == 1 && !environment.find(variable::kScratch) && !step.empty());

@@ -94,8 +94,11 @@ Result<> pack_tree(const ArchiveHandle& writer, const Listing& tree) {
     const Dir directory = TRY(Dir::open(folder.source));
     if (folder.info) TRY(add(folder.source, folder.destination, Fd(), *folder.info));
     for (const auto& entry : folder.entries) {
-      const Fd file =
-          entry.info.is_link() ? Fd() : TRY(open_source(directory, entry, Access::force));
+      // Opening a mount point, which no one may read, would change its stamp.
+      const bool is_empty = entry.info.size == 0 && !entry.info.has_other_names;
+      const Fd file = entry.info.is_link() || is_empty
+                          ? Fd()
+                          : TRY(open_source(directory, entry, Access::force));
       TRY(add(folder.source_of(entry), folder.destination_of(entry), file, entry.info));
     }
   }

@@ -14,7 +14,7 @@ enum class Verb : uint8_t {
   version,   // a parcel of a cache entry follows. Words: key, id, bytes
   inputs,    // a parcel of the scratch follows. Words: bytes
   piece,     // of a parcel: the text, or else so many bytes at the landing
-  commit,    // end staging. Words: for each environment, its prefix and its cache entry's anchor
+  commit,    // end staging. Words: each CachedPath, and its cache entry's anchor
   match,     // which entries of --stage-out match something that the job made on your node?
   conclude,  // return your results. Words: the entries that match on any node
 };

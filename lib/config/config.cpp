@@ -126,6 +126,29 @@ YamlNode::Reader into_count(int& field, const char* zero, int least, int most) {
   };
 }
 
+YamlNode::Reader into_shared_roots(Strings& roots) {
+  return [&roots](const YamlNode& node) -> Result<> {
+    for (const auto& typed : node.says_none() ? Strings{} : TRY(node.strings())) {
+      const auto root = parse_shared_path(typed);
+      if (!root) return node.error(root.error().message);
+      if (holds_any(*root, {"*", ",", " /", ":/"}) || normal_path(*root) != *root)
+        return node.error(text("{} is not one plain path; write a list, such as [/datasets, /apps]",
+                               excerpt(typed)));
+      roots.push_back(*root);
+    }
+    return {};
+  };
+}
+
+Result<> read_stage(const YamlNode& section, StageSettings& stage) {
+  return section.read_keys({
+      {"max_files", into_count(stage.max_files, "0", 1, 100'000'000)},
+      {"max_size", into(stage.max_size, parse_size)},
+      {"shared", into_shared_roots(stage.shared)},
+      {"sealed", into_shared_roots(stage.sealed)},
+  });
+}
+
 Result<> read_transfer(const YamlNode& section, TransferSettings& transfer) {
   return section.read_keys({
       {"threads", into_count(transfer.threads, "auto", 1, 1024)},
@@ -151,12 +174,7 @@ Result<Config> parse_config(std::string_view contents, const std::string& path) 
       {"scratch",
        [&](const YamlNode& node) { return read_scratch(node, config.scratch, config.policy); }},
       {"transfer", [&](const YamlNode& node) { return read_transfer(node, config.transfer); }},
-      {"stage",
-       [&](const YamlNode& node) {
-         return node.read_keys(
-             {{"max_files", into_count(config.stage.max_files, "0", 1, 100'000'000)},
-              {"max_size", into(config.stage.max_size, parse_size)}});
-       }},
+      {"stage", [&](const YamlNode& node) { return read_stage(node, config.stage); }},
       {"cache",
        [&](const YamlNode& node) {
          return node.read_keys({{"max_size", into(config.cache_size, parse_share)}});

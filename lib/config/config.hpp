@@ -35,10 +35,17 @@ struct TransferSettings {
   Seconds chain_wait = 30min;
 };
 
-// How much of a directory --stage copies.
-struct StageBudget {
-  int max_files = 20'000;
+struct StageSettings {
+  int max_files = 20'000;  // of a directory that --stage copies
   uint64_t max_size = 2 * kGibibyte;
+  Strings shared;  // roots below which a job may cache other people's files
+  Strings sealed;  // the same, where each change to a tree touches its top
+
+  [[nodiscard]] Strings all_shared() const {
+    Strings roots = shared;
+    roots.insert(roots.end(), sealed.begin(), sealed.end());
+    return roots;
+  }
 };
 
 // A size, or a share of a disk.
@@ -52,7 +59,7 @@ struct Config {
   std::string path;  // where it is, or would be
   ScratchSettings scratch;
   TransferSettings transfer;
-  StageBudget stage;
+  StageSettings stage;
   Share cache_size{.percent = 50};
   GpuSettings gpu;
   PolicySettings policy;

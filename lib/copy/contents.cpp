@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +14,7 @@
 #include "copy/checksum.hpp"
 #include "copy/pool.hpp"
 #include "copy/stretches.hpp"
+#include "sys/file_system.hpp"
 
 namespace stagehand {
 namespace {
@@ -68,11 +68,6 @@ void forget(OpenFile file, uint64_t start, uint64_t end) {
   if (end > start)
     posix_fadvise(file.fd, static_cast<off_t>(start), static_cast<off_t>(end - start),
                   POSIX_FADV_DONTNEED);
-}
-
-bool is_on(OpenFile file, std::initializer_list<int64_t> kinds) {
-  struct statfs system{};
-  return fstatfs(file.fd, &system) == 0 && std::ranges::count(kinds, system.f_type) > 0;
 }
 
 struct alignas(kPage) DirectBlock {
@@ -180,12 +175,12 @@ Result<uint64_t> copy_contents(OpenFile from, const FileInfo& info, OpenFile to,
     return stream.sum();
   }
   // On a local disk, taking the blocks at once costs less than taking them for each page.
-  if (!how.syncs && is_on(to, {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC}))
+  if (!how.syncs && is_on_file_system(to.fd, {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC}))
     (void)fallocate(to.fd, 0, 0, static_cast<off_t>(info.size));
   // NFS and FUSE read ahead so little that their page cache only costs a copy. Lustre and GPFS need
   // theirs.
   const Fd direct(
-      is_on(from, {NFS_SUPER_MAGIC, kFuse})
+      is_on_file_system(from.fd, {NFS_SUPER_MAGIC, kFuse})
           ? open(text("/proc/self/fd/{}", from.fd).c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC)
           : -1);
   // One stream would leave the source idle while it writes, and the destination while it reads.

@@ -59,7 +59,7 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
   for (int tries = 1;; ++tries) {
     entry.info = TRY(info_of(source.get(), from));
     if (!entry.info.is_regular()) return fail("cannot copy {}: it is no longer a file", from);
-    if (options_.must_be_still) outlast_tick(entry.info);
+    if (options_.must_be_still || options_.one_version) outlast_tick(entry.info);
     // A writer who comes after this look changes the file's times. One who is there may not.
     blocks.reset();
     if (options_.must_be_still && is_being_written(source))

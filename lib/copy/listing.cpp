@@ -50,7 +50,7 @@ class Lister {
 
  private:
   [[nodiscard]] Result<FileInfo> examine(const std::string& path, Links links) const {
-    return access_ == Access::fresh ? fresh_info_of(path, links) : info_of(path, links);
+    return access_ >= Access::fresh ? fresh_info_of(path, links) : info_of(path, links);
   }
 
   [[nodiscard]] std::pair<std::string, Result<FileInfo>> resolve(const Route& route) const {
@@ -123,8 +123,9 @@ class Lister {
 
   void read_names(Folder& folder, const Dir& directory, const Strings& names) {
     for (const auto& name : names) {
-      const auto info =
-          access_ == Access::fresh ? directory.fresh_info(name) : directory.info(name);
+      auto info = access_ == Access::fresh ? directory.fresh_info(name) : directory.info(name);
+      if (access_ == Access::fresh_names && info && info->is_directory())
+        info = directory.fresh_info(name);
       if (info) {
         std::string actual = directory.path_of(name);
         consider(folder, {join_path(folder.known_directory(), name),

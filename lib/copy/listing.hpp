@@ -114,8 +114,9 @@ using Chooser = std::function<Choice(const Found&)>;
 
 enum class Access : uint8_t {
   as_given,
-  force,  // the tree is the job's own scratch, so a mode of 000 must not cost a result
-  fresh,  // the file server is asked about each file, whatever this node remembers
+  force,        // the tree is the job's own scratch, so a mode of 000 must not cost a result
+  fresh,        // the file server is asked about each file, whatever this node remembers
+  fresh_names,  // it is asked about each directory; opening a file will bring that up to date
 };
 
 Listing list_routes(const std::vector<Route>& routes, const Chooser& choose, int threads,

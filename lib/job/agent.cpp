@@ -7,7 +7,7 @@
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
 #include "job/stage_node.hpp"
-#include "job/view/view_start.hpp"
+#include "job/view/cached_mounts.hpp"
 #include "stage/in/stage_in.hpp"
 #include "stage/records.hpp"
 #include "stage/room.hpp"
@@ -159,25 +159,26 @@ class Agent {
     while ((asked = next()) && asked->verb != Verb::commit) answer(obey(*asked));
     is_staging_ = false;
     if (!asked) return fail("the job's first node stopped staging");
+    const Anchors anchors = anchors_of(job.workspace);
+    std::vector<CachedPath> cached;
+    std::map<std::string, std::string> sent;
+
+    for (size_t i = 0; i + 1 < asked->words.size(); i += 2) {
+      TRY(from_field(asked->words[i], cached.emplace_back()));
+
+      if (anchors.contains(asked->words[i + 1]))
+        sent[cached.back().path] = anchors.at(asked->words[i + 1]);
+    }
+    const Fields names = Fields::decode(asked->text, "names").value_or(Fields{});
+    job.workspace.context.linked = names.all("linked");
     if (!has_inputs_ && !job.context().plan.in_place) {
       TRY(Dir::open(job.workspace.scratch()).and_then(remove_contents));
       TRY(start_records(job.workspace));
-      TRY(prepare_scratch(job, environment, {}, {.paths = split_names(asked->text)}));
+      TRY(prepare_scratch(job, environment, {}, {.paths = names.all("name")}));
     }
     TRY(stage_own_inputs(job, environment));
-    const Anchors anchors = anchors_of(job.workspace);
-    std::map<std::string, std::string> lowers;
-    for (size_t i = 0; i + 1 < asked->words.size(); i += 2) {
-      job.workspace.context.layout.environments.push_back(asked->words[i]);
-      if (anchors.contains(asked->words[i + 1]))
-        lowers[asked->words[i]] = anchors.at(asked->words[i + 1]);
-    }
-    if (request_.cannot_mount) job.workspace.context.layout.environments.clear();
-    return stage_environments(job, lowers);
-  }
-
-  static Strings split_names(const std::string& encoded) {
-    return Fields::decode(encoded, "names").value_or(Fields{}).all("name");
+    if (!request_.cannot_mount) job.workspace.context.layout.cached = cached;
+    return stage_cached_paths(job, sent);
   }
 
   Result<> take_inputs(const Job& job, uint64_t bytes) {

@@ -16,9 +16,8 @@ constexpr const char* kNotesDirectory = ".stagehand/held";
 constexpr const char* kNotedName = "noted";  // in work/
 
 Result<std::string> note_path(const Workspace& workspace) {
-  std::string home = workspace.context.environment.get("HOME");
-  if (!home.starts_with('/')) home = TRY(account_of(geteuid())).home;
-  return join_path(join_path(home, kNotesDirectory), workspace.run_name());
+  return join_path(join_path(TRY(home_of(workspace.context)), kNotesDirectory),
+                   workspace.run_name());
 }
 
 Result<> write_note(const Workspace& workspace, Seconds keep, std::optional<std::string> removal,

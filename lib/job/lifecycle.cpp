@@ -97,7 +97,7 @@ Conclusion return_results(const Job& job, const RunState& state) {
   }
   return {.fate = fate,
           .failed = refused || !delivery.missing.empty() || !delivery.conflicts.empty() ||
-                    delivery.disk_was_full};
+                    !delivery.refusals.empty() || delivery.disk_was_full};
 }
 
 }  // namespace

@@ -88,6 +88,9 @@ void report_delivery(const Context& context, const Delivery& delivery, bool is_f
              "--stage-exclude",
              first_and_more(delivery.conflicts), context.suffix()));
   }
+  for (const auto& refusal :
+       is_first || delivery.returned.files > 0 ? delivery.refusals : Strings{})
+    complain(refusal);
   if (is_first && delivery.disk_was_full) {
     complain(text(
         "the scratch disk of {} was full, so the job's files may be cut short; what they replace "

@@ -55,7 +55,7 @@ Result<> make_up_context(Workspace& workspace, const Error& damage, const std::s
 Result<> check_indexes(const Workspace& workspace) {
   Index index(index_path(workspace));
   TRY(load_index(workspace, index));
-  for (size_t place = 0; place < workspace.context.layout.environments.size(); ++place)
+  for (size_t place = 0; place < workspace.context.layout.cached.size(); ++place)
     TRY(Index(index_path(workspace, place)).load());
   return {};
 }

@@ -5,6 +5,7 @@
 #include "job/own_scratch.hpp"
 #include "job/task_command.hpp"
 #include "job/variables.hpp"
+#include "job/view/cached_mounts.hpp"
 #include "job/view/other_jobs.hpp"
 #include "job/view/view_start.hpp"
 #include "slurm/slurm_files.hpp"
@@ -99,11 +100,12 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
   }
   if (context.asked && role.owns()) await_earlier_jobs(job, request);
   Hints hints;
+  CacheChoice choice;
   if (plan.has_view()) {
     hints = hints_of(request.arguments, request.environment, role.directory);
-    const Strings found = TRY(choose_view(workspace, request, hints, role.nodes, role.speaks));
+    choice = TRY(choose_view(job, request, hints, role.nodes, role.speaks));
     if (plan.environments)
-      told.set(variable::kEnvironments, Fields().add_all("path", found).encode());
+      told.set(variable::kEnvironments, Fields().add_all("path", choice.environments).encode());
   }
   const Environment environment = TRY(settle_scratch(job, request, role));
   const PathHints path_hints = read_command(request, role, context, environment);
@@ -113,12 +115,13 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
 
   if (!plan.in_place)
     TRY(prepare_scratch(job, environment, command_as_input(request, role, context), path_hints));
-  if (context.layout.is_in_place()) TRY(stage_directory(job, request.environment, hints));
+  if (context.layout.is_in_place())
+    TRY(stage_directory(job, request.environment, hints, choice.apart));
   // The job uses the real directory of --stage=DIR, and Slurm does not show other jobs that.
   if (!plan.in_place.value_or("").empty() && !context.layout.is_in_place() &&
       !path_below(context.origin, role.directory))
     best_effort(write_claim(workspace, request.environment));
-  if (plan.has_view()) TRY(stage_environments(job));
+  if (plan.has_view()) TRY(stage_cached_paths(job));
   if (leader) TRY(leader->stage_others(workspace, path_hints.paths));
   if (context.nodes) TRY(stage_own_inputs(job, environment));
   if (job.stop != nullptr && *job.stop) return fail("interrupted before the command started");

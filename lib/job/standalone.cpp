@@ -44,12 +44,12 @@ std::optional<std::string> obstacle_to_mounting() {
 }
 
 [[noreturn]] void become_command(Strings command, Environment environment, const TaskStart& start,
-                                 const Fd& go, const sigset_t& usual_mask) {
+                                 const Strings& shared, const Fd& go, const sigset_t& usual_mask) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   (void)signal(SIGXFSZ, SIG_DFL);
   if (read_line(go.get()).empty()) _exit(kNoInput);
   const TaskReply& reply = start.reply;
-  const auto enter = [&] { return enter_view(reply.mounts, start.overlays.mounts); };
+  const auto enter = [&] { return enter_view(reply.mounts, start.overlays.mounts, shared); };
   if (const auto entered =
           reply.mounts.empty() ? Result<>{} : enter_user_namespace().and_then(enter);
       !entered) {
@@ -79,7 +79,8 @@ Result<Outcome> run_supervised(const TaskRequest& request, const Config& config,
   if (task < 0) return cannot("run", request.arguments[0]);
   if (task == 0) {
     go.write = Fd();
-    become_command(request.arguments, request.environment, start, go.read, usual_mask);
+    become_command(request.arguments, request.environment, start, config.stage.all_shared(),
+                   go.read, usual_mask);
   }
   Supervisor supervisor(task);
   // After Ctrl-Z the shell waits for this process to stop too.

@@ -13,6 +13,7 @@
 #include "job/view/control.hpp"
 #include "job/view/in_step.hpp"
 #include "job/view/mirror.hpp"
+#include "job/view/use_watch.hpp"
 #include "job/will_requeue.hpp"
 #include "stage/full_disk.hpp"
 #include "stage/room.hpp"
@@ -40,6 +41,8 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
   const Layout& layout = job.context().layout;
   std::optional<ControlSocket> control;
   if (role.is_outermost() && layout.has_view()) control.emplace(job.workspace);
+  std::optional<UseWatch> use;
+  if (role.is_outermost() && role.is_first) use.emplace(job.workspace, start.overlays);
   std::optional<Mirror> mirror;
   std::optional<CheckpointWatch> watch;
   std::optional<CheckpointSaver> saver;

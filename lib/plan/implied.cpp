@@ -4,6 +4,7 @@
 #include <deque>
 #include <set>
 
+#include "plan/data_paths.hpp"
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
 #include "script/launchers.hpp"
@@ -26,7 +27,8 @@ struct Weight {
 };
 
 // It stops as soon as the sum is too much.
-void weigh(const std::string& path, Weight& sum) {
+void weigh(const std::string& path, const Strings& left_out, Weight& sum) {
+  if (has(left_out, path)) return;
   const FileInfo info = info_of(path, Links::keep).value_or(FileInfo{});
   ++sum.files;
   if (info.is_regular()) sum.bytes += info.size;
@@ -40,7 +42,7 @@ void weigh(const std::string& path, Weight& sum) {
   }));
   if (sum.files + names.size() > kMostImpliedFiles) sum.files += names.size();
   for (const auto& name : names) {
-    if (sum.fits()) weigh(directory->path_of(name), sum);
+    if (sum.fits()) weigh(directory->path_of(name), left_out, sum);
   }
 }
 
@@ -48,6 +50,10 @@ class Finder {
  public:
   Finder(const Plan& plan, const Environment& environment, const std::string& origin)
       : environment_(environment), origin_(origin) {
+    for (const auto& name : data_names(plan, environment, origin)) {
+      data_.push_back(join_path(origin, name));
+      if (auto glob = Glob::compile(escape_pattern(name))) listed_.push_back(std::move(*glob));
+    }
     for (const auto& spec : plan.inputs) {
       if (spec.destination.empty() && !spec.has_flag("unpack")) add_pattern(listed_, spec.source);
       if (!spec.destination.empty()) add_pattern(listed_, spec.destination);
@@ -131,7 +137,7 @@ class Finder {
     });
     Weight sum = taken_;
     for (const auto& path : paths) {
-      if (sum.fits()) weigh(join_path(origin_, path), sum);
+      if (sum.fits()) weigh(join_path(origin_, path), data_, sum);
     }
     if (sum.fits()) {
       taken_ = sum;
@@ -170,6 +176,7 @@ class Finder {
 
   const Environment& environment_;
   const std::string& origin_;
+  Strings data_;
   std::vector<Glob> listed_;  // names that scratch gets from the plan
   std::vector<Glob> sources_;
   std::vector<Glob> results_;

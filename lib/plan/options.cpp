@@ -55,6 +55,16 @@ Strings environment_values(const Plan& plan) {
   return paths.empty() ? one_if(plan.environments.has_value(), "") : paths;
 }
 
+Result<> apply_data(Plan& plan, std::string_view value) {
+  const Strings paths = TRY(parse_patterns(value));
+  for (const auto& path : paths) {
+    if (holds(path, "://"))
+      return fail("it takes paths of a file system; use --stage-in for {}", excerpt(path));
+  }
+  add_new(plan.data, paths);
+  return {};
+}
+
 Result<> apply_in(Plan& plan, std::string_view value) {
   add_new(plan.inputs, TRY(parse_specs(value, Direction::in)));
   return {};
@@ -149,6 +159,10 @@ Strings check_values(const Plan& plan) {
 }
 
 const auto kOptions = std::to_array<Option>({
+    {"stage-data", "PATH,...",
+     "The job only reads these directories or files, so it gets a copy from the node's cache, at "
+     "the same path.",
+     false, apply_data, [](const Plan& plan) { return plan.data; }},
     {"stage", "DIR",
      "Run on a copy of this directory, by default the working directory, on the node's own disk "
      "and at the same path. All changes return.",
@@ -157,8 +171,8 @@ const auto kOptions = std::to_array<Option>({
        return one_if(plan.in_place.has_value(), plan.in_place.value_or(""));
      }},
     {"stage-env", "PATH,...",
-     "The same for Python environments, by default those that the job uses. The copy stays in the "
-     "node's cache.",
+     "Read Python environments from the node's cache, at the same path. Default: those that the "
+     "job uses.",
      true, apply_environments, environment_values},
     {"stage-scratch", "SIZE",
      "Give the job a private directory on each node's own disk, named by $STAGE_DIR and removed at "

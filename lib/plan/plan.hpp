@@ -28,6 +28,7 @@ struct Plan {
   std::optional<Chdir> chdir;
   std::optional<std::string> in_place;  // the DIR of --stage; empty for the working directory
   std::optional<Strings> environments;  // of --stage-env; empty for those that the job uses
+  Strings data;                         // of --stage-data
   std::vector<Arch> gpu_archs;
   std::optional<std::string> gpu_auto;  // the path of auto[:PATH], until the client resolves it
   uint64_t gpu_memory = 0;
@@ -37,8 +38,9 @@ struct Plan {
   [[nodiscard]] bool starts_in_scratch() const {
     return chdir ? chdir != Chdir::no : !inputs.empty();
   }
+  [[nodiscard]] bool caches() const { return environments || !data.empty(); }
   // Whether copies are mounted for the job.
-  [[nodiscard]] bool has_view() const { return in_place || environments; }
+  [[nodiscard]] bool has_view() const { return in_place || caches(); }
   [[nodiscard]] Seconds checkpoint_interval() const { return every.value_or(15min); }
   // Without the GPU options, which a step may change without changing what is staged.
   [[nodiscard]] Plan staging_only() const;

@@ -1,5 +1,7 @@
 #include "stage/context.hpp"
 
+#include <unistd.h>
+
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
@@ -52,6 +54,11 @@ Result<Context> read_context(const std::string& run) {
 
 Result<> write_context(const Dir& work, const Context& context) {
   return replace_file(work, kContextName, encode_record(context), 0600, Durability::cached);
+}
+
+Result<std::string> home_of(const Context& context) {
+  const std::string home = context.environment.get("HOME");
+  return home.starts_with('/') ? home : TRY(account_of(geteuid())).home;
 }
 
 std::string encode_context(const Context& context) { return encode_record(context); }

@@ -4,9 +4,43 @@
 
 #include "plan/plan.hpp"
 #include "store/run.hpp"
+#include "sys/path.hpp"
 #include "sys/record.hpp"
 
 namespace stagehand {
+
+// A directory or file that tasks see from the node's cache.
+struct CachedPath {
+  enum class Kind : uint8_t { environment, data };
+
+  std::string path;  // a real path
+  Kind kind = Kind::environment;
+  bool is_file = false;
+  bool is_read_only = false;  // otherwise an overlay takes the job's writes
+  bool is_partial = false;    // its unused parts are the real ones, read-only
+
+  // A copy is a directory, so that it can be a layer.
+  [[nodiscard]] std::string name_in_copy() const {
+    return std::string(is_file ? base_name(path) : "");
+  }
+
+  static void members(auto& self, auto each) {
+    each("path", self.path);
+    each("kind", self.kind);
+    each("file", self.is_file);
+    each("read_only", self.is_read_only);
+    each("partial", self.is_partial);
+  }
+};
+
+inline Strings names_of(CachedPath::Kind /*any*/) { return {"environment", "data"}; }
+inline std::string to_field(const CachedPath& cached) { return encode_record(cached); }
+// Format 2 stored only the path of an environment.
+inline Result<> from_field(const std::string& field, CachedPath& cached) {
+  cached = field.starts_with('/') ? CachedPath{field}
+                                  : TRY(decode_record<CachedPath>(field, "a cached path"));
+  return {};
+}
 
 // Where a job's files are. It is stored, and never inferred from paths.
 struct Layout {
@@ -18,7 +52,7 @@ struct Layout {
   // The job sees a copy of the origin at the origin's own path. Its results are in there.
   std::optional<bool> copied{};
   std::optional<bool> is_given{};  // scratch is a mount of the site's, which can only be emptied
-  Strings environments{};          // each lies under an overlay
+  std::vector<CachedPath> cached{};
 
   // With no scratch yet.
   static Layout of(const Plan& plan, ScratchOwner scratch_owner) {
@@ -27,7 +61,10 @@ struct Layout {
         .scratch_owner = scratch_owner, .starts_inside = inside, .temporary = inside ? ".tmp" : ""};
   }
   [[nodiscard]] bool is_in_place() const { return copied.value_or(false); }
-  [[nodiscard]] bool has_view() const { return is_in_place() || !environments.empty(); }
+  [[nodiscard]] bool has_view() const { return is_in_place() || !cached.empty(); }
+  [[nodiscard]] bool has_overlay() const {
+    return !std::ranges::all_of(cached, &CachedPath::is_read_only);
+  }
 
   [[nodiscard]] bool is_sites(std::string_view name) const {
     return is_given && name == "lost+found";
@@ -46,7 +83,7 @@ struct Layout {
     each("temporary", self.temporary);
     each("copied", self.copied);
     each("given", self.is_given);
-    each("environment", self.environments);
+    each("environment", self.cached);
   }
 };
 
@@ -64,6 +101,7 @@ struct Context {
   bool asked = true;     // by options; under scratch.always alone, a job hears nothing from us
   std::string output{};  // the file that the job's standard error goes to, if there is one
   Strings slurm_files{};
+  Strings linked{};  // names in scratch that are links to the data of that name in the origin
   Environment environment{};  // only what placeholders and object stores need
   std::vector<Spec> at_exit{};
   std::vector<Spec> put{};               // what "stagehand put" has returned
@@ -85,6 +123,7 @@ struct Context {
     each("asked", self.asked);
     each("output", self.output);
     each("slurm_file", self.slurm_files);
+    each("linked", self.linked);
     each("variable", self.environment);
     each("at_exit", self.at_exit);
     each("put", self.put);
@@ -108,6 +147,8 @@ struct Context {
 // `run` is the run's directory.
 Result<Context> read_context(const std::string& run);
 Result<> write_context(const Dir& work, const Context& context);
+
+Result<std::string> home_of(const Context& context);
 
 // For the job's other nodes.
 std::string encode_context(const Context& context);

@@ -38,8 +38,8 @@ struct DeliveryRule {
   bool everything = false;  // every new or changed file
   std::vector<Spec> specs{};
   bool checkpoints = false;
-  bool installs = false;                     // what the job changed in its environments
-  std::vector<Spec> put{};                   // only to be checked at their destinations
+  bool layers = false;      // what the job wrote in its cached data and environments
+  std::vector<Spec> put{};  // only to be checked at their destinations
   const Environment* environment = nullptr;  // default: the one that was recorded
   bool job_is_running = false;
   Trigger trigger = Trigger::asked;
@@ -61,7 +61,7 @@ struct DeliveryRule {
   [[nodiscard]] bool empty() const {
     return !everything && specs.empty() && !checkpoints && put.empty();
   }
-  [[nodiscard]] bool returns_anything() const { return !empty() || installs; }
+  [[nodiscard]] bool returns_anything() const { return !empty() || layers; }
 };
 
 // What the plan returns when the job ends.
@@ -73,7 +73,7 @@ inline DeliveryRule final_rule(const Context& context, Verify verify = Verify::d
                     (context.layout.starts_inside && plan.results.empty() && !plan.no_results),
       .specs = plan.results,
       .checkpoints = !plan.checkpoints.empty(),
-      .installs = !context.layout.environments.empty(),
+      .layers = context.layout.has_overlay(),
       .put = context.put,
       .verify = verify,
       .unlisted = unlisted};
@@ -86,7 +86,7 @@ inline DeliveryRule saving_rule(const Context& context, Trigger trigger) {
   DeliveryRule rule = final_rule(context, Verify::index, Unlisted::ignore);
 
   rule.put.clear();
-  rule.installs = rule.installs && trigger < Trigger::periodic;
+  rule.layers = rule.layers && trigger < Trigger::periodic;
   rule.job_is_running = true;
   rule.trigger = trigger;
   return rule;
@@ -105,10 +105,12 @@ inline Rule scratch_rule(const Context& context, const DeliveryRule& delivery, b
           .keeps_older = disk_was_full};
 }
 
-inline Rule environment_rule(const DeliveryRule& delivery, bool disk_was_full) {
+// Any number of jobs may derive the same file from their data.
+inline Rule layer_rule(CachedPath::Kind kind, const DeliveryRule& delivery, bool disk_was_full) {
   return {.resends = delivery.verify == Verify::destination,
           .deletes = true,
-          .fails_on_both = true,
+          .fails_on_both = kind == CachedPath::Kind::environment,
+          .keeps_first = kind == CachedPath::Kind::data,
           .keeps_older = disk_was_full};
 }
 

@@ -38,10 +38,18 @@ Fact staged(std::string_view name, const FileInfo& copy) {
   return FactHash('s').name(name).stamp(copy).fact();
 }
 
+Fact mounted(std::string_view name, const FileInfo& copy) {
+  return FactHash('M').name(name).size_and_time(copy).number(copy.inode).number(copy.mode).fact();
+}
+
 Fact staged_directory(std::string_view name) { return FactHash('S').name(name).fact(); }
 
 Fact cached(std::string_view name, const FileInfo& source) {
   return FactHash('k').name(name).size_and_time(source).number(source.changed).fact();
+}
+
+Fact cached_directory(std::string_view name, const FileInfo& source) {
+  return FactHash('K').name(name).number(source.modified).number(source.mode).fact();
 }
 
 Fact cut_off(std::string_view name, const FileInfo& in_scratch) {

@@ -36,9 +36,13 @@ namespace fact {
 
 // A cache entry has this version of a file.
 Fact staged(std::string_view name, const FileInfo& copy);
+// The same for a copy that jobs cannot write to. It outlasts the making and removing of other names
+// for the file.
+Fact mounted(std::string_view name, const FileInfo& copy);
 Fact staged_directory(std::string_view name);
 // A cache entry was made from this version of its source.
 Fact cached(std::string_view name, const FileInfo& source);
+Fact cached_directory(std::string_view name, const FileInfo& source);
 
 // The supervisor killed a process that was writing this file.
 Fact cut_off(std::string_view name, const FileInfo& in_scratch);

@@ -18,11 +18,11 @@ bool is_full(const std::string& directory) {
 
 }  // namespace
 
-// The upper layers of environments lie with the records.
+// The upper layers of overlays lie with the records.
 bool disk_is_full(const Workspace& workspace) {
   const Dir& work = workspace.directory();
   if (!is_full(workspace.scratch()) &&
-      (workspace.context.layout.environments.empty() || !is_full(work.path())))
+      (!workspace.context.layout.has_overlay() || !is_full(work.path())))
     return false;
   best_effort(rewrite_line(work, kDiskName, "full\n", 0600, Durability::cached));
   return true;

@@ -287,10 +287,10 @@ Result<> migrate_records(const Workspace& workspace, Destinations destinations) 
     if (one.kind <= Baseline::kUntimed) whole = one;
   }
   if (TRY(workspace.has_scratch())) TRY(convert_scratch(workspace, old));
-  for (size_t place = 0; const auto& prefix : workspace.context.layout.environments) {
+  for (size_t place = 0; const auto& environment : workspace.context.layout.cached) {
     Index index(index_path(workspace, place));
-    Converter converter(old, index, join_path(workspace.overlay_path(place++), "upper"), prefix,
-                        true);
+    Converter converter(old, index, join_path(workspace.overlay_path(place++), "upper"),
+                        environment.path, true);
     TRY(converter.run(TRY(read_old(workspace, "installed")), {}));
     TRY(converter.store());
   }

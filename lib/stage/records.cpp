@@ -15,8 +15,8 @@ std::string index_path(const Workspace& workspace) {
   return workspace.directory().path_of(kIndexName);
 }
 
-std::string index_path(const Workspace& workspace, size_t environment) {
-  return join_path(workspace.overlay_path(environment), kIndexName);
+std::string index_path(const Workspace& workspace, size_t cached) {
+  return join_path(workspace.overlay_path(cached), kIndexName);
 }
 
 Pair pair_of(const Job& job, Index& index, const std::string& local, const std::string& remote,

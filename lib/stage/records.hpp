@@ -13,7 +13,7 @@ Result<> start_records(const Workspace& workspace);
 // Of scratch and the origin. Entries can be put in it without loading it.
 std::string index_path(const Workspace& workspace);
 // Of an overlay's upper layer and its environment.
-std::string index_path(const Workspace& workspace, size_t environment);
+std::string index_path(const Workspace& workspace, size_t cached);
 // What the supervisor has seen of the job's writes.
 inline FactSet write_events(const Workspace& workspace) {
   return {workspace.directory(), kWritesName};

@@ -50,7 +50,7 @@ uint64_t room_for(const Listing& listing) {
 }
 
 Result<> need_room(const Job& job, const std::string& directory, uint64_t needed,
-                   std::string_view what) {
+                   std::string_view what, std::string_view remedy) {
   const Dir place = TRY(Dir::open(directory));
   const Dir store = TRY(Dir::open(job.workspace.store()));
   const bool is_by_store = TRY(info_of(directory)).device == TRY(info_of(store.path())).device;
@@ -66,14 +66,13 @@ Result<> need_room(const Job& job, const std::string& directory, uint64_t needed
   const uint64_t left = TRY(free());
   if (left >= needed + reserved) return {};
   const bool is_reserved = left >= needed;
-  return Failure(Error{
-      text("not enough space in {} on {}: {} free{}, and {} {}; ask for less, or for another node",
-           directory, job.context().node, format_size(left),
-           reserved == 0 ? ""
-                         : text(", of which {} is promised to other jobs",
-                                format_size(std::min(reserved, left))),
-           what, format_size(needed)),
-      is_reserved ? kRoomIsReserved : ENOSPC});
+  return Failure(Error{text("not enough space in {} on {}: {} free{}, and {} {}{}", directory,
+                            job.context().node, format_size(left),
+                            reserved == 0 ? ""
+                                          : text(", of which {} is promised to other jobs",
+                                                 format_size(std::min(reserved, left))),
+                            what, format_size(needed), remedy),
+                       is_reserved ? kRoomIsReserved : ENOSPC});
 }
 
 // Anyone can hold the lock, so it is not waited for long.

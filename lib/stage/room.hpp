@@ -10,7 +10,8 @@ namespace stagehand {
 uint64_t room_for(const Listing& listing);
 // `what` is such as "the inputs take".
 Result<> need_room(const Job& job, const std::string& directory, uint64_t needed,
-                   std::string_view what);
+                   std::string_view what,
+                   std::string_view remedy = "; ask for less, or for another node");
 
 // For --stage-scratch=SIZE: from then on, the room is not reserved to another job.
 Result<> claim_room(const Job& job);

@@ -50,8 +50,8 @@ std::string Workspace::results_in(const std::string& whole) const {
                    "copy");
 }
 
-std::string Workspace::overlay_path(size_t environment) const {
-  return directory_.path_of(text("overlay.{}", environment));
+std::string Workspace::overlay_path(size_t cached) const {
+  return directory_.path_of(text("overlay.{}", cached));
 }
 
 std::string Workspace::whole_scratch() const {

@@ -39,8 +39,8 @@ class Workspace {
   [[nodiscard]] const std::string& known_as() const {
     return context.layout.is_in_place() ? context.origin : context.layout.scratch;
   }
-  // Has lower, a link to the cached copy of the layout's environment, and the overlay's upper.
-  [[nodiscard]] std::string overlay_path(size_t environment) const;
+  // Has lower, a link to the cached copy of one of the layout's paths, and the overlay's upper.
+  [[nodiscard]] std::string overlay_path(size_t cached) const;
   // False if it is known to be gone, as by a reboot or a site's clean-up of $TMPDIR.
   [[nodiscard]] Result<bool> has_scratch() const;
 

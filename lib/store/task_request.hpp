@@ -103,7 +103,7 @@ struct TaskRequest {
   }
 };
 
-// What sbatch knows of a job with --stage or --stage-env.
+// What sbatch knows of a job with --stage, --stage-data or --stage-env.
 struct PreviewRequest {
   std::string plan;
   std::string config_path;

@@ -1,51 +1,18 @@
 #include "store/view.hpp"
 
 #include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#include "sys/dir.hpp"
-#include "sys/identity.hpp"
+#include <algorithm>
+
+#include "store/mount_point.hpp"
+#include "sys/file_system.hpp"
 #include "sys/mounts.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
 
 namespace {
-
-int64_t kind_of_file_system(int descriptor) {
-  struct statfs found{};
-  return fstatfs(descriptor, &found) == 0 ? found.f_type : 0;
-}
-
-Result<Dir> open_own(const Dir& parent, const std::string& name) {
-  Dir directory = TRY(parent.child(name));
-  if (TRY(info_of(directory.fd(), name)).owner != geteuid())
-    return fail("{} belongs to someone else", directory.path());
-  // Programs believe what they read in these, whoever owns it.
-  for (const int64_t kind :
-       {PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC}) {
-    if (kind_of_file_system(directory.fd()) == kind)
-      return fail("{} belongs to the kernel", directory.path());
-  }
-  return directory;
-}
-
-Result<Dir> open_mount_point(const std::string& path) {
-  const std::string name(base_name(path));
-  if (!path.starts_with('/') || has({"", ".", ".."}, name))
-    return fail("{} cannot be replaced", path);
-  const Dir parent = TRY(Dir::open(std::string(parent_path(path))));
-  Dir directory = TRY(open_own(parent, name));
-  if (faccessat(parent.fd(), ".", W_OK | X_OK, 0) == 0) return directory;
-  // The user can still replace all that is in it. But a site may have locked files in a home.
-  if (faccessat(directory.fd(), ".", W_OK, 0) != 0) return cannot("write in", path);
-  const FileInfo home =
-      info_of(account_of(geteuid()).value_or(Account{}).home).value_or(FileInfo{});
-  if (home.same_file(TRY(info_of(directory.fd(), path))))
-    return fail("{} is your home directory", path);
-  return directory;
-}
 
 // It follows no link, and does not climb.
 Result<Fd> open_below(int directory, const std::string& name) {
@@ -59,46 +26,62 @@ Result<Fd> open_below(int directory, const std::string& name) {
 }
 
 // A file appears only under the name that it has anyway.
-Result<> show(const Dir& real, const Fd& mount, const std::string& name) {
-  const auto source = TRY(if_present(open_below(real.fd(), name)));
-  const auto target = TRY(if_present(open_below(mount.get(), name)));
-  if (!source || !target) return {};
-  const std::string path = real.path_of(name);
-  return attach_mount(TRY(clone_mount(source->get(), path, Submounts::take)), target->get(), path);
+Result<> show(const Mount& mount, const Fd& real, const Fd& tree, const Strings& names,
+              Writing writing) {
+  if (names.size() > kMostPassthroughs) return cannot("mount", mount.path, E2BIG);
+  for (const auto& name : names) {
+    const auto source = TRY(if_present(open_below(real.get(), name)));
+    const auto target = TRY(if_present(open_below(tree.get(), name)));
+    if (!source || !target) continue;
+    const std::string path = join_path(mount.path, name);
+    TRY(attach_mount(TRY(clone_mount(source->get(), path, Submounts::take)), target->get(), path,
+                     writing));
+  }
+  return {};
 }
 
-Result<> put_over(const Mount& mount, const Fd& tree) {
-  const Dir real = TRY(open_mount_point(mount.path));
-  TRY(attach_mount(tree, real.fd(), mount.path));
-  if (mount.passthroughs.size() > kMostPassthroughs) return cannot("mount", mount.path, E2BIG);
-  for (const auto& name : mount.passthroughs) TRY(show(real, tree, name));
-  return {};
+Result<> put_over(const Mount& mount, const Fd& tree, const Strings& shared) {
+  const Fd real = TRY(open_mount_point(mount.path, shared));
+  TRY(attach_mount(tree, real.get(), mount.path,
+                   mount.is_read_only ? Writing::refused : Writing::allowed));
+  TRY(show(mount, real, tree, mount.passthroughs, Writing::allowed));
+  return show(mount, real, tree, mount.read_only_passthroughs, Writing::refused);
+}
+
+bool is_own(const Result<FileInfo>& info) { return info && info->owner == geteuid(); }
+
+Result<Fd> clone_own(const std::string& path) {
+  const Fd copy = TRY(open_file(path, O_PATH | O_NOFOLLOW));
+  const auto info = info_of(copy.get(), path);
+  if (!is_own(info) || info->is_link() ||
+      is_on_file_system(copy.get(),
+                        {PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC}))
+    return fail("{} belongs to someone else", path);
+  return clone_mount(copy.get(), path, Submounts::take);
 }
 
 }  // namespace
 
-Result<> check_mount_point(const std::string& path) {
-  TRY(open_mount_point(path));
-  return {};
-}
-
 Result<> check_mounting() {
   constexpr std::string_view what = "a copy on this node";
   return disarm_mount(TRY(clone_mount(TRY(Dir::open("/proc/self")).fd(), what, Submounts::take)),
-                      what);
+                      what, Writing::allowed);
 }
 
-Result<> enter_view(std::span<const Mount> mounts, std::span<const Fd> overlays) {
+Result<> enter_view(std::span<const Mount> mounts, std::span<const Fd> overlays,
+                    const Strings& shared) {
   if (mounts.size() > kMostMounts) return cannot("mount", "this many directories", E2BIG);
+  // The roots are resolved before a mount of the user's can lead them elsewhere, and only for a job
+  // that needs them, since their file servers may hang.
+  const bool needs_roots =
+      !std::ranges::all_of(mounts, [](const Mount& mount) { return is_own(info_of(mount.path)); });
+  const Strings roots = needs_roots ? real_paths(shared) : Strings{};
   TRY(enter_mount_namespace());
   for (const auto& mount : mounts) {
     if (!mount.copy.empty()) {
-      const Dir copy = TRY(open_own(TRY(Dir::open(std::string(parent_path(mount.copy)))),
-                                    std::string(base_name(mount.copy))));
-      TRY(put_over(mount, TRY(clone_mount(copy.fd(), mount.copy, Submounts::take))));
-    } else if (!overlays.empty() &&
-               kind_of_file_system(overlays[0].get()) == OVERLAYFS_SUPER_MAGIC) {
-      TRY(put_over(mount, overlays[0]));
+      TRY(put_over(mount, TRY(clone_own(mount.copy)), roots));
+    } else if (!overlays.empty() && is_on_file_system(overlays[0].get(), {OVERLAYFS_SUPER_MAGIC})) {
+      TRY(put_over(mount, overlays[0], roots));
       overlays = overlays.subspan(1);
     } else {
       return fail("there is no overlay for {}", mount.path);

@@ -13,11 +13,15 @@ struct Mount {
   std::string path;        // a real path
   std::string copy;        // empty for an overlay, which the user has made
   Strings passthroughs{};  // names in it that lead to the real files
+  Strings read_only_passthroughs{};
+  bool is_read_only = false;
 
   static void members(auto& self, auto each) {
     each("path", self.path);
     each("copy", self.copy);
     each("shown", self.passthroughs);
+    each("shown_read_only", self.read_only_passthroughs);
+    each("read_only", self.is_read_only);
   }
 };
 
@@ -31,13 +35,12 @@ inline Result<> from_field(const std::string& field, Mount& mount) {
 inline constexpr size_t kMostPassthroughs = 1000;
 inline constexpr size_t kMostMounts = 32;
 
-// Fails unless the user owns the directory, and could replace it or all that is in it anyway.
-Result<> check_mount_point(const std::string& path);
 // Whether this process can mount at all.
 Result<> check_mounting();
 
 // Gives the process a mount namespace of its own, with these mounts in it. There is an overlay for
-// each mount that has no copy.
-Result<> enter_view(std::span<const Mount> mounts, std::span<const Fd> overlays);
+// each mount that has no copy. `shared` are the roots of stage.shared and stage.sealed.
+Result<> enter_view(std::span<const Mount> mounts, std::span<const Fd> overlays,
+                    const Strings& shared);
 
 }  // namespace stagehand

@@ -261,7 +261,8 @@ Result<std::string> Placer::land_beside(const Arrival& arrival, const IndexEntry
       TRY(arrival.holder.rename(arrival.temporary, arrival.directory, name));
     }
     landed_[path] = sum;
-    pair_.note(text("{} {}, so it is kept; this job's version is {}",
+    pair_.note(text("{}{} {}, so it is kept; this job's version is {}",
+                    pair_.rule.keeps_first ? "warning: " : "",
                     arrival.directory.path_of(arrival.name), reason, path));
     return name;
   }

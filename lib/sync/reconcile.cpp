@@ -31,7 +31,8 @@ Decision after_writing(Change local, Change remote, const Rule& rule) {
     return {local == Change::grew ? Action::append : replace};
   }
   if (rule.is_exclusive) return {Action::keep_both, true};
-  if (remote == Change::older) return {rule.replaces ? replace : Action::send_keeping_older};
+  if (remote == Change::older && !rule.keeps_first)
+    return {rule.replaces ? replace : Action::send_keeping_older};
   if (remote == Change::grew && rule.merges) {
     if (local == Change::grew) return {Action::merge};
     if (local == Change::touched) return {Action::set_attributes};

@@ -47,6 +47,7 @@ struct Rule {
   bool is_exclusive = false;
   bool merges = false;         // two ends' added lines
   bool fails_on_both = false;  // having to keep both versions is a conflict
+  bool keeps_first = false;    // a remote file that the job never saw stays, however old it is
   bool replaces = false;       // an older file that the job never saw need not be kept
   bool keeps_older = false;    // no remote version is given up: the local one may be cut short
 };

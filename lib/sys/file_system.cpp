@@ -43,6 +43,23 @@ Result<FileSystem> file_system_of(const Dir& directory) {
                     .forbids_programs = (static_cast<uint64_t>(found.f_flags) & ST_NOEXEC) != 0};
 }
 
+bool is_on_file_system(int descriptor, std::initializer_list<int64_t> kinds) {
+  struct statfs found{};
+  return fstatfs(descriptor, &found) == 0 && std::ranges::count(kinds, found.f_type) > 0;
+}
+
+Strings file_server_mounts() {
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(setmntent("/proc/self/mounts", "r"), endmntent);
+  Strings paths;
+  // By the table alone, since a server may hang.
+  static const Strings kinds =
+      split("nfs nfs4 lustre gpfs beegfs ceph panfs wekafs pvfs2 fuse cifs smb3 afs 9p", " ");
+  while (const mntent* mount = table ? getmntent(table.get()) : nullptr) {
+    if (has(kinds, split(mount->mnt_type, ".").at(0))) add_once(paths, mount->mnt_dir);
+  }
+  return paths;
+}
+
 uint64_t disk_usage(std::string path) {
   const std::array<char*, 2> tops{path.data(), nullptr};
   const std::unique_ptr<FTS, int (*)(FTS*)> walk(

@@ -19,6 +19,11 @@ struct FileSystem {
 
 Result<FileSystem> file_system_of(const Dir& directory);
 
+// `kinds` are those of statfs(2).
+bool is_on_file_system(int descriptor, std::initializer_list<int64_t> kinds);
+// Where this host has mounted file servers.
+Strings file_server_mounts();
+
 // What a tree takes on its disk. It follows no link and enters no mount.
 uint64_t disk_usage(std::string path);
 

@@ -15,6 +15,7 @@ constexpr long kMountSetattr = 442;
 constexpr unsigned kClone = 1;
 constexpr unsigned kRecursive = 0x8000;
 constexpr unsigned kBothByDescriptor = 0x44;
+constexpr uint64_t kReadOnly = 0x1;
 constexpr uint64_t kNoSuidNoDev = 0x6;
 
 struct Attributes {
@@ -40,16 +41,17 @@ Result<Fd> clone_mount(int source, std::string_view name, Submounts submounts) {
   return clone;
 }
 
-Result<> disarm_mount(const Fd& mount, std::string_view name) {
-  Attributes attributes{kNoSuidNoDev, 0, MS_PRIVATE, 0};
+Result<> disarm_mount(const Fd& mount, std::string_view name, Writing writing) {
+  Attributes attributes{kNoSuidNoDev | (writing == Writing::refused ? kReadOnly : 0), 0, MS_PRIVATE,
+                        0};
   if (syscall(kMountSetattr, mount.get(), "", AT_EMPTY_PATH | kRecursive, &attributes,
               sizeof attributes) != 0)
     return cannot("mount", name);
   return {};
 }
 
-Result<> attach_mount(const Fd& mount, int target, std::string_view name) {
-  TRY(disarm_mount(mount, name));
+Result<> attach_mount(const Fd& mount, int target, std::string_view name, Writing writing) {
+  TRY(disarm_mount(mount, name, writing));
   if (syscall(kMoveMount, mount.get(), "", target, "", kBothByDescriptor) != 0)
     return cannot("mount", name);
   return {};

@@ -9,11 +9,12 @@ namespace stagehand {
 Result<> enter_mount_namespace();
 
 enum class Submounts : uint8_t { leave, take };
+enum class Writing : uint8_t { allowed, refused };
 
 // A mount of that file or directory which is not attached anywhere yet. `name` is for messages.
 Result<Fd> clone_mount(int source, std::string_view name, Submounts submounts);
 // Makes such a mount nosuid and nodev, and keeps what is mounted in it from other namespaces.
-Result<> disarm_mount(const Fd& mount, std::string_view name);
-Result<> attach_mount(const Fd& mount, int target, std::string_view name);
+Result<> disarm_mount(const Fd& mount, std::string_view name, Writing writing);
+Result<> attach_mount(const Fd& mount, int target, std::string_view name, Writing writing);
 
 }  // namespace stagehand

@@ -31,6 +31,16 @@ TEST(a_file_saved_on_windows_reads_like_a_clean_one) {
   EXPECT_EQ(config.transfer.epilog_limit.count(), 14400);
 }
 
+TEST(shared_roots_are_plain_absolute_paths) {
+  EXPECT_EQ(must(parse("stage: {shared: /apps/, sealed: [/db, /data sets]}")).stage.all_shared(),
+            Strings{"/apps", "/db", "/data sets"});
+  EXPECT(must(parse("stage: {shared: none, sealed: []}")).stage.all_shared().empty());
+  EXPECT_ERROR(parse("stage: {shared: [apps]}"), "stage.shared: 'apps' is not an absolute path");
+  EXPECT_EQ(must(parse("stage:\n  shared: /a, /b")).stage.shared, Strings{"/a", "/b"});
+  for (const char* typed : {"[/a /b]", "/a:/b", "/projects/*", "/a/../etc"})
+    EXPECT_ERROR(parse(text("stage:\n  sealed: {}", typed)), "is not one plain path");
+}
+
 TEST(an_error_gives_the_file_the_line_and_the_cause) {
   EXPECT_ERROR(parse("scratch:\n  rots: [/a]\n"),
                "site.yaml:2: scratch.rots: unknown key; did you mean 'roots'?");

@@ -67,6 +67,11 @@ TEST(in_a_copy_whatever_both_ends_have_done_is_a_conflict) {
                 {Change::gone, "frrffffffh"}});
 }
 
+TEST(in_cached_data_the_first_version_stays_and_no_clash_is_a_conflict) {
+  expect_table({.deletes = true, .keeps_first = true},
+               {{Change::changed, "ssssbbbbsh"}, {Change::gone, "frrffffffh"}});
+}
+
 TEST(after_a_full_disk_no_remote_version_is_given_up) {
   expect_table({.deletes = true, .replaces = true, .keeps_older = true},
                {{Change::grew, "saaabbbksh"},

@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
+#include "plan/data_paths.hpp"
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
 #include "script/python_environment.hpp"
+#include "store/mount_point.hpp"
 #include "store/task_request.hpp"
 #include "store/view.hpp"
 #include "sys/file_system.hpp"
@@ -46,7 +49,8 @@ Result<> check_place(const std::string& path, const Situation& job) {
     if (home.starts_with('/') && path_below(path, resolved_path(home)))
       return fail("{} is your home directory, or contains it", path);
   }
-  TRY(check_mount_point(path));
+  const bool is_own = info_of(path).value_or(FileInfo{}).owner == geteuid();
+  TRY(open_mount_point(path, is_own ? Strings{} : real_paths(job.settings.all_shared())));
   for (const auto& own : job.own_directories) {
     if (path_below(path, own)) return fail("{} holds the node's scratch", path);
     if (file_system_at(own).forbids_programs)
@@ -55,45 +59,7 @@ Result<> check_place(const std::string& path, const Situation& job) {
   return {};
 }
 
-}  // namespace
-
-Result<> check_directory(const Context& context, const Situation& job) {
-  const std::string& path = context.origin;
-  if (job.nodes > 1) return fail("it has {} nodes, which could not share one copy", job.nodes);
-  if (shares_directory_with_array(context, job.environment))
-    return fail("the tasks of its array all work in {}; give each its own, as in --stage=run%a",
-                path);
-  TRY(check_place(path, job));
-  if (access(path.c_str(), W_OK) != 0) return cannot("write in", path);
-  if (!job.hints.company.empty())
-    return fail("its script {}, so others may work in {} too", job.hints.company, path);
-  if (job.hints.replaces(path)) return fail("its script moves or removes {}", path);
-  for (const auto& log : context.slurm_files) {
-    if (path_below(path, log) && job.hints.names(log))
-      return fail("its script names {}, which Slurm writes in the real directory", base_name(log));
-  }
-  return {};
-}
-
-// A mount point cannot be removed or renamed.
-Result<> check_passthroughs(const Context& context, const CopyExtent& extent, const Hints& hints) {
-  for (const auto& real : extent.passthroughs) {
-    if (hints.replaces(join_path(context.origin, real.name)))
-      return fail("its script moves or removes {}, which would not be in the copy", real.name);
-  }
-  return {};
-}
-
-Result<> check_environment(const std::string& prefix, const Context& context,
-                           const Situation& job) {
-  if (!is_python_environment(prefix)) return fail("it is not a conda environment or a venv");
-  if (job.nodes > 1 && job.hints.installs)
-    return fail("the job installs packages, which its other nodes would not see");
-  if (job.hints.replaces(prefix)) return fail("the script removes or rebuilds it");
-  if (path_below(prefix, context.origin)) return fail("the job works inside it");
-  return check_place(prefix, job);
-}
-
+// By the plan, and else by the script.
 Result<Strings> environments_of(const Context& context, const Environment& environment,
                                 const Hints& hints) {
   if (!context.plan.environments) return Strings{};
@@ -113,8 +79,83 @@ Result<Strings> environments_of(const Context& context, const Environment& envir
   return all;
 }
 
-std::string unstaged_environment(const std::string& prefix, const Error& why) {
-  return text("the environment {} is not staged: {}", prefix, why.message);
+Result<> check_cached(const CachedPath& wanted, const Strings& working, const Strings& environments,
+                      const Situation& job) {
+  TRY(info_of(wanted.path));
+  if (wanted.kind == CachedPath::Kind::environment && !is_python_environment(wanted.path))
+    return fail("it is not a conda environment or a venv");
+  const auto is_inside = [&](const std::string& path) {
+    return path_below(wanted.path, path).has_value();
+  };
+  if (job.hints.installs && (std::ranges::any_of(environments, is_inside) ||
+                             std::ranges::any_of(job.hints.environments, is_inside)))
+    return fail("the job installs packages");
+  if (job.hints.replaces(wanted.path)) return fail("the script removes or rebuilds it");
+  if (std::ranges::any_of(working, is_inside)) return fail("the job works inside it");
+  TRY(check_place(wanted.path, job));
+  return job.mounting;
+}
+
+}  // namespace
+
+Result<> check_directory(const Context& context, const Situation& job) {
+  const std::string& path = context.origin;
+  if (job.nodes > 1) return fail("it has {} nodes, which could not share one copy", job.nodes);
+  if (shares_directory_with_array(context, job.environment))
+    return fail("the tasks of its array all work in {}; give each its own, as in --stage=run%a",
+                path);
+  if (TRY(info_of(path)).owner != geteuid()) return fail("{} belongs to someone else", path);
+  TRY(check_place(path, job));
+  if (access(path.c_str(), W_OK) != 0) return cannot("write in", path);
+  if (!job.hints.company.empty())
+    return fail("its script {}, so others may work in {} too", job.hints.company, path);
+  if (job.hints.replaces(path)) return fail("its script moves or removes {}", path);
+  for (const auto& log : context.slurm_files) {
+    if (path_below(path, log) && job.hints.names(log))
+      return fail("its script names {}, which Slurm writes in the real directory", base_name(log));
+  }
+  return job.mounting;
+}
+
+// A mount point cannot be removed or renamed.
+Result<> check_passthroughs(const Context& context, const CopyExtent& extent, const Hints& hints) {
+  for (const auto& real : extent.passthroughs) {
+    if (hints.replaces(join_path(context.origin, real.name)))
+      return fail("its script moves or removes {}, which would not be in the copy", real.name);
+  }
+  return {};
+}
+
+Result<CacheChoice> choose_cached(const Context& context, const std::string& directory,
+                                  const Situation& job) {
+  CacheChoice choice;
+  choice.environments = TRY(environments_of(context, job.environment, job.hints));
+  std::map<std::string, CachedPath::Kind> named;
+  for (const auto& path : choice.environments) named[path] = CachedPath::Kind::environment;
+  for (const auto& path : TRY(data_paths(context.plan, job.environment, context.origin)))
+    named[resolved_path(path)] = CachedPath::Kind::data;
+  size_t beyond_limit = 0;
+  for (const auto& [path, kind] : named) {
+    const CachedPath wanted{path, kind, is_regular_file(path)};
+    if (info_of(path) && !job.hints.replaces(path)) choice.apart.push_back(path);
+    if (choice.cached.size() + 1 >= kMostMounts) {
+      ++beyond_limit;
+    } else if (const auto faithful =
+                   check_cached(wanted, {context.origin, directory}, choice.environments, job)) {
+      choice.cached.push_back(wanted);
+    } else {
+      choice.refusals.push_back(unstaged_line(wanted, faithful.error()));
+    }
+  }
+  if (beyond_limit > 0)
+    choice.refusals.push_back(text(
+        "a job can cache {} paths, so it reads the last {} where they are; name their directory",
+        kMostMounts - 1, beyond_limit));
+  return choice;
+}
+
+std::string unstaged_line(const CachedPath& wanted, const Error& why) {
+  return text("the {} {} is not staged: {}", to_field(wanted.kind), wanted.path, why.message);
 }
 
 Result<std::string> directory_to_copy(const Context& context, const Environment& environment) {

@@ -10,20 +10,31 @@ namespace stagehand {
 struct Situation {
   const Environment& environment;
   const Hints& hints;
+  const StageSettings& settings;
   int64_t nodes = 1;
   Strings own_directories{};  // where the copies would lie
+  Result<> mounting{};        // whether the job's tasks can mount
 };
 
-// By the plan, and else by the script. Both give real paths.
-Result<Strings> environments_of(const Context& context, const Environment& environment,
-                                const Hints& hints);
+// What becomes of --stage-data and --stage-env. All paths are real ones.
+struct CacheChoice {
+  std::vector<CachedPath> cached;  // an outer path comes before those in it
+  Strings environments;            // all that the job uses
+  Strings apart;                   // what no copy of the origin should have, cached or not
+  Strings refusals;                // a line for each path that is not cached
+};
+
+// Paths are relative to the context's origin. `directory` is the one that --stage
+// names, or else that origin.
+Result<CacheChoice> choose_cached(const Context& context, const std::string& directory,
+                                  const Situation& job);
+std::string unstaged_line(const CachedPath& wanted, const Error& why);
+
+// The real path of the directory that --stage names.
 Result<std::string> directory_to_copy(const Context& context, const Environment& environment);
 
-// A failure says why the job must do without.
+// A failure says why the job must do without a copy of that.
 Result<> check_directory(const Context& context, const Situation& job);
 Result<> check_passthroughs(const Context& context, const CopyExtent& extent, const Hints& hints);
-Result<> check_environment(const std::string& prefix, const Context& context, const Situation& job);
-
-std::string unstaged_environment(const std::string& prefix, const Error& why);
 
 }  // namespace stagehand

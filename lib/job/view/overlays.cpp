@@ -6,6 +6,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "copy/attributes.hpp"
 #include "stage/records.hpp"
 #include "sys/capabilities.hpp"
 #include "sys/mounts.hpp"
@@ -41,10 +42,18 @@ Result<> join_space(const Fd& space) {
   return {};
 }
 
-Result<> make_space(const Workspace& workspace) {
+std::vector<size_t> overlaid(const Layout& layout) {
+  std::vector<size_t> indexes;
+  for (size_t index = 0; index < layout.cached.size(); ++index) {
+    if (!layout.cached[index].is_read_only) indexes.push_back(index);
+  }
+  return indexes;
+}
+
+Result<> make_space(const Workspace& workspace, const std::vector<size_t>& indexes) {
   TRY(enter_user_namespace());
   TRY(enter_mount_namespace());
-  for (size_t index = 0; index < workspace.context.layout.environments.size(); ++index) {
+  for (const size_t index : indexes) {
     const std::string path = workspace.overlay_path(index);
     // Relative paths need no escaping.
     if (chdir(path.c_str()) != 0 ||
@@ -56,12 +65,14 @@ Result<> make_space(const Workspace& workspace) {
 }
 
 Result<std::string> send_mounts(const Workspace& workspace, const Fd& space, const Fd& socket) {
-  TRY(space ? join_space(space) : make_space(workspace));
+  const Layout& layout = workspace.context.layout;
+  TRY(space ? join_space(space) : make_space(workspace, overlaid(layout)));
   TRY(send_descriptor(socket.get(), TRY(open_file("/proc/self/ns/mnt", O_RDONLY))));
-  for (size_t index = 0; index < workspace.context.layout.environments.size(); ++index) {
-    const Dir merged = TRY(Dir::open(join_path(workspace.overlay_path(index), "merged")));
-    TRY(send_descriptor(socket.get(),
-                        TRY(clone_mount(merged.fd(), merged.path(), Submounts::leave))));
+  for (const size_t index : overlaid(layout)) {
+    const std::string path = join_path(join_path(workspace.overlay_path(index), "merged"),
+                                       layout.cached[index].name_in_copy());
+    TRY(send_descriptor(socket.get(), TRY(clone_mount(TRY(open_file(path, O_PATH)).get(), path,
+                                                      Submounts::leave))));
   }
   return "";
 }
@@ -73,14 +84,26 @@ Result<> prepare_overlay(const Workspace& workspace, size_t index, const std::st
   TRY(remove_tree(workspace.directory(), std::string(base_name(path))));
   const Dir directory = TRY(Dir::make(path, 0700));
   for (const char* name : {"upper", "work", "merged"}) TRY(directory.make_child(name, 0700));
-  fchmodat(directory.fd(), "upper", TRY(info_of(lower)).permissions(), 0);
+  TRY(keep_attributes(TRY(directory.open_file("upper", O_RDONLY)).get(), path, TRY(info_of(lower)),
+                      0));
   TRY(Index(index_path(workspace, index)).create());
   return directory.make_link("lower", lower);
 }
 
+Result<CacheVersion> version_under(const Workspace& workspace, size_t index) {
+  return CacheVersion::of_tree(TRY(read_link(join_path(workspace.overlay_path(index), "lower"))));
+}
+
+Result<> try_overlay(const Workspace& workspace, size_t index) {
+  const auto mount_it = [&] {
+    return make_space(workspace, {index}).map([] { return std::string(); });
+  };
+  return run_forked(mount_it, 60s).map([](const std::string&) {});
+}
+
 Result<Overlays> open_overlays(const Workspace& workspace) {
   Overlays overlays;
-  const size_t count = workspace.context.layout.environments.size();
+  const size_t count = overlaid(workspace.context.layout).size();
   if (count == 0) return overlays;
   const Fd holders = TRY(lock_file(workspace.directory(), kHoldersName));
   const Fd space = space_held_by(split(TRY(read_all(holders.get(), kHoldersName)), "\n"));

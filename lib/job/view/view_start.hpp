@@ -1,24 +1,22 @@
-// --stage and --stage-env at the start of a job: right, or unstaged.
+// --stage, --stage-data and --stage-env at the start of a job: right, or unstaged.
 #pragma once
 
-#include <map>
-
+#include "job/view/faithfulness.hpp"
 #include "job/view/overlays.hpp"
-#include "script/hints.hpp"
 #include "stage/transfer.hpp"
 #include "store/task_request.hpp"
 
 namespace stagehand {
 
 // Before there is a scratch: enters in the context what can be staged, and says why the rest
-// cannot. Gives the environments that the job uses. Only one of its nodes `speaks`.
-Result<Strings> choose_view(Workspace& workspace, const TaskRequest& request, const Hints& hints,
-                            int64_t nodes, bool speaks);
+// cannot. Only one of the job's nodes `speaks`.
+Result<CacheChoice> choose_view(const Job& job, const TaskRequest& request, const Hints& hints,
+                                int64_t nodes, bool speaks);
 
-// Both make their copies, and say so. What cannot be copied after all is taken out of the context.
-Result<> stage_directory(const Job& job, const Environment& environment, const Hints& hints);
-// This comes last, and saves the context. `lowers` are cached copies that the node has been sent.
-Result<> stage_environments(const Job& job, std::map<std::string, std::string> lowers = {});
+// Makes the copy of the origin, and says so. If it cannot after all, it takes it out of the
+// context. For `apart`, see CacheChoice.
+Result<> stage_directory(const Job& job, const Environment& environment, const Hints& hints,
+                         const Strings& apart);
 
 struct View {
   std::vector<Mount> mounts;

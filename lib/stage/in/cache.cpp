@@ -1,12 +1,6 @@
 #include "stage/in/cache.hpp"
 
-#include <unistd.h>
-
-#include <mutex>
-
-#include "stage/fact_set.hpp"
 #include "stage/in/inputs.hpp"
-#include "stage/in/locked_cache_entry.hpp"
 #include "stage/in/unpack_inputs.hpp"
 #include "stage/links.hpp"
 #include "stage/records.hpp"
@@ -21,121 +15,36 @@ namespace {
 
 class CachedInput {
  public:
-  // An overlay's files keep their modes, and their links mean what they meant.
-  enum class Use : uint8_t { linked, unpacked, overlaid };
+  CachedInput(const Job& job, bool unpacks, const std::vector<Route>& routes, const Places& places)
+      : job_(job), routes_(routes), places_(places), unpacks_(unpacks) {}
 
-  CachedInput(const Job& job, const Context& context, Use use, const std::vector<Route>& routes,
-              const Places& places)
-      : job_(job),
-        context_(context),
-        routes_(routes),
-        places_(places),
-        unpacks_(use == Use::unpacked),
-        is_overlaid_(use == Use::overlaid) {}
-
-  Result<CachedTree> stage(const std::string& key, const std::string& label) {
-    const LockedCacheEntry cache_entry = TRY(LockedCacheEntry::open(job_.workspace, key));
-    entry_ = cache_entry.path();
-    source_ =
-        TRY(list_inputs(routes_, context_, places_, job_.threads(routes_), Access::fresh)).listing;
-    std::optional<CacheVersion> version = cache_entry.current();
-    const auto last = version ? Dir::open(version->path) : fail("none");
-    std::optional<FactSet> known;
-    if (last && !known.emplace(*last, kManifestName).load()) known.reset();
-
-    uint64_t id = 0;
-    const TreeSurvey source = survey_source([&](const Fact& fact) {
-      id += std::stoull(digest({reinterpret_cast<const char*>(fact.data()), fact.size()}), nullptr,
-                        16);
-      return known && known->knows(fact);
-    });
-    const bool is_fresh = version && known && source.known && source.line() == version->source();
-    const auto held = is_fresh ? version->if_intact(*known) : std::nullopt;
-    Staged staged{held.value_or(Totals{}), held.value_or(Totals{})};
-    if (!held) {
-      std::tie(version, staged.all) = TRY(
-          cache_entry.add([&](const std::string& tree, FactSet& manifest) -> Result<std::string> {
-            building_ = tree;
-            staged.cached = TRY(fetch(known ? &*last : nullptr, known ? &*known : nullptr));
-            return survey_source([&](const Fact& fact) {
-                     manifest.add(fact);
-                     return true;
-                   })
-                .line();
-          }));
-    }
-    const CacheVersion chosen = version.value_or(CacheVersion{});
-    best_effort(chosen.set_id(std::to_string(id)));
-    best_effort(cache_entry.set_label(label));
-    TRY(cache_entry.pin(chosen));
-    if (!is_overlaid_) TRY(show(chosen.tree()));
-    return CachedTree{chosen.tree(), staged};
+  Result<Staged> stage(const std::string& key, const std::string& label) {
+    const LockedCacheEntry entry = TRY(LockedCacheEntry::open(job_.workspace, key, label));
+    entry_ = entry.path();
+    Inputs inputs =
+        TRY(list_inputs(routes_, job_.context(), places_, job_.threads(routes_), Access::fresh));
+    const Cached cached = TRY(refresh_entry(
+        entry, {.use = unpacks_ ? CacheSource::Use::unpacked : CacheSource::Use::linked,
+                .label = label,
+                .listing = std::move(inputs.listing),
+                .top = places_.scratch,
+                .fetch = std::bind_front(&CachedInput::fetch, this)}));
+    TRY(show(cached.version.tree()));
+    return cached.staged;
   }
 
  private:
-  TreeSurvey survey_source(const std::function<bool(const Fact&)>& visit) const {
-    TreeSurvey survey{source_.totals()};
-    for (const auto& folder : source_.folders) {
-      if (folder.info) {
-        ++survey.directories;
-        survey.known &= visit(fact::staged_directory(places_.name_of(folder.destination)));
-      }
-      for (const auto& entry : folder.entries) {
-        survey.known &=
-            visit(fact::cached(places_.name_of(folder.destination_of(entry)), entry.info));
-      }
-    }
-    return survey;
-  }
-
-  // What is the same at both ends gets a second name in the new version, and is not fetched.
-  Totals reuse(const Dir& last, const FactSet& known, Listing& wanted) const {
-    Totals reused;
-    for (auto& folder : wanted.folders) {
-      std::erase_if(folder.entries, [&](const Entry& entry) {
-        const std::string name(places_.name_of(folder.destination_of(entry)));
-        const std::string old = join_path(last.path_of(kTreeName), name);
-        const auto info = info_of(old, Links::keep);
-        const bool same = info && info->is_regular() &&
-                          known.knows(fact::cached(name, entry.info)) &&
-                          known.knows(fact::staged(name, *info));
-        const std::string path = join_path(building_, name);
-        if (!same || !Dir::make(std::string(parent_path(path))) ||
-            link(old.c_str(), path.c_str()) != 0)
-          return false;
-        reused.add(entry.info);
-        return true;
-      });
-    }
-    return reused;
-  }
-
-  Result<Totals> fetch(const Dir* last, const FactSet* known) {
-    Listing wanted = source_;
-    const Totals reused = last != nullptr && !unpacks_ ? reuse(*last, *known, wanted) : Totals{};
-    TRY(need_room(job_, building_, room_for(wanted), "the cached input takes"));
+  Result<> fetch(const Listing& missing, const std::string& tree) const {
+    TRY(need_room(job_, tree, room_for(missing), "the cached input takes"));
+    if (unpacks_) return unpack_inputs(job_, missing, tree, {.denied = 0222}).map([](Totals) {});
     std::vector<Route> routes = routes_;
     for (auto& route : routes)
-      route.destination = join_path(building_, places_.name_of(route.destination));
-    for (auto& folder : wanted.folders)
-      folder.destination = join_path(building_, places_.name_of(folder.destination));
-    if (unpacks_)
-      return unpack_inputs(job_, wanted, building_, {.denied = 0222}).map([](Totals) {
-        return Totals{};
-      });
+      route.destination = join_path(tree, places_.name_of(route.destination));
     const Relinker relinker(routes);
-    CopyOptions options{.safety = Safety::direct,
-                        .threads = job_.threads(routes_),
-                        .stop_at_failure = true,
-                        .update_directories = true,
-                        .denied = is_overlaid_ ? 0U : 0222U,
-                        .frugal = true,
-                        .one_version = true};
-    options.relink = [&](const Folder& folder, const std::string& target) {
-      return is_overlaid_ ? target : relinker.inward(folder, target);
-    };
-    TRY(transfer(job_, Direction::in, std::move(wanted), options).problems.result());
-    return reused;
+    CopyOptions options = cache_copy_options(job_.threads(routes_));
+    options.denied = 0222;
+    options.relink = std::bind_front(&Relinker::inward, &relinker);
+    return transfer(job_, Direction::in, missing, options).problems.result();
   }
 
   Result<> show(const std::string& tree) const {
@@ -179,14 +88,12 @@ class CachedInput {
   }
 
   const Job& job_;
-  const Context& context_;  // for what is excluded
+
   const std::vector<Route>& routes_;
   const Places& places_;
   bool unpacks_;
-  bool is_overlaid_;
+
   std::string entry_;
-  Listing source_;
-  std::string building_;
 };
 
 }  // namespace
@@ -203,21 +110,8 @@ Result<Staged> stage_cached(const Job& job, const Spec& spec, const std::vector<
                        ? std::string(places.name_of(routes[0].destination))
                        : wanted.destination.value_or(
                              leaves_directory(wanted.pattern) ? "" : wanted.pattern));
-  const auto use = spec.has_flag("unpack") ? CachedInput::Use::unpacked : CachedInput::Use::linked;
-  return TRY(CachedInput(job, job.context(), use, routes, places)
-                 .stage(digest(key.encode()), shown_path(key.get("source"))))
-      .staged;
-}
-
-Result<CachedTree> cache_directory(const Job& job, const std::string& path,
-                                   const Strings& emptied) {
-  Context context;
-  for (const auto& name : emptied)
-    context.plan.excludes.push_back(text("./{}/*", escape_pattern(name)));
-  const Places places{path, "/copy", "/copy", context.environment};
-  const std::vector<Route> routes{{path, places.scratch}};
-  return CachedInput(job, context, CachedInput::Use::overlaid, routes, places)
-      .stage(digest(Fields().add("overlaid", path).encode()), path);
+  return CachedInput(job, spec.has_flag("unpack"), routes, places)
+      .stage(digest(key.encode()), shown_path(key.get("source")));
 }
 
 }  // namespace stagehand

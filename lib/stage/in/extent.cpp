@@ -19,8 +19,9 @@ constexpr size_t kMostEntriesNamed = 3;
 
 class Measurer {
  public:
-  Measurer(const Context& context, const std::string& copy, const StageBudget& budget, int threads)
-      : context_(context), copy_(copy), budget_(budget), pool_(threads) {}
+  Measurer(const Context& context, const std::string& copy, const Strings& apart,
+           const StageSettings& budget, int threads)
+      : context_(context), copy_(copy), apart_(apart), budget_(budget), pool_(threads) {}
 
   Result<CopyExtent> run() {
     for (const auto& pattern : context_.plan.excludes)
@@ -123,8 +124,7 @@ class Measurer {
       add_once(matched_, pattern);
     }
     if (info.is_link()) return false;
-    if (is_excluded || has(context_.slurm_files, path) || has(context_.layout.environments, path))
-      return true;
+    if (is_excluded || has(context_.slurm_files, path) || has(apart_, path)) return true;
     TRY(check_copyable(path, info));
     return false;
   }
@@ -157,15 +157,16 @@ class Measurer {
                              has_too_many ? count_of(size, "file") : format_size(size)));
     }
     return fail(
-        "{} has more than the site lets --stage copy ({} files, {}), most of it in {}; name large "
-        "directories in --stage-exclude, move large files out, or choose the inputs with "
-        "--stage-in",
+        "{} has more than the site lets --stage copy ({} files, {}), most of it in {}; name what "
+        "the job only reads in --stage-data, and other large directories in --stage-exclude, or "
+        "choose the inputs with --stage-in",
         context_.origin, budget_.max_files, format_size(budget_.max_size), join(largest, ", "));
   }
 
   const Context& context_;
   const std::string& copy_;
-  const StageBudget& budget_;
+  const Strings& apart_;
+  const StageSettings& budget_;
   uid_t user_ = geteuid();
   std::map<std::string, Excludes> excludes_;  // by pattern
   FileInfo top_;
@@ -180,9 +181,9 @@ class Measurer {
 
 }  // namespace
 
-Result<CopyExtent> extent_of(const Context& context, const std::string& copy,
-                             const StageBudget& budget, int threads) {
-  return Measurer(context, copy, budget, threads).run();
+Result<CopyExtent> extent_of(const Context& context, const std::string& copy, const Strings& apart,
+                             const StageSettings& budget, int threads) {
+  return Measurer(context, copy, apart, budget, threads).run();
 }
 
 }  // namespace stagehand

@@ -16,13 +16,13 @@ struct Passthrough {
 struct CopyExtent {
   Listing listing;
   std::vector<Passthrough>
-      passthroughs;  // Slurm's output files, staged environments and excluded directories
+      passthroughs;  // Slurm's output files, data, environments and excluded directories
   Strings claims;    // the paths of those that lie anywhere in it
 };
 
-// `context` gives the directory, and what is to stay real. A failure says why no copy could stand
-// for the directory.
-Result<CopyExtent> extent_of(const Context& context, const std::string& copy,
-                             const StageBudget& budget, int threads);
+// `context` gives the directory, and with `apart` what is to stay real. A failure says why no copy
+// could stand for the directory.
+Result<CopyExtent> extent_of(const Context& context, const std::string& copy, const Strings& apart,
+                             const StageSettings& budget, int threads);
 
 }  // namespace stagehand

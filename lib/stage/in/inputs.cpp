@@ -41,6 +41,8 @@ Result<Inputs> list_inputs(std::vector<Route> routes, const Context& context, co
         found.source == places.scratch || base_name(found.source) == resume_list_name(context) ||
         base_name(found.source).starts_with(kSavedPrefix) ||
         has(context.slurm_files, found.source) ||
+        (has(context.linked, places.name_of(found.destination)) &&
+         found.source == join_path(places.origin, places.name_of(found.destination))) ||
         excludes.match(places.name_of(found.destination)) ||
         excludes.match(path_below(places.origin, found.source).value_or(found.source));
     return left_out ? Choice::leave : Choice::take;

@@ -1,8 +1,10 @@
 #include "stage/in/locked_cache_entry.hpp"
 
 #include <mutex>
+#include <thread>
 
 #include "store/cache_entry.hpp"
+#include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
 #include "sys/replace_file.hpp"
@@ -15,12 +17,12 @@ constexpr const char* kCurrent = "current";
 constexpr const char* kSummary = "summary";
 constexpr const char* kId = "id";
 
-// A job that changes a file changes its ctime, which it cannot put back.
-TreeSurvey survey_tree(const std::string& tree, const std::function<bool(const Fact&)>& visit) {
+TreeSurvey survey_tree(const std::string& tree,
+                       const std::function<bool(std::string_view, const FileInfo&)>& visit) {
   TreeSurvey survey;
   std::mutex mutex;
   const auto look = [&](const Found& found) {
-    const bool known = visit(fact::staged(path_below(tree, found.source).value_or(""), found.info));
+    const bool known = visit(path_below(tree, found.source).value_or(""), found.info);
     const std::lock_guard lock(mutex);
     survey.known &= known;
     if (found.info.is_directory()) ++survey.directories;
@@ -31,9 +33,15 @@ TreeSurvey survey_tree(const std::string& tree, const std::function<bool(const F
   return survey;
 }
 
-Fields summary_of(const CacheVersion& version) {
-  return Fields::decode(read_file(join_path(version.path, kSummary)).value_or(""), kSummary)
-      .value_or(Fields{});
+Result<Fd> await_entry(const Dir& entry, const std::string& label) {
+  for (const auto deadline = Clock::now() + 5s; !label.empty(); std::this_thread::sleep_for(5ms)) {
+    auto lock = lock_cache_entry(entry, Waiting::give_up);
+    if (lock || lock.error().code != EWOULDBLOCK) return lock;
+    if (Clock::now() < deadline) continue;
+    say(text("waiting for another of your jobs, which is copying {} to this node", label));
+    break;
+  }
+  return lock_cache_entry(entry, Waiting::wait);
 }
 
 std::string pin_prefix(const Workspace& workspace) {
@@ -42,11 +50,25 @@ std::string pin_prefix(const Workspace& workspace) {
 
 }  // namespace
 
+Totals CacheSummary::source_totals() const {
+  Strings numbers = split(source, ".");
+  numbers.resize(2);
+  return {static_cast<uint64_t>(to_integer(numbers[0]).value_or(0)),
+          static_cast<uint64_t>(to_integer(numbers[1]).value_or(0))};
+}
+
+CacheVersion CacheVersion::of_tree(std::string_view tree) {
+  return {std::string(base_name(path_above(tree, 2))), path_above(tree, 1)};
+}
+
 std::string CacheVersion::tree() const { return join_path(path, kTreeName); }
 
 std::string CacheVersion::id() const { return read_file(join_path(path, kId)).value_or(""); }
 
-std::string CacheVersion::source() const { return summary_of(*this).get("source"); }
+CacheSummary CacheVersion::summary() const {
+  return decode_record<CacheSummary>(read_file(join_path(path, kSummary)).value_or(""), kSummary)
+      .value_or(CacheSummary{});
+}
 
 Result<> CacheVersion::set_id(const std::string& id) const {
   return this->id() == id ? Result<>{}
@@ -54,11 +76,13 @@ Result<> CacheVersion::set_id(const std::string& id) const {
 }
 
 std::optional<Totals> CacheVersion::if_intact(const FactSet& known) const {
-  const TreeSurvey survey =
-      survey_tree(tree(), [&](const Fact& fact) { return known.knows(fact); });
-  return survey.known && survey.line() == summary_of(*this).get("tree")
-             ? std::optional(survey.totals)
-             : std::nullopt;
+  const TreeSurvey survey = survey_tree(tree(), std::bind_front(is_untouched, std::cref(known)));
+  return survey.known && survey.line() == summary().tree ? std::optional(survey.totals)
+                                                         : std::nullopt;
+}
+
+bool is_untouched(const FactSet& manifest, std::string_view name, const FileInfo& copy) {
+  return manifest.knows(fact::mounted(name, copy)) || manifest.knows(fact::staged(name, copy));
 }
 
 std::vector<CacheVersion> versions_in_use(const Workspace& workspace) {
@@ -75,12 +99,12 @@ std::vector<CacheVersion> versions_in_use(const Workspace& workspace) {
 }
 
 // Root may evict the entry while we wait for it.
-Result<LockedCacheEntry> LockedCacheEntry::open(const Workspace& workspace,
-                                                const std::string& key) {
+Result<LockedCacheEntry> LockedCacheEntry::open(const Workspace& workspace, const std::string& key,
+                                                const std::string& label) {
   const Dir own = TRY(Dir::open(own_cache(workspace.store())));
   for (;;) {
     Dir entry = TRY(Dir::make(own.path_of(key), 0700));
-    Fd lock = TRY(lock_cache_entry(entry, Waiting::wait));
+    Fd lock = TRY(await_entry(entry, label));
     if (own.info(key).value_or(FileInfo{}).same_file(TRY(info_of(entry.fd(), key))))
       return LockedCacheEntry(workspace, std::move(entry), std::move(lock));
   }
@@ -105,18 +129,20 @@ Result<Totals> LockedCacheEntry::build(const std::string& name, const Fill& fill
   const Dir version = TRY(Dir::make(entry_.path_of(name), 0700));
   const std::string tree = TRY(Dir::make(version.path_of(kTreeName), 0700)).path();
   FactSet manifest(version, kManifestName);
-  const std::string source = TRY(fill(tree, manifest));
-  const TreeSurvey survey = survey_tree(tree, [&](const Fact& fact) {
-    manifest.add(fact);
+  CacheSummary summary = TRY(fill(tree, manifest));
+  // A job that changes a linked input changes its ctime, which it cannot put back. So does the
+  // removal of a version that shares the file, which therefore comes first.
+  TRY(set_link(kCurrent, name));
+  drop_unused_versions();
+  const TreeSurvey survey = survey_tree(tree, [&](std::string_view file, const FileInfo& info) {
+    manifest.add(summary.is_mounted() ? fact::mounted(file, info) : fact::staged(file, info));
     return true;
   });
   TRY(manifest.flush());
-  TRY(replace_file(version, kSummary,
-                   Fields().add("source", source).add("tree", survey.line()).encode() + "\n", 0600,
-                   Durability::cached));
+  summary.tree = survey.line();
+  TRY(replace_file(version, kSummary, encode_record(summary), 0600, Durability::cached));
   TRY(replace_file(entry_, kCacheSizeName, std::to_string(survey.totals.bytes), 0600,
                    Durability::cached));
-  TRY(set_link(kCurrent, name));
   return survey.totals;
 }
 

@@ -68,12 +68,32 @@ Result<> enter_appended(const Job& job, const Strings& names, const Places& plac
   return index.flush();
 }
 
+// A script that starts in scratch finds its data under the name that it has in the origin.
+Result<> link_data(const Job& job, const Environment& environment) {
+  const Places places = places_of(job.workspace, environment);
+  Index index(index_path(job.workspace));
+  Recorder recorder(index, places.scratch, places.origin);
+  for (const auto& name : job.context().linked) {
+    const std::string path = join_path(places.scratch, name);
+    if (resolved_path(path) != path || info_of(path, Links::keep)) continue;
+    const Dir holder = TRY(Dir::make(std::string(parent_path(path))));
+    TRY(holder.make_link(std::string(base_name(name)),
+                         resolved_path(join_path(places.origin, name))));
+    recorder.add_file(path, TRY(info_of(path, Links::keep)));
+    for (auto above = parent_path(name); !above.empty(); above = parent_path(above))
+      recorder.add_directory(join_path(places.scratch, above));
+  }
+  return recorder.flush();
+}
+
 // The script may not need them, so one that cannot be had does not fail the job. Gives the end of
 // the opening line.
 Result<std::string> stage_implied(const Job& job, const PathHints& path_hints, const Places& places,
                                   Totals& staged) {
-  const Implied implied =
-      implied_inputs(path_hints, job.context().plan, places.environment, places.origin);
+  Plan plan = job.context().plan;
+  plan.data.clear();
+  std::ranges::transform(job.context().linked, std::back_inserter(plan.data), escape_pattern);
+  const Implied implied = implied_inputs(path_hints, plan, places.environment, places.origin);
   if (!implied.too_large.empty()) warn(too_large_to_stage(implied.too_large));
   const auto route_for = [&](const std::string& name) {
     return Route{join_path(places.origin, name), join_path(places.scratch, name)};
@@ -154,10 +174,11 @@ Result<> prepare_scratch(const Job& job, const Environment& environment,
   Staged staged = TRY(stage_inputs(job, specs, environment, Safety::direct));
   const Restored restored = TRY(restore(job, places_of(job.workspace, environment)));
   staged.all += restored.all;
+  TRY(link_data(job, environment));
   const std::string implied =
       TRY(stage_implied(job, path_hints, places_of(job.workspace, environment), staged.all));
   if (context.layout.starts_inside) TRY(make_skeleton(job));
-  if (context.asked && !context.is_peer() && (!context.plan.environments || staged.all.files > 0))
+  if (context.asked && !context.is_peer() && (!context.plan.caches() || staged.all.files > 0))
     say(opening_line(context, staged, seconds_since(start)) + implied +
         (restored.saved_files == 0
              ? ""

@@ -9,11 +9,11 @@
 #include "stage/migration.hpp"
 #include "stage/origin.hpp"
 #include "stage/records.hpp"
-#include "stage/results/installs.hpp"
 #include "stage/results/markers.hpp"
 #include "stage/results/pack_results.hpp"
 #include "stage/results/pushing.hpp"
 #include "stage/results/removals.hpp"
+#include "stage/results/upper_layer.hpp"
 #include "sync/interrupted.hpp"
 #include "sync/keep.hpp"
 #include "sync/moves.hpp"
@@ -308,6 +308,8 @@ Result<> deliver_all(const Job& job, const DeliveryRule& rule, Delivery& deliver
   if (!rule.without_index)
     TRY(migrate_records(job.workspace,
                         rule.verify == Verify::none ? Destinations::hang : Destinations::ask));
+  for (size_t place = 0; rule.layers && place < job.context().layout.cached.size(); ++place)
+    best_effort(enter_lower_layer(job, place));
   if (rule.job_is_running) disk_is_full(job.workspace);
   delivery.disk_was_full = TRY(disk_was_full(job.workspace));
   if (!rule.elsewhere.empty()) best_effort(Dir::make(rule.elsewhere, 0700));
@@ -323,8 +325,11 @@ Result<> deliver_all(const Job& job, const DeliveryRule& rule, Delivery& deliver
   }
   if (delivery.has_late_renames && !rule.job_is_running && delivery.problems.count == 0)
     return fail("some renames wait for larger files that have not arrived");
-  for (size_t place = 0; rule.installs && place < job.context().layout.environments.size(); ++place)
-    TRY(return_installs(job, rule, place, delivery));
+  bool has_written = !rule.empty();
+  for (size_t place = 0; rule.layers && place < job.context().layout.cached.size(); ++place)
+    has_written = TRY(return_upper_layer(job, rule, place, delivery)) || has_written;
+  // A job that has only read is not harmed by a full disk.
+  delivery.disk_was_full = delivery.disk_was_full && has_written;
   return {};
 }
 

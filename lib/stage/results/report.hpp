@@ -12,6 +12,7 @@ struct Delivery {
   Totals returned{};
   uint64_t removed = 0;
   Strings conflicts{};   // names that something else made, changed or moved too
+  Strings refusals{};    // why changes to an environment went to another place
   Totals left_behind{};  // unlisted files
   // A required result is missing, or --stage-out matched nothing that the job made or changed.
   bool missed = false;
