@@ -22,14 +22,14 @@ for mount in "$V3" "$V4"; do
 	'
 
 	test_expect_success "${mount##*/}: --stage and --stage-env mount under that home, and follow another client" '
-		in_mount "$mount" && make_files run/{in,gone,.git/HEAD} env/{pyvenv.cfg,lib/old} &&
-		submit_script -D "$ON_NFS/run" -o "$ON_NFS/run/out" --stage --stage-env=../env <<-\EOF &&
+		in_mount "$mount" && make_files run/{in,gone,big/f} env/{pyvenv.cfg,lib/old} &&
+		submit_script -D "$ON_NFS/run" -o "$ON_NFS/run/out" --stage --stage-exclude=big --stage-env=../env <<-\EOF &&
 			echo ready; until [ -e STOPCAR ]; do sleep 0.2; done
-			srun stat -fc %T . .git ../env >fs; mv in moved; rm gone ../env/lib/old; touch ../env/lib/new
+			srun stat -fc %T . big ../env >fs; mv in moved; rm gone ../env/lib/old; touch ../env/lib/new
 		EOF
 		wait_for_line ^ready run/out && as_user touch "$ON_OTHER/run/STOPCAR" && wait_job && cat run/out && job_ended COMPLETED 0:0 &&
 		same "$(sed 1d run/fs | xargs)" "nfs overlayfs" && has_no_line nfs <(head -n 1 run/fs) &&
-		files_are . run/{out,fs,moved,STOPCAR,.git/HEAD} env/{pyvenv.cfg,lib/new}
+		files_are . run/{out,fs,moved,STOPCAR,big/f} env/{pyvenv.cfg,lib/new}
 	'
 
 	test_expect_success "${mount##*/}: the cache notices what another client has rewritten" '

@@ -6,6 +6,7 @@ if [[ -z ${SANDBOX-} ]]; then
   need_root
   t/dev/packages build cluster
   t/dev/build
+  make -C "$STAGEHAND_BUILD" --no-print-directory --silent t/tools/slowfs
   exec t/tools/sandbox "$0"
 fi
 
@@ -14,6 +15,7 @@ PATH=$SANDBOX/bin:$PATH
 . t/sharness.d/cluster.sh
 . t/sharness.d/users.sh
 . t/sharness.d/jobs.sh
+. t/sharness.d/slowfs.sh
 
 echo "Starting a private Slurm cluster in $CLUSTER: n1 has two V100s and n2 two A100s (dummies)."
 cd "$SANDBOX/home/alice" || exit
@@ -22,6 +24,15 @@ cluster_start
 stagehand policy install
 cluster_stop
 cluster_start
+
+# Without FUSE, the file server is a plain directory.
+nfs_start --latency-us 500 2>/dev/null || mount --bind "$NFS_DISK" "$NFS"
+write_file vision/train.py <"$SOURCE_DIR/t/tools/image_folder.py"
+as_user python3 vision/train.py make "$NFS_DISK/images" 3000
+write_script vision/train.sh <<SCRIPT
+#SBATCH --mem=1G --nodelist=n1
+python3 train.py train $NFS/images
+SCRIPT
 
 make_files amber/{a_md3.in,a.prmtop,a_md2.rst,a.inpcrd}
 cd amber || exit
