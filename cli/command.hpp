@@ -79,6 +79,7 @@ Subcommand run_command_alone();
 Subcommand recover_command();
 Subcommand status_command();
 Subcommand tail_command();
+Subcommand save_command();
 Subcommand usage_command();
 Subcommand cache_list_command();
 Subcommand cache_drop_command();

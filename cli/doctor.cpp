@@ -91,6 +91,7 @@ Result<int> doctor(const Call& call) {
        }},
       {"plugin", check_plugin},
       {"scratch", check_scratch},
+      {"mounts", check_mounts},
       {"epilog", check_epilog},
       {"shared", check_shared},
       {"slots", check_slots},

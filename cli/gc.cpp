@@ -27,8 +27,9 @@ Result<int> gc(const Call& call) {
   const auto config = call.config();
   if (!config && !is_regular_file(call.config_path())) return Failure(config.error());
   if (!config) complain(config.error().message);
-  const GcReply reply = TRY(ask_to_collect(
-      {config ? config->path : call.config_path(), TRY(own_programs()), names_of_this_node()}));
+  const GcReply reply =
+      TRY(ask_to_collect({config ? config->path : call.config_path(), TRY(own_programs()),
+                          names_of_this_node(), call.has("dry-run")}));
   for (const auto& warning : reply.warnings) warn(warning);
   Json runs = Json::array();
   bool failed = !config;
@@ -40,7 +41,9 @@ Result<int> gc(const Call& call) {
       print_line(text("job {} on {}: {}", job, node, outcome));
     failed = failed || !problem.empty();
   }
-  if (call.has("json")) print_json({{"runs", runs}});
+  for (const auto& entry : call.has("dry-run") && !call.has("json") ? reply.evictions : Strings{})
+    print_line(text("the cache entry {}: would be removed", entry));
+  if (call.has("json")) print_json({{"runs", runs}, {"cache", reply.evictions}});
   return failed ? kFailure : kSuccess;
 }
 
@@ -49,8 +52,8 @@ Result<int> gc(const Call& call) {
 Subcommand gc_command() {
   return {"gc",
           "Retry held results, remove orphaned scratch, trim the cache (on a node, as root)",
-          "  stagehand gc",
-          {json_flag()},
+          "  stagehand gc\n  stagehand gc --dry-run",
+          {{Parameter::Kind::flag, "dry-run", "Only show what would go"}, json_flag()},
           gc};
 }
 

@@ -1,12 +1,16 @@
 #include "cli/held_list.hpp"
 
+#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
+#include "cli/as_user.hpp"
 #include "cli/command.hpp"
 #include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
+#include "sys/process.hpp"
 
 namespace stagehand::cli {
 namespace {
@@ -20,13 +24,49 @@ std::vector<HeldNote> own_notes() {
   return read_held_notes(home ? *home : account_of(getuid()).value_or(Account{}).home);
 }
 
+// A directory service may not list its accounts, so those that Slurm knows are added.
+std::vector<HeldNote> notes_of_all() {
+  std::map<std::string, std::pair<Identity, std::string>> users;
+  const auto add = [&](const passwd* account) {
+    if (account != nullptr)
+      users[account->pw_name] = {{account->pw_uid, account->pw_gid}, account->pw_dir};
+    return account != nullptr;
+  };
+  setpwent();
+  while (add(getpwent())) {
+  }
+  endpwent();
+  for (const auto& name :
+       ask_slurm({"sacctmgr", "--noheader", "--parsable2", "list", "users", "format=User"})
+           .value_or(Strings{})) {
+    if (!users.contains(name)) add(getpwnam(name.c_str()));
+  }
+  std::vector<HeldNote> notes;
+  for (const auto& user : users) {
+    const auto read = [&]() -> Result<std::string> {
+      TRY(become(identity_of(user.first, user.second.first.user, user.second.first.group)));
+      std::string lines;
+      for (const auto& note : read_held_notes(user.second.second)) lines += encode_record(note);
+      return lines;
+    };
+    const auto lines = run_forked(read, 10s);
+    if (!lines)
+      warn(text("the held results of {} are not listed: {}", user.first, lines.error().message));
+    for (const auto& line : split(lines.value_or(""), "\n")) {
+      auto note = decode_record<HeldNote>(line + "\n", "");
+      if (note && !note->removal) notes.emplace_back(std::move(*note)).user = user.first;
+    }
+  }
+  return notes;
+}
+
 Json held_results(const std::vector<HeldNote>& notes, bool prints) {
   const bool must_ask =
       std::ranges::any_of(notes, [](const HeldNote& note) { return note.is_running.has_value(); });
-  const auto queued =
-      must_ask
-          ? ask_slurm({"squeue", "--all", "--noheader", text("--user={}", getuid()), "--format=%A"})
-          : Strings{};
+  const auto queued = must_ask ? ask_slurm({"squeue", "--noheader",
+                                            geteuid() == 0 ? "--all" : text("--user={}", getuid()),
+                                            "--all", "--format=%A"})
+                               : Strings{};
   const auto is_queued = [&](const std::string& job) { return queued && has(*queued, job); };
   Json held = Json::array();
   for (const auto& note : notes) {
@@ -43,14 +83,21 @@ Json held_results(const std::vector<HeldNote>& notes, bool prints) {
                     {"path", note.path},
                     {"seconds_left", left.count()},
                     {"certain", !note.is_running}});
+    if (!note.user.empty()) held.back()["user"] = note.user;
     if (!prints) continue;
+    const auto user_cell = [&](const std::string& cell) {
+      return note.user.empty() ? "" : text("{:<12} ", cell);
+    };
     if (held.size() == 1)
-      print_line(text("{:<10} {:<12} {:<9} {}", "JOB", "NODE", "KEPT FOR", "ORIGIN"));
-    print_line(text(
-        "{:<10} {:<12} {:<9} {}", note.job, note.node,
-        left == 0s ? "overdue"
-                   : format_time(left > 1h ? std::chrono::floor<std::chrono::hours>(left) : left),
-        note.origin + (note.is_running ? "  (the job did not say how it ended)" : "")));
+      print_line(user_cell("USER") +
+                 text("{:<10} {:<12} {:<9} {}", "JOB", "NODE", "KEPT FOR", "ORIGIN"));
+    print_line(
+        user_cell(note.user) +
+        text("{:<10} {:<12} {:<9} {}", note.job, note.node,
+             left == 0s
+                 ? "overdue"
+                 : format_time(left > 1h ? std::chrono::floor<std::chrono::hours>(left) : left),
+             note.origin + (note.is_running ? "  (the job did not say how it ended)" : "")));
   }
   return held;
 }

@@ -22,6 +22,7 @@ std::vector<Subcommand> subcommands() {
           recover_command(),
           status_command(),
           tail_command(),
+          save_command(),
           cache_list_command(),
           cache_drop_command(),
           gpu_check_command(),

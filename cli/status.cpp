@@ -5,9 +5,8 @@
 
 #include "cli/command.hpp"
 #include "cli/held_list.hpp"
+#include "cli/running_job.hpp"
 #include "job/peek.hpp"
-#include "slurm/arrays.hpp"
-#include "slurm/hostlist.hpp"
 #include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
@@ -17,37 +16,6 @@ namespace stagehand::cli {
 namespace {
 
 using Kind = Parameter::Kind;
-
-struct Queued {
-  std::string id;
-  std::string state;
-  Strings nodes;
-};
-
-Result<Queued> find_own_job(const std::string& typed) {
-  TRY(check_job_id(typed));
-  auto rows = ask_queue({"JobID", "UserID", "State", "NodeList"}, {"--jobs=" + typed});
-  if (!rows && !is_unknown_job(rows.error())) return Failure(rows.error());
-  if (rows && rows->size() > 1)
-    std::erase_if(*rows, [&](const QueueRow& row) { return row.at("JobID") != typed; });
-  if (!rows || rows->empty())
-    return fail("job {} is not in the queue; 'stagehand recover' lists results that are held",
-                typed);
-  const QueueRow& row = rows->front();
-  if (to_integer(row.at("UserID")) != getuid()) return fail("job {} is not yours", typed);
-  return Queued{row.at("JobID"), row.at("State"), expand_hostlist(row.at("NodeList"))};
-}
-
-// A node with no scratch of the job's runs the command itself.
-Command peek_at(const Queued& job, const Strings& nodes, const char* otherwise) {
-  Environment environment = environment_outside_jobs();
-  environment.set("SLURM_JOB_ID", job.id);
-  environment.set(variable::kPeek, "1");
-  Strings words = side_step(job.id, nodes);
-  words.front() = slurm_program("srun");
-  words.insert(words.end(), {"--input=none", otherwise});
-  return {.arguments = words, .environment = environment, .limit = 90s};
-}
 
 Json as_json(const NodeStatus& status) {
   const auto progress = decode_record<TransferProgress>(status.progress.value_or(""), "");
@@ -80,13 +48,9 @@ void print_node(const NodeStatus& status) {
 }
 
 Result<int> status_of_job(const Call& call) {
-  const Queued job = TRY(find_own_job(call.get("JOB")));
-  std::vector<NodeStatus> nodes;
-  for (const auto& line :
-       split(job.state == "RUNNING" ? TRY(output_of(peek_at(job, job.nodes, "/bin/true"))) : "",
-             "\n"))
-    nodes.push_back(TRY(decode_record<NodeStatus>(line + "\n", "a node's answer")));
-  std::ranges::sort(nodes, {}, &NodeStatus::node);
+  const QueuedJob job = TRY(enter_job(call.get("JOB")));
+  const auto nodes = answers_in<NodeStatus>(
+      job.state == "RUNNING" ? TRY(output_of(peek_at(job, job.nodes, "/bin/true"))) : "");
   Json list = Json::array();
   for (const auto& node : nodes) list.push_back(as_json(node));
   if (call.has("json")) {
@@ -104,7 +68,8 @@ Result<int> status_of_job(const Call& call) {
 Result<int> status(const Call& call) {
   if (call.has("JOB"))
     return call.has("all") ? wrong_call("--all takes no job") : status_of_job(call);
-  const std::vector<HeldNote> notes = call.has("all") ? std::vector<HeldNote>{} : own_notes();
+  const std::vector<HeldNote> notes =
+      call.has("all") && geteuid() == 0 ? notes_of_all() : own_notes();
   Json jobs = Json::array();
   for (const auto& row :
        TRY(ask_queue({"JobID", "JobArrayID", "UserName", "State", "NodeList", "admin_comment"},
@@ -125,7 +90,7 @@ Result<int> status(const Call& call) {
   const Json held = held_results(notes, !call.has("json"));
   if (call.has("json")) print_json({{"jobs", jobs}, {"held", held}});
   if (!call.has("json") && jobs.empty() && held.empty())
-    print_line(call.has("all") ? "The policy has marked no job in the queue as staged."
+    print_line(call.has("all") ? "No job in the queue is known to be staged."
                                : "You have no staged job, and no held results.");
   return kSuccess;
 }
@@ -135,7 +100,7 @@ Result<int> tail(const Call& call) {
   if (to_integer(lines).value_or(-1) < 0) return wrong_call("--lines takes a number");
   if (call.has("json") && call.has("follow"))
     return wrong_call("--json cannot be combined with --follow");
-  const Queued job = TRY(find_own_job(call.get("JOB")));
+  const QueuedJob job = TRY(enter_job(call.get("JOB")));
   if (job.state != "RUNNING" || job.nodes.empty())
     return fail("job {} is {}, so it has no scratch to look at", job.id, job.state);
   const std::string node = call.has("node") ? call.get("node") : job.nodes[0];
@@ -162,8 +127,8 @@ Subcommand status_command() {
   return {"status",
           "Show how far a running job's staging is, or list your staged jobs and held results",
           "  stagehand status\n  stagehand status 1234",
-          {{Kind::optional_operand, "JOB", "A job of yours"},
-           {Kind::flag, "all", "List every user's staged jobs"},
+          {{Kind::optional_operand, "JOB", "A job of yours; any, for root"},
+           {Kind::flag, "all", "List every user's staged jobs, and for root their held results"},
            json_flag()},
           status};
 }
@@ -172,8 +137,8 @@ Subcommand tail_command() {
   return {"tail",
           "Show the end of a file in a running job's scratch",
           "  stagehand tail -f 1234 train.log",
-          {{Kind::operand, "JOB", "A job of yours"},
-           {Kind::operand, "FILE", "Relative to its scratch"},
+          {{Kind::operand, "JOB", "A job of yours; any, for root"},
+           {Kind::operand, "FILE", "Relative to its scratch, or the full path that the job uses"},
            {Kind::flag, "follow", "Go on showing what is added", "", 'f'},
            {Kind::value, "lines", "How many lines; default: 10", "N", 'n'},
            {Kind::value, "node", "Default: the job's first node", "NODE"},

@@ -37,6 +37,7 @@ struct NodeUsage {
   std::map<std::string, Holdings> users;
   std::map<std::string, Counters> counters;  // by store
   std::string root;                          // the one that jobs get
+  Strings broken;                            // what is wrong with the roots that come before it
   FileSystem disk;
   uint64_t evictable = 0;
 };
@@ -61,6 +62,15 @@ void add_run(const Run& run, NodeUsage& usage) {
                   run.created);
 }
 
+// A nameless file shows a disk that has failed since it was mounted, and leaves nothing behind.
+Result<> check_disk(const Dir& root) {
+  if (TRY(file_system_of(root)).read_only) return cannot("write in", root.path(), EROFS);
+  const auto file = root.open_file(".", O_TMPFILE | O_WRONLY, 0600);
+  const int code = file ? 0 : file.error().code;
+  return code == EIO || code == EROFS || code == EUCLEAN ? cannot("write in", root.path(), code)
+                                                         : Result<>{};
+}
+
 NodeUsage look_at_node(const Config& config, bool measures_runs) {
   NodeUsage usage;
   const Strings nodes = names_of_this_node();
@@ -68,7 +78,13 @@ NodeUsage look_at_node(const Config& config, bool measures_runs) {
     const auto directory =
         Dir::open(root == kTmpdirRoot ? default_temporary_root() : for_node(root, nodes[0]));
     const auto disk = directory.and_then(file_system_of);
-    if (!usage.root.empty() || !disk || disk->read_only) continue;
+    if (!usage.root.empty()) break;
+    // Not every node needs to have each root.
+    if (const auto sound = directory.and_then(check_disk); !sound) {
+      if (sound.error().code != ENOENT) usage.broken.push_back(sound.error().message);
+      continue;
+    }
+    if (!disk) continue;
     usage.root = directory->path();
     usage.disk = *disk;
   }
@@ -131,6 +147,12 @@ void print_metrics(const NodeUsage& usage) {
     for (const auto& [store, counters] : usage.counters)
       lines += text("stagehand_{}_total{{{}}} {}\n", name, label("store", store), counters.*member);
   }
+  int64_t failed_starts = 0;
+  for (const auto& [store, counters] : usage.counters)
+    failed_starts += counters.failed_starts.value_or(0);
+  announce("failed_starts_total", "counter",
+           "How often a job got no scratch on this node, or could not be staged.");
+  lines += text("stagehand_failed_starts_total {}\n", failed_starts);
   best_effort(write_all(STDOUT_FILENO, lines, "standard output"));
 }
 
@@ -164,6 +186,8 @@ void print_table(const NodeUsage& usage) {
 
 Result<> check_health(const NodeUsage& usage, uint64_t least) {
   if (usage.root.empty()) return fail("no scratch root is usable on this node");
+  if (!usage.broken.empty())
+    return fail("a scratch root is broken, so jobs get {}: {}", usage.root, usage.broken[0]);
   if (usage.disk.out_of_inodes) return fail("{} has run out of inodes", usage.root);
   if (usage.disk.free + usage.evictable < least)
     return fail("{} has only {} free, with the cache counted as free", usage.root,

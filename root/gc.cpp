@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "root/close.hpp"
+#include "root/lists.hpp"
 #include "root/room.hpp"
 #include "root/worker.hpp"
 #include "slurm/slurm_command.hpp"
+#include "store/cache_entry.hpp"
 #include "store/cache_index.hpp"
 #include "store/phase.hpp"
 #include "store/stores.hpp"
@@ -53,13 +55,25 @@ class Collector {
     return expired ? "expired" : "held";
   }
 
+  // Only a try shows whether results can be delivered.
+  std::string foresee(const Run& run) {
+    if (is_active(run).value_or(!run.is_held())) return run.is_held() ? "held" : "running";
+    const auto state = read_run_state(run.path);
+    if (state && !may_have_results(state->phase)) return "would be removed";
+    const ScratchSettings& scratch = site_.config.scratch;
+    const bool expires = scratch.keep_held && run.was_held_for(scratch.least_hold());
+    return expires ? "would be delivered, or else deleted" : "would be delivered, or else held";
+  }
+
   // Without the record, root knows neither the user nor the scratch, so only the run's directory
   // can go.
-  static Result<std::string> tend_damaged(const std::string& path, const Error& damage) {
+  static Result<std::string> tend_damaged(const std::string& path, const Error& damage,
+                                          Acting acting) {
     const auto state = read_run_state(path);
     if (!state || may_have_results(state->phase) || is_alive(path).value_or(true)) {
       return fail("{}; its scratch is held where it is", damage.message);
     }
+    if (acting == Acting::dry_run) return "would be removed";
     const std::string store(parent_path(path));
     TRY(throw_away(store, TRY(Dir::open(store)), std::string(base_name(path))));
     return "delivered";
@@ -110,7 +124,8 @@ Result<Strings> list_runs(const Dir& store, const std::string& node) {
 
 }  // namespace
 
-void collect(const Site& site, const std::string& node, GcReply& reply) {
+void collect(const Site& site, const std::string& node, GcReply& reply, Acting acting) {
+  const bool is_dry = acting == Acting::dry_run;
   Strings stores;
   std::vector<std::pair<int64_t, std::string>> oldest_first;
   for (const auto& named : stores_of(site.config, node)) {
@@ -122,6 +137,8 @@ void collect(const Site& site, const std::string& node, GcReply& reply) {
       continue;
     }
     stores.push_back(store->path());
+    if (const auto lock = lock_file(*store, kLockName); lock && !is_dry)
+      best_effort(close_to_others(*store));
     for (const auto& path : *paths)
       oldest_first.emplace_back(Run::load(path).value_or(Run{}).created, path);
   }
@@ -133,15 +150,18 @@ void collect(const Site& site, const std::string& node, GcReply& reply) {
     const RunName name = *RunName::of(path);
     const uid_t user = info_of(join_path(path, kWorkName), Links::keep).value_or(FileInfo{}).owner;
     auto run = Run::load(path);
-    const auto outcome =
-        run ? Collector(site, reply).tend(*run) : Collector::tend_damaged(path, run.error());
-    if (!outcome) report(name.job, name.node, outcome.error().message);
+    const auto outcome = !run     ? Collector::tend_damaged(path, run.error(), acting)
+                         : is_dry ? Collector(site, reply).foresee(*run)
+                                  : Collector(site, reply).tend(*run);
+    if (!outcome && !is_dry) report(name.job, name.node, outcome.error().message);
     reply.runs.push_back({path, name.job, name.node, user, outcome.value_or("failed"),
                           outcome ? "" : outcome.error().message});
   }
   for (const auto& store : site.is_own ? Strings{} : stores) {
-    trim_cache(store, site.config.cache_size);
-    if (const auto emptied = empty_trash(store); !emptied)
+    for (const auto& entry : trim_cache(store, site.config.cache_size, acting))
+      add_once(reply.evictions, text("{}/{}/{}/{} ({})", store, kCacheName, entry.user, entry.key,
+                                     format_size(entry.bytes)));
+    if (const auto emptied = is_dry ? Result<>{} : empty_trash(store); !emptied)
       tell_syslog(Urgency::problem, emptied.error().message);
   }
 }

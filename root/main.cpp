@@ -37,7 +37,8 @@ Result<std::string> serve_gc(Session& /*session*/, const std::string& line) {
   const GcRequest request = TRY(decode_record<GcRequest>(line, "the request"));
   const Site site = TRY(Site::load(request.programs, request.config_path));
   GcReply reply;
-  for (const auto& node : request.nodes) collect(site, node, reply);
+  for (const auto& node : request.nodes)
+    collect(site, node, reply, request.only_looks ? Acting::dry_run : Acting::for_real);
   return encode_record(reply);
 }
 

@@ -6,10 +6,12 @@
 #include <array>
 
 #include "root/gc.hpp"
+#include "root/lists.hpp"
 #include "root/quota.hpp"
 #include "root/room.hpp"
 #include "slurm/private_directories.hpp"
 #include "store/cache_entry.hpp"
+#include "store/counters.hpp"
 #include "store/keeping.hpp"
 #include "store/phase.hpp"
 #include "store/reservation.hpp"
@@ -36,23 +38,6 @@ Result<std::optional<Run>> find_run(const Dir& index, const JobOnNode& job,
   if (run.restarts != kUnknownRestarts && run.restarts < job.restarts.value_or(0))
     return std::nullopt;
   return run;
-}
-
-// Makes a directory for the user. It is opened before it is given away, and must be the one that
-// root has just made: the parent may be writable by anyone.
-Result<FileInfo> make_for_user(const Dir& parent, const std::string& name, const Identity& user) {
-  TRY(parent.make_child(name, 0700));
-  const Fd made = TRY(parent.open_file(name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
-  const FileInfo info = TRY(info_of(made.get(), name));
-  if (info.owner != geteuid() || (info.mode & 0077U) != 0 ||
-      !TRY(TRY(parent.child(name)).names()).empty() || !TRY(parent.info(name)).same_file(info)) {
-    return fail("{} was replaced while it was being made", parent.path_of(name));
-  }
-  // The setgid bit of a root would give results a group that their destination should decide.
-  if (fchmod(made.get(), 0700) != 0 || fchown(made.get(), user.user, user.group) != 0) {
-    return cannot("make the user the owner of", parent.path_of(name));
-  }
-  return info;
 }
 
 // Each file gets a line, since cleaners take empty files.
@@ -138,6 +123,7 @@ Result<Opening> make_run(const Site& site, const Dir& store, const Dir* root, Ru
   make_room(site, run.node, store.path(), kMebibyte, 20s);
   const Fd lock = TRY(lock_file(store, kLockName));
   TRY(make_parts(store, run.identity));
+  best_effort(close_to_others(store));
   const Dir directory = TRY(open_private(store, RunName{run.job, run.node}.spelled(), 0711));
   run.path = directory.path();
   const auto fill = [&]() -> Result<Opening> {
@@ -154,6 +140,7 @@ Result<Opening> make_run(const Site& site, const Dir& store, const Dir* root, Ru
         !limited)
       report(run.job, run.node, "scratch.limit has no effect: " + limited.error().message);
     TRY(run.save());
+    TRY(enter_in_lists(store, run));
     if (symlink(run.path.c_str(), run.index.c_str()) != 0) return cannot("create", run.index);
     return Opening{{run.path, run.owner, true}, std::move(alive)};
   };
@@ -202,6 +189,7 @@ Result<Opening> make_first_usable(const JobOnNode& job, const Site& site, const 
     if (opening || site.is_own) return opening;
     reasons.push_back(opening.error().message);
   }
+  best_effort(count_failed_start(for_node(site.config.scratch.state_dir, job.node)));
   return fail("no scratch root on {} is usable ({}); ask an admin to check scratch.roots in {}",
               job.node, join(reasons, "; "), site.config.path);
 }

@@ -1,6 +1,5 @@
 #include "root/worker.hpp"
 
-#include <grp.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,16 +8,6 @@
 
 namespace stagehand::root {
 namespace {
-
-// Gives up root for good.
-Result<> become(const Identity& identity) {
-  if (setgroups(identity.groups.size(), identity.groups.data()) != 0 ||
-      setresgid(identity.group, identity.group, identity.group) != 0 ||
-      setresuid(identity.user, identity.user, identity.user) != 0) {
-    return cannot("act as", text("user {}", identity.user));
-  }
-  return {};
-}
 
 // With no identity, the program runs as the caller. Returns only if it fails.
 Result<> execute(const std::string& program, const std::optional<Identity>& identity,

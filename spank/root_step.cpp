@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "config/config.hpp"
+#include "slurm/sent_away.hpp"
 #include "store/run.hpp"
 #include "store/settings.hpp"
 #include "sys/capabilities.hpp"
@@ -69,7 +70,7 @@ Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
   job.asked = step.asked;
   job.size = scratch_size_in(environment.get(
       step_stages || environment.find(variable::kAlone) ? variable::kStepPlan : variable::kPlan));
-  job.restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0);
+  job.restarts = restarts_of(environment);
   step.request.is_script = job.is_batch || step_id == SLURM_INTERACTIVE_STEP;
   const bool is_whole_job =
       step.request.is_script || (step_id == 0 && environment.find(variable::kAlone));
@@ -123,7 +124,9 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
     auto said = open_file(job.gpu_said_path(), O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW, 0600);
     if (said) step.gpu_said = std::move(*said);
   }
-  if (step.asked || config.scratch.always || is_directory(job.index_path())) {
+  const bool may_join = !environment.find(variable::kUnstaged) &&
+                        (config.scratch.always || is_directory(job.index_path()));
+  if (step.asked || may_join) {
     const auto opened =
         open_scratch(job, step_id, step.asked && !job_stages && !request.is_batch, environment);
     if (!opened && step.asked) return opened;

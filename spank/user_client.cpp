@@ -15,6 +15,18 @@
 namespace stagehand::spank {
 namespace {
 
+// Slurm gives each plugin's options a variable here, but hides those from a step on its node.
+std::string pyxis_options() {
+  constexpr std::string_view prefix = "_SLURM_SPANK_OPTION_pyxis_";
+  Strings options;
+  for (auto name : Environment::of_process().names()) {
+    if (!name.starts_with(prefix)) continue;
+    std::ranges::replace(name, '_', '-');
+    options.push_back("--" + name.substr(prefix.size()));
+  }
+  return join(options, " ");
+}
+
 // The name under which the Lua policy finds the plan.
 constexpr const char* kControlPlan = "STAGEHAND_PLAN";
 
@@ -162,6 +174,8 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
   setenv(is_srun ? variable::kStepPlan : variable::kPlan, TRY(encode_plan(*first_part)).c_str(), 1);
   spank_job_control_setenv(handle, kControlPlan, encoded.c_str(), 1);
   if (is_srun && makes_a_job()) setenv(variable::kAlone, "1", 1);
+  if (const std::string pyxis = pyxis_options(); !pyxis.empty())
+    setenv(variable::kPyxis, pyxis.c_str(), 1);
   // The new job inherits the variables of the caller's array, unless it is an array itself.
   if (const char* array = getenv("SLURM_ARRAY_JOB_ID"); array != nullptr && makes_a_job())
     setenv(variable::kParentArray, array, 1);

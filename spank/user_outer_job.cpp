@@ -47,10 +47,20 @@ void leave_outer_job(const Environment& environment) {
   if (scratch.empty()) return;
   outer_job() = environment;
   unsetenv("STAGE_ORIGIN");
-  const std::string binds = join(own_binds(environment), ",");
-  for (const char* name : {kContainerBinds, "SINGULARITY_BINDPATH"}) {
+  const std::string mounts = join(own_container_mounts(environment), "\n");
+  if (mounts.empty()) unsetenv(container_mounts_variable(environment));
+  if (!mounts.empty()) setenv(container_mounts_variable(environment), mounts.c_str(), 1);
+  // A job that began under format 2 has its scratch in these.
+  for (const char* name : {"APPTAINER_BINDPATH", "SINGULARITY_BINDPATH"}) {
+    Strings binds = split(environment.get(name), ",");
+    const Strings ours = split(environment.get(variable::kBound), ",");
+    if (std::erase_if(binds, [&](const std::string& bind) { return has(ours, bind); }) == 0)
+      continue;
     if (binds.empty()) unsetenv(name);
-    if (!binds.empty()) setenv(name, binds.c_str(), 1);
+    if (!binds.empty()) setenv(name, join(binds, ",").c_str(), 1);
+  }
+  for (const char* name : kContainerTmpdirs) {
+    if (environment.find(name) == environment.find(variable::kContainerTmpdir)) unsetenv(name);
   }
   for (const char* name : {"STAGE_DIR", "TMPDIR", "SLURM_TMPDIR"}) {
     if (path_below(scratch, environment.get(name))) unsetenv(name);

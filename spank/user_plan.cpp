@@ -31,6 +31,7 @@ Result<PlanSummary> summarize_plan(const Step& step, uint32_t job) {
   const GpuCheck check = plan.gpu_check.value_or(step.site_check);
   return PlanSummary{.encoded = TRY(encode_plan(plan)),
                      .stages = plan.scratch,
+                     .needs_scratch = plan.needs_scratch(),
                      .has_checkpoints = !plan.checkpoints.empty(),
                      .reserves_room = plan.scratch_size > 0,
                      .checks_gpu = check != GpuCheck::off,
@@ -50,7 +51,8 @@ Result<PlanSummary> read_plan(const Step& step, uint32_t job) {
 
 void consume_options(spank_t handle) {
   for (const auto& option : options()) spank_unsetenv(handle, option.variable().c_str());
-  for (const char* name : {variable::kStepPlan, variable::kAlone, variable::kDirectory}) {
+  for (const char* name :
+       {variable::kStepPlan, variable::kAlone, variable::kDirectory, variable::kPyxis}) {
     spank_unsetenv(handle, name);
   }
 }

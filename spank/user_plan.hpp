@@ -9,6 +9,7 @@ namespace stagehand::spank {
 struct PlanSummary {
   std::string encoded;  // for the program
   bool stages = false;
+  bool needs_scratch = false;
   bool has_checkpoints = false;
   bool reserves_room = false;
   bool checks_gpu = false;
@@ -17,6 +18,7 @@ struct PlanSummary {
   static void members(auto& self, auto each) {
     each("plan", self.encoded);
     each("stages", self.stages);
+    each("needs", self.needs_scratch);
     each("checkpoints", self.has_checkpoints);
     each("reserves", self.reserves_room);
     each("gpu", self.checks_gpu);

@@ -119,27 +119,38 @@ Result<TaskReply> consult_from_container(const Step& step) {
   best_effort(write_all(STDERR_FILENO, answer->said.value_or(""), ""));
   TaskReply reply =
       TRY(decode_record<TaskReply>(answer->task.value_or(""), "the program's answer"));
-  reply.mounts.clear();
+  // It would work on other files than the job's other steps do.
+  if (!reply.mounts.empty())
+    return fail(
+        "this step is in a container that cannot show the job's copy of {}; ask an admin to load "
+        "stagehand.so first in plugstack.conf",
+        reply.mounts[0].path);
   reply.unfit.clear();
   // The container has chosen its own directory, unless it shows the scratch.
   if (!is_directory(reply.directory)) reply.directory.clear();
   return reply;
 }
 
-Result<> obey(spank_t handle, const TaskReply& reply, const Fd& socket) {
-  if (!reply.unfit.empty()) give_way(this_step(), {reply.unfit, reply.may_pass.value_or(false)});
-  if (reply.exit_code != 0) _exit(static_cast<int>(reply.exit_code));
+Result<> enter_mounts(const TaskReply& reply, const Fd& socket, bool supervised) {
   std::vector<Fd> overlays;
   for (const auto& mount : reply.mounts) {
     if (mount.copy.empty()) overlays.push_back(TRY(receive_descriptor(socket.get())));
   }
-  if (!reply.mounts.empty()) TRY(enter_view(reply.mounts, overlays, this_step().shared));
+  return enter_view(reply.mounts, overlays, this_step().shared, supervised ? socket.get() : -1);
+}
+
+Result<> obey(spank_t handle, const TaskReply& reply, const Fd& socket, bool supervised) {
+  if (!reply.unfit.empty()) give_way(this_step(), {reply.unfit, reply.may_pass.value_or(false)});
+  if (reply.exit_code != 0) _exit(static_cast<int>(reply.exit_code));
+  if (!reply.mounts.empty()) TRY(enter_mounts(reply, socket, supervised));
   if (!reply.directory.empty() && chdir(reply.directory.c_str()) != 0) {
     return cannot("enter", reply.directory);
   }
   const Environment& variables = reply.variables;
   for (const auto& name : variables.names()) {
-    spank_setenv(handle, name.c_str(), variables.get(name).c_str(), 1);
+    const std::string value = variables.get(name);
+    if (value.empty()) spank_unsetenv(handle, name.c_str());
+    if (!value.empty()) spank_setenv(handle, name.c_str(), value.c_str(), 1);
   }
   spank_setenv(handle, "SLURM_TASK_PID", std::to_string(getpid()).c_str(), 1);
   if (!reply.command.empty()) arguments_of(handle).values[0] = strdup(reply.command.c_str());
@@ -163,7 +174,8 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan
   if (!said.empty()) environment.set(variable::kGpuSaid, said);
   request.environment = environment;
   if (step.surroundings != surroundings())
-    return request.run.empty() ? Result<>{} : obey(handle, TRY(consult_from_container(step)), Fd());
+    return request.run.empty() ? Result<>{}
+                               : obey(handle, TRY(consult_from_container(step)), Fd(), false);
   if ((environment.find(variable::kAgent) || environment.find(variable::kPeek)) &&
       !request.run.empty()) {
     if (environment.find(variable::kAgent))
@@ -175,15 +187,23 @@ Result<> attend(spank_t handle, const Settings& settings, Step& step, const Plan
   const bool is_outermost =
       environment.get(variable::kWorkspace) != join_path(request.run, kWorkName);
   const bool measures = plan.reserves_room && request.local_task == 0;
-  const bool supervised =
-      request.owns || (!request.run.empty() &&
-                       (plan.has_checkpoints || (is_outermost && (step.mounts || measures))));
+  const bool supervised = request.owns || (request.no_scratch && request.is_batch) ||
+                          (!request.run.empty() &&
+                           (plan.has_checkpoints || (is_outermost && (step.mounts || measures))));
   const Pipe overlays = step.mounts ? TRY(make_socket_pair()) : Pipe{};
   const TaskReply reply = TRY(consult_program(settings, step, supervised, overlays.write));
   const std::string now_said = reply.variables.get(variable::kGpuSaid);
   if (now_said.size() > said.size())
     best_effort(write_all(step.gpu_said.get(), now_said.substr(said.size()), ""));
-  return obey(handle, reply, overlays.read);
+  return obey(handle, reply, overlays.read, supervised);
+}
+
+// A step must not go on in the real directory while its job works in a copy.
+bool has_run_here(const TaskRequest& request) {
+  const Environment& environment = request.environment;
+  const auto run = RunName::of(parent_path(environment.get(variable::kWorkspace)));
+  return environment.find(variable::kAgent) ||
+         (!request.is_batch && run && run->node == request.node);
 }
 
 }  // namespace
@@ -206,6 +226,8 @@ void task_init(spank_t handle, const Settings& settings) {
   // Root may take a misspelt variable for an option, which is harmless. An option that root has
   // missed would be dropped.
   if (plan && plan->stages && !step.asked) step.error = "the job's plan is malformed";
+  if (is_nodes_fault && plan && !plan->needs_scratch && !has_run_here(step.request))
+    step.request.no_scratch = std::exchange(step.error, "");
   if (!step.error.empty()) {
     if (local_task == 0) complain(step.error);
     step.request.environment = job_environment(handle);
@@ -215,10 +237,11 @@ void task_init(spank_t handle, const Settings& settings) {
   // Where a mismatch ends the job, every task has to know.
   step.request.checks_gpu =
       step.request.checks_gpu && plan->checks_gpu && (local_task == 0 || plan->mismatch_is_fatal);
-  if (step.request.checks_gpu || !step.request.run.empty()) {
+  if (step.request.checks_gpu || !step.request.run.empty() || step.request.no_scratch) {
     const auto attended = attend(handle, settings, step, *plan);
-    if (!attended) (step.asked ? complain : warn)(attended.error().message);
-    if (!attended && step.asked) _exit(kNoInput);
+    const bool is_fatal = !attended && (step.asked || step.mounts);
+    if (!attended) (is_fatal ? complain : warn)(attended.error().message);
+    if (is_fatal) _exit(kNoInput);
   }
   // In a user namespace of another plugin's, root's capability has gone by itself.
   if (step.mounts && step.surroundings == surroundings() && !drop_capabilities()) _exit(kNoInput);

@@ -35,13 +35,55 @@ for order in first last; do
 	'
 done
 
+test_expect_success 'doctor tells what it costs that a container plugin comes first' '
+	printf "%s\n" "$container" "$ours" >trial.conf && { stagehand doctor --plugstack trial.conf >out || true; } &&
+	has_line "^note +mounts: .*container.so comes before .* use the real directories" out &&
+	{ stagehand doctor >out || true; } && has_no_line "comes before" out
+'
+
+test_expect_success 'a step that is put in a container unforeseen fails, rather than miss the copy' '
+	new_workdir && make_files in && test_when_finished "sed -i 1d $CLUSTER/plugstack.conf" && sed -i \$d "$CLUSTER/plugstack.conf" &&
+	submit_script --stage <<<"echo ready; until [ -e ../go\$SLURM_JOB_ID ]; do sleep 0.1; done; IN_CONTAINER=1 srun true" &&
+	wait_for_line ^ready && sed -i "1i $container" "$CLUSTER/plugstack.conf" && touch "../go$JOB" && wait_job &&
+	job_ended FAILED 66:0 && has_line "in a container that cannot show the job.s copy" "$OUT"
+'
+
+test_expect_success 'a script that has enroot show the home works in the real directory' '
+	new_workdir && run_script --stage <<<"false && srun --container-image=x --container-mount-home true" &&
+	has_line "runs unstaged: enroot cannot show a home directory" "$OUT"
+'
+
 test_expect_success APPTAINER 'in Apptainer, mktemp works, cached inputs are there, and --stage shows its copy' '
 	mkdir -p "$SANDBOX"/rootfs/{usr,etc,tmp,var/tmp,proc,dev,sys} && cp -a /bin /lib /lib64 "$SANDBOX/rootfs" &&
-	chown -R alice "$SANDBOX/rootfs" && new_workdir && make_files data/a &&
+	chown -hR alice: "$SANDBOX/rootfs" && new_workdir && make_files data/a &&
 	inside="$APPTAINER -s exec --userns --no-mount tmp -B /usr $SANDBOX/rootfs" &&
 	run_script --stage-in=data::cache <<<"$inside sh -c \"mktemp && cat data/a >seen\"" &&
 	job_ended COMPLETED 0:0 && file_is seen data/a &&
 	run_script --stage <<<"echo staged >new; $inside cat new >seen" && has_line "stagehand: staged" "$OUT" && file_is seen staged
+'
+
+for name in {APPTAINER,SINGULARITY}_BIND{,PATH}; do
+	test_expect_success APPTAINER "a script that sets $name gets its bind, its scratch and its cached input" '
+		new_workdir && make_files data/a mine/b && as_user mkdir -p "$SANDBOX/rootfs/mine" &&
+		run_script --stage-in=data::cache <<<"export $name=$PWD/mine:/mine; $inside sh -c \"cd \$STAGE_DIR; cat data/a /mine/b >seen\"" &&
+		same "$(xargs <seen)" "data/a mine/b"
+	'
+done
+
+for option in --stage --stage-data=data --stage-env; do
+	test_expect_success APPTAINER "with $option, mktemp, --writable and build work, also from a program that is not read" '
+		new_workdir && make_files data/a && 
+		printf "%s\n" "Bootstrap: localimage" "From: $SANDBOX/rootfs" %post "echo >/built" | write_file recipe &&
+		write_script ../use <<-EOF && write_file hidden.py <<<"import os; exit(os.system(\"../u\" + \"se\") != 0)" &&
+			set -e; $APPTAINER -s exec --userns --writable --contain -B /usr $SANDBOX/rootfs sh -c "rm \\\$(mktemp)"
+			PATH=${APPTAINER%/*}:\$PATH $APPTAINER -s build -B /usr --force --sandbox ../built recipe; test -e ../built/built
+		EOF
+		for how in ../use "python3 hidden.py"; do run_script $option <<<"$how" && job_ended COMPLETED 0:0 || return; done
+	'
+done
+
+test_expect_success APPTAINER 'under --stage, a script that names $STAGE_DIR reaches it in a container' '
+	new_workdir && run_script --stage <<<"echo there >\$STAGE_DIR/x; $inside cat \$STAGE_DIR/x >seen" && file_is seen there
 '
 
 test_expect_success 'results that the epilog cannot deliver, or tell of, are still listed' '

@@ -26,8 +26,8 @@ test_expect_success 'modes, times, links, empty directories, odd names and holes
 	both : &&
 	same_tree plain staged &&
 	same "$(stat -c "%y %h" staged/{dated,two} | cut -c1-29 | head -1) $(stat -c %h staged/two)" \
-		"1999-12-31 23:59:58.123456789 3" &&
-	test "$(stat -c %b staged/sparse)" -lt 100
+		"$(stat -c %y plain/dated | cut -c1-29) 3" &&
+	test "$(stat -c %b staged/sparse)" -lt $(($(stat -c %b plain/sparse) + 100))
 '
 
 test_expect_success 'the setgid bit and the default ACL of the destination' '
@@ -79,7 +79,7 @@ test_expect_success 'FIFOs are skipped in both directions, not waited on' '
 '
 
 test_expect_success 'all that was in scratch is removed' '
-	wait_until eval "[[ -z \$(find $CLUSTER/scr -mindepth 4 ! -path \"*/cache/*\" ! -path \"*/slots/*\" -print -quit) ]]" &&
+	wait_until eval "[[ -z \$(find $CLUSTER/scr -mindepth 4 ! -path \"*/cache/*\" ! -path \"*/slots/*\" ! -regex \".*/users/[0-9]*\" -print -quit) ]]" &&
 	no_node_is_drained
 '
 

@@ -53,7 +53,7 @@ test_expect_success 'nor are they added to a file that was rewritten meanwhile' 
 	file_is log rewritten && file_is "log.$JOB.n1" log mine
 '
 
-test_expect_success 'an append that does not fit leaves the old file intact, and comes whole later' '
+test_expect_success ONE_CLIENT 'an append that does not fit leaves the old file intact, and comes whole later' '
 	new_workdir && mkdir small && mount -t tmpfs -o size=1m,uid=alice tmpfs small && make_files small/log &&
 	run_script -w n1 --stage-in=small/log <<<"seq 1000000 >>small/log" &&
 	job_ended FAILED 74:0 && file_is small/log small/log &&

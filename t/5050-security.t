@@ -228,7 +228,7 @@ test_expect_success 'a job that rewrites its own records gets no mount that its 
 	done &&
 	new_workdir && make_files big/f &&
 	submit_script --stage --stage-exclude=big <<<"echo ready; until [ -e ../go.\$SLURM_JOB_ID ]; do sleep 0.1; done; srun echo ran" && wait_for_line ^ready &&
-	rm -r big && as_user ln -s /etc big && make_files "../go.$JOB" && wait_job && has_no_line "^ran" "$OUT" && has_line "error: cannot mount big" "$OUT"
+	rm -r big && as_user ln -s /etc big && make_files "../go.$JOB" && wait_job && has_no_line "^ran" "$OUT" && has_line "error: cannot mount .*big" "$OUT"
 '
 
 # covers PATH: whether the plugin mounts a copy there for a job that has rewritten its own records.

@@ -73,7 +73,7 @@ test_expect_success 'checkpoints, and what marks them as done, wait for a save' 
 	go_on && files_are . DONE result state state.1 && seq 2000 | cmp - state && seq 1000 | cmp - state.1
 '
 
-test_expect_success 'files that live for a moment never reach the server' '
+test_expect_success SIMULATED 'files that live for a moment never reach the server' '
 	new_nfs_workdir && as_user mkdir run && cd "$ON_NFS/run" &&
 	start "$PAUSE; for i in {1..60}; do mkdir d\$i; seq 999 >d\$i/f; seq 999 >t\$i; sleep 0.1; rm -r d\$i t\$i; done" &&
 	before="$(counted mkdir) $(counted bytes_written)" && go_on && job_ended COMPLETED 0:0 &&
@@ -99,7 +99,7 @@ test_expect_success "another's marker does not come in before the file that it s
 	seq 1000 | write_file a.data && wait_for_line ^seen "$OUT" && seq 1000 >>a.data && make_files DONE && wait_job && has_line "^2000$" "$OUT"
 '
 
-test_expect_success 'an open file that is patched is not sent again' '
+test_expect_success SIMULATED 'an open file that is patched is not sent again' '
 	new_nfs_workdir && as_user mkdir run && disk=$PWD/run && cd "$ON_NFS/run" && before=$(counted bytes_written) &&
 	start "exec 3<>big; head -c 12M /dev/urandom >&3; $PAUSE; echo x | dd of=big bs=1 seek=6000000 conv=notrunc status=none; cksum <big" &&
 	wait_until test -e "$disk/big" && go_on && has_line "^$(cksum <"$disk/big")" "$OUT" &&
@@ -115,9 +115,9 @@ test_expect_success 'after a full disk, what the job deletes is kept too, and th
 
 test_expect_success 'with no supervisor to follow it, results stay out of the directory that has taken its name' '
 	new_project && start "echo precious >result; $PAUSE" && supervisor=$(sed -n "s/^paused //p" "$OUT") && kill -STOP "$supervisor" &&
-	cd .. && rm -f run/result && as_user mv run first && as_user mkdir run && kill -KILL "$supervisor" && wait_job && files_are run &&
+	cd .. && rm -f run/result && as_user mv run first && as_user mkdir run && wait_until srun -w n1 test ! -e run/in && kill -KILL "$supervisor" && wait_job && files_are run &&
 	test_expect_code 1 as_user stagehand recover "$JOB" 2>said && has_line "is not the directory that the job was started in" said &&
-	rmdir run && as_user mv first run && as_user stagehand recover "$JOB" && file_is run/result precious
+	rmdir run && as_user mv first run && wait_until srun -w n1 test -e run/in && as_user stagehand recover "$JOB" && file_is run/result precious
 '
 
 for damage in rm "truncate -s -3" "sed -i s/in/ni/" "chmod 0"; do
@@ -141,7 +141,7 @@ test_expect_success 'a file or directory that is replaced in a renamed directory
 	job_ended COMPLETED 0:0 && files_are . in e/{x,y/f} && file_is e/x d/z
 '
 
-test_expect_success 'a file gets its final name only when all of it is there' '
+test_expect_success SIMULATED 'a file gets its final name only when all of it is there' '
 	new_nfs_workdir && write_file run/result <<<good && disk=$PWD/run && cd "$ON_NFS/run" && test_when_finished "end_faults; gc_on n1" &&
 	start "exec 3>part; seq 1000 >&3; $PAUSE; seq 900000 >&3; exec 3>&-; mv part result" && wait_until test -s "$disk/part" &&
 	fault quota 100000 && go_on && job_ended FAILED 74:0 && file_is "$disk/result" good &&
@@ -163,7 +163,7 @@ test_expect_success 'nor does put of another file, or a file that takes a tiny o
 
 test_expect_success 'a directory that the job closes to itself gets its files, and then that mode' '
 	new_project && make_files d/f && start "$PAUSE; sed -i s/f/g/ d/f; mv in out; chmod 600 d; echo acted" && between_looks true &&
-	job_ended COMPLETED 0:0 && file_is d/f d/g && same "$(stat -c %a d)" 600
+	job_ended COMPLETED 0:0 && file_is d/f d/g && wait_until eval "[[ \$(stat -c %a d) == 600 ]]"
 '
 
 test_expect_success "a job goes on in a subdirectory that its user renames" '
@@ -172,7 +172,7 @@ test_expect_success "a job goes on in a subdirectory that its user renames" '
 	job_ended COMPLETED 0:0 && files_are . in first/{f,result}
 '
 
-test_expect_success 'deletions arrive though there is always a newer file on its way' '
+test_expect_success BIRTH_TIMES 'deletions arrive though there is always a newer file on its way' '
 	new_project && start "rm in; echo paused; for ((i = 0; ; i++)); do seq 999 >o\$i; sleep 0.5; done" && wait_until test ! -e in
 '
 

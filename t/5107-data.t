@@ -21,7 +21,7 @@ counted() { sleep 0.3 && sed -n "s/^$1 //p" "$NFS_CONTROL/stats"; }
 calls() { echo $(($(counted round_trips) + $(counted getattr))); }
 reads() { run_script -w n1 $(staged "--stage-data=$DATA") <<<"cat $DATA/$1 >seen; stat -fc %T $DATA/$1 >fs" && settled; }
 
-test_expect_success 'a directory elsewhere is local, by any path, and the working directory is real' '
+test_expect_success FUSE_SERVER 'a directory elsewhere is local, by any path, and the working directory is real' '
 	new_project && as_user ln -s ../data link && run_script $(staged --stage-data=../data) <<-EOF && settled &&
 		cat $DATA/a ../data/sub/b link/a >seen; (cd $DATA && find . -type f | sort | xargs) >>seen
 		stat -fc %T $DATA/a link/sub/b >fs; srun stat -fc %T $DATA/a >>fs; stat -fc %T . >here
@@ -53,7 +53,7 @@ test_expect_success 'a job can take a lock there, and what it leaves there arriv
 	job_ended COMPLETED 0:0 && file_is ../data/derived data/a && is_local fs
 '
 
-test_expect_success STAGED 'an array on two nodes reads the data once a node, and a later job not at all' '
+test_expect_success STAGED,SIMULATED 'an array on two nodes reads the data once a node, and a later job not at all' '
 	new_project && fill "$DISK/data" && size=$((20 * 400 * 1024)) && before=$(counted bytes_read) &&
 	run_script --stage-data=../data -a 1-8 <<<"cat ../data/[0-9]*/* | wc -c >../size.\$SLURM_ARRAY_TASK_ID" &&
 	job_ended COMPLETED 0:0 && file_is "$DISK/size.8" $size && (($(counted bytes_read) - before < size * 22 / 10)) &&
@@ -73,7 +73,7 @@ test_expect_success 'data that does not fit on the node is read where it is' '
 	reads "[0-9]*/*" && job_ended COMPLETED 0:0 && same "$(wc -c <seen)" $((20 * 400 * 1024))
 '
 
-test_expect_success 'data of another user is staged where the site allows it, and read where it is elsewhere' '
+test_expect_success FUSE_SERVER 'data of another user is staged where the site allows it, and read where it is elsewhere' '
 	new_project && chown -R bob: "$DISK/data" && chmod 600 "$DISK/data/sub/b" &&
 	reads a && file_is seen data/a && has_line fuse fs &&
 	if test_have_prereq STAGED; then add_config "stage: {shared: [$NFS]}"; fi &&
@@ -91,13 +91,13 @@ test_expect_success 'another user cannot read the copy' '
 	same "$(TEST_USER=bob as_user grep -rls secret "$CLUSTER/scr" "$CLUSTER/state-dir")" ""
 '
 
-test_expect_success STAGED 'sealed data is checked at its top only, and touching the top renews it' '
+test_expect_success STAGED,SIMULATED 'sealed data is checked at its top only, and touching the top renews it' '
 	new_project && fill "$DISK/data" && add_config "stage: {sealed: [$DATA]}" && sleep 2 && reads a &&
 	before=$(calls) && reads a && used=$(($(calls) - before)) && echo "$used calls" && ((used < 200)) && is_local fs &&
 	echo newer >"$DISK/data/sub/b" && touch "$DISK/data" && settled && reads sub/b && file_is seen newer
 '
 
-test_expect_success STAGED 'a warm environment is not asked about packages that the job never uses' '
+test_expect_success STAGED,SIMULATED 'a warm environment is not asked about packages that the job never uses' '
 	new_nfs_workdir && torch_environment env && fill env/lib/python3.11/site-packages/unused &&
 	write_script run/job <<<"$ON_NFS/env/bin/python; stat -fc %T $ON_NFS/env/bin/python >fs" && cd "$ON_NFS/run" &&
 	run_job --stage-env -w n1 job && run_job --stage-env -w n1 job && before=$(calls) && run_job --stage-env -w n1 job &&

@@ -17,21 +17,22 @@ opened() {
 	marks=$(grep ^statfs "$NFS_CONTROL/stats") && stat -f "$NFS" >/dev/null &&
 		wait_until eval "! grep -qx '$marks' $NFS_CONTROL/stats" && sed -n 's/^open //p' "$NFS_CONTROL/stats"
 }
+has_opened() { ! test_have_prereq SIMULATED || same "$(opened)" "$1"; }
 # Attributes are cached for a second, as on NFS.
-change() { "$@" && wait_until eval "[[ \$(as_user stat -c %z $DATA/a) == '$(stat -c %z "$DISK/a")' ]]"; }
+change() { "$@" && wait_until eval "[[ \$(as_user stat -c %z%y $DATA/a) == \$(stat -c %z%y $DISK/a) ]]"; }
 entries() { find "$CLUSTER/scr/n1/.stagehand/cache" "$SANDBOX/small/.stagehand/cache" -mindepth 2 -maxdepth 2 2>/dev/null | wc -l; }
 
 test_expect_success 'twenty array tasks on a node read the source once' '
 	new_workdir &&
 	cached "md5sum data/a data/b data/sub/c >sums.\$SLURM_ARRAY_TASK_ID" --array=1-20 &&
 	job_ended COMPLETED 0:0 &&
-	same "$(opened) $(cat sums.* | sort -u | wc -l)" "3 3" &&
+	has_opened 3 && same "$(cat sums.* | sort -u | wc -l)" 3 &&
 	files_are . sums.{1..20}
 '
 
 test_expect_success 'a later job reads no file, and says so' '
 	sees_the_source &&
-	same "$(opened)" 3 &&
+	has_opened 3 &&
 	has_line "3 files .* came from the node.s cache" "$OUT"
 '
 
@@ -39,11 +40,11 @@ test_expect_success 'only what changed is fetched, even if its size and time are
 	touch -r "$DISK/a" was &&
 	change eval "head -c 100000 /dev/urandom >$DISK/a && touch -r was $DISK/a" &&
 	sees_the_source &&
-	same "$(opened)" 4
+	has_opened 4
 '
 
 test_expect_success 'and the job after that fetches nothing' '
-	sees_the_source && same "$(opened)" 4
+	sees_the_source && has_opened 4
 '
 
 test_expect_success 'files that come and go at the source do so in the cache' '
@@ -74,9 +75,9 @@ test_expect_success 'a running job keeps its version while another refreshes the
 '
 
 test_expect_success 'another user gets an entry of their own' '
-	before=$(opened) && chmod 755 "${DISK%/*}" &&
+	before=$(! test_have_prereq SIMULATED || opened) && chmod 755 "${DISK%/*}" &&
 	TEST_USER=bob sees_the_source &&
-	same "$(opened)" $((before + 3)) &&
+	has_opened $((before + 3)) &&
 	! TEST_USER=bob as_user ls "$CLUSTER/scr/n1/.stagehand/cache/$(id -u alice)"
 '
 

@@ -45,7 +45,7 @@ test_expect_success "stagehand-root has none of the user's code, and loads no li
 '
 
 test_expect_success 'one file changes identity, and one changes capabilities' '
-	same "$(cd "$SOURCE_DIR" && grep -rlE --include="*.?pp" "\<set(res|re|e|fs)?[ug]id\(|setgroups\(" lib root cli spank)" root/worker.cpp &&
+	same "$(cd "$SOURCE_DIR" && grep -rlE --include="*.?pp" "\<set(res|re|e|fs)?[ug]id\(|setgroups\(" lib root cli spank)" lib/sys/identity.cpp &&
 	same "$(cd "$SOURCE_DIR" && grep -rlE --include="*.?pp" "cap_set_proc|capset|KEEPCAPS" lib root cli spank)" lib/sys/capabilities.cpp
 '
 

@@ -51,6 +51,7 @@ class Report {
 
 void check_plugin(const Site& site, Report& report);
 void check_scratch(const Site& site, Report& report);
+void check_mounts(const Site& site, Report& report);
 void check_epilog(const Site& site, Report& report);
 void check_shared(const Site& site, Report& report);
 void check_slots(const Site& site, Report& report);

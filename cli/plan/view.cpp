@@ -12,7 +12,9 @@ Strings plan_view(DryRun& run, const Submission& submission, const Strings& comm
                   const Config& config) {
   const Environment environment = submission.job_environment(Environment::of_process());
   const Hints hints = hints_of(command, environment, run.origin);
-  const Situation job{environment, hints, config.stage, nodes_asked(submission.words).least};
+  const Situation job{environment,  hints,
+                      config.stage, nodes_asked(submission.words).least,
+                      {},           check_plugin_order(Environment::of_process())};
   Context context{.plan = run.plan,
                   .job = "",
                   .node = "",

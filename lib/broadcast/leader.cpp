@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broadcast/inputs.hpp"
+#include "slurm/sent_away.hpp"
 #include "stage/in/cached_path.hpp"
 #include "stage/results/delivery.hpp"
 #include "sys/messages.hpp"
@@ -17,10 +18,11 @@ Result<AgentStep> Leader::call(const Workspace& workspace, const std::vector<Com
                                const AgentRequest& greeting) {
   Environment environment;
   for (const auto& name : request_.environment.names()) {
-    const bool is_needed = has({"PATH", "HOME", "LD_LIBRARY_PATH", "SLURM_CONF",
-                                "SLURM_CONF_SERVER", "SLURM_HET_SIZE", "SLURM_RESTART_COUNT"},
-                               name) ||
-                           name.starts_with("SLURM_JOB_ID");
+    const bool is_needed =
+        has({"PATH", "HOME", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_HET_SIZE",
+             "SLURM_RESTART_COUNT", kAllRestarts},
+            name) ||
+        name.starts_with("SLURM_JOB_ID");
     if (is_needed) environment.set(name, request_.environment.get(name));
   }
   environment.set(variable::kPlan, request_.plan);
@@ -46,7 +48,8 @@ Result<bool> Leader::greet(const Workspace& workspace) {
     return true;
   }
   // The exit code of a script that works in scratch has to cover the other nodes' results.
-  if (step.error().code == kNodeRefused || (request_.is_script && context.layout.starts_inside))
+  if (context.plan.needs_scratch() &&
+      (step.error().code == kNodeRefused || (request_.is_script && context.layout.starts_inside)))
     return within("one of the job's nodes cannot be staged", step.error());
   warn("the job's other nodes cannot be reached by a step, so each reads its inputs itself: " +
        step.error().message);
@@ -95,7 +98,12 @@ Result<> Leader::stage_others(const Workspace& workspace, const Strings& mention
   AgentRequest commit{
       .verb = Verb::commit,
       .text =
-          Fields().add_all("name", mentioned).add_all("linked", workspace.context.linked).encode()};
+          Fields()
+              .add_all("name", mentioned)
+              .add_all("linked", workspace.context.linked)
+              .add("containers",
+                   to_field(workspace.context.container_use.value_or(ContainerUse::binds_scratch)))
+              .encode()};
   const Context& context = workspace.context;
   for (size_t index = 0; index < context.layout.cached.size(); ++index) {
     const std::string lower =
@@ -104,7 +112,9 @@ Result<> Leader::stage_others(const Workspace& workspace, const Strings& mention
     commit.words.push_back(anchor_of(CacheVersion::of_tree(lower)));
   }
   if (const auto committed = step->tell(commit); !committed)
-    return within("one of the job's nodes cannot be staged", committed.error());
+    return context.plan.needs_scratch()
+               ? within("one of the job's nodes cannot be staged", committed.error())
+               : Result<>{};
   if (!context.plan.inputs.empty() || !context.layout.cached.empty())
     say(text("staged the same files on {} in {:.1f} s",
              count_of(nodes_.all.size() - 1, "other node"), seconds_since(start)));

@@ -167,6 +167,8 @@ Result<uint64_t> copy_contents(OpenFile from, const FileInfo& info, OpenFile to,
                                const Streaming& how) {
   // This doubles the read-ahead, of which NFS has only 128 KiB by default.
   if (info.size > kBlock) posix_fadvise(from.fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+  // A file on tape has no blocks, and may pass for one hole until a read has brought it back.
+  if (info.sparse) TRY(read_at(from.fd, buffer().first(1), 0, from.path));
   if (info.sparse || info.size < 2 * kStretch || how.threads < 2) {
     Stream stream(from, info, to, meter, how);
     const uint64_t end = TRY(stream.copy(0, info.size));

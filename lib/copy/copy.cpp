@@ -8,10 +8,12 @@
 #include <set>
 
 #include "copy/attributes.hpp"
+#include "copy/contents.hpp"
 #include "copy/file_copy.hpp"
 #include "copy/pool.hpp"
 #include "copy/targets.hpp"
 #include "sys/file_system.hpp"
+#include "sys/file_time.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
 
@@ -484,13 +486,14 @@ class Copy {
     const std::string& first_name = first.batch->folder.name_for(first.entry());
     const std::string temporary = files_.temporary_name(folder.source_of(item.entry()));
     best_effort(to.remove_file(temporary));
-    if (linkat(existing.fd(), first_name.c_str(), to.fd(), temporary.c_str(), 0) != 0) {
-      return cannot("link", first_name);
-    }
+    TRY(existing.link(first_name, to, temporary));
     item.entry().sum = first.entry().sum;
     const FileInfo written = to.info(temporary).value_or(FileInfo{});
     Result<> placed = fail("the first copy was replaced");
-    if (written.size == item.entry().info.size && written.modified == item.entry().info.modified) {
+    const int64_t time = item.entry().info.modified;
+    if (written.size == item.entry().info.size && has_time(written, time) &&
+        (written.modified == time ||
+         same_contents(TRY(Dir::open(folder.source)), item.entry().name, to, temporary))) {
       placed = files_.place(
           {to, temporary, to, folder.name_for(item.entry()), folder, item.entry(), written},
           recorder(item));

@@ -8,6 +8,8 @@
 #include "copy/attributes.hpp"
 #include "copy/checksum.hpp"
 #include "copy/contents.hpp"
+#include "copy/replacement.hpp"
+#include "sys/file_time.hpp"
 #include "sys/lease.hpp"
 #include "sys/path.hpp"
 
@@ -19,11 +21,6 @@ constexpr int kTries = 3;
 constexpr uint64_t kOneRead = 256U << 10U;
 
 }  // namespace
-
-void outlast_tick(const FileInfo& info) {
-  const std::chrono::nanoseconds age(wall_clock() - info.changed);
-  if (age >= 0ms && age < 20ms) std::this_thread::sleep_for(20ms - age);
-}
 
 mode_t denied_beside(const Result<FileInfo>& occupant) {
   if (!occupant || !occupant->is_regular()) return 0;
@@ -59,7 +56,8 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
   for (int tries = 1;; ++tries) {
     entry.info = TRY(info_of(source.get(), from));
     if (!entry.info.is_regular()) return fail("cannot copy {}: it is no longer a file", from);
-    if (options_.must_be_still || options_.one_version) outlast_tick(entry.info);
+    if ((options_.must_be_still || options_.one_version) && outlast_tick(entry.info))
+      entry.info = TRY(fresh_info_of(source.get(), from));
     // A writer who comes after this look changes the file's times. One who is there may not.
     blocks.reset();
     if (options_.must_be_still && is_being_written(source))
@@ -94,6 +92,8 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
   const FileInfo written = TRY(keep_attributes(copy.get(), to, wanted, options_.denied | denied));
   if (sync == Fsync::now && fsync(copy.get()) != 0 && errno != EINVAL) return cannot("write", to);
   TRY(copy.close(to));
+  // What another writes to the copy while the job runs must give it another time.
+  if (options_.must_be_still) outlast_tick(written.modified, tick_of(written.changed));
   if (blocks && options_.on_open_source) options_.on_open_source(folder, entry, *blocks);
   if (options_.on_written) options_.on_written(folder, entry, written);
   return written;
@@ -101,7 +101,7 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
 
 Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry& entry,
                                    const Dir& to, const std::string& name, Fsync sync,
-                                   mode_t denied) const {
+                                   mode_t denied, const std::string& older) const {
   if (entry.info.is_link()) {
     std::string target = TRY(from.read_link(entry.name));
     if (options_.relink) target = options_.relink(folder, target);
@@ -113,7 +113,7 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
     return written;
   }
   if (!options_.spent.empty() && path_below(options_.spent, folder.source) &&
-      linkat(from.fd(), entry.name.c_str(), to.fd(), name.c_str(), 0) == 0) {
+      from.link(entry.name, to, name)) {
     entry.info = TRY(from.fresh_info(entry.name));
     return entry.info;
   }
@@ -123,8 +123,9 @@ Result<FileInfo> FileCopier::write(const Dir& from, const Folder& folder, Entry&
   const bool is_plain =
       rights && !rights->is_input && acl.empty() && has_plain_mode(entry.info, *rights);
   const mode_t plain = (entry.info.mode & S_IXUSR) != 0 ? 0777 : 0666;
-  auto copy = to.open_file(name, O_WRONLY | O_CREAT | O_EXCL,
-                           (is_plain ? plain : (entry.info.mode & 0777U) | S_IWUSR) & ~denied);
+  const mode_t mode = (is_plain ? plain : (entry.info.mode & 0777U) | S_IWUSR) & ~denied;
+  auto copy = older.empty() ? to.open_file(name, O_WRONLY | O_CREAT | O_EXCL, mode)
+                            : create_replacement(to, name, mode, older);
   if (!copy) return cannot("create", folder.destination_of(entry), copy.error().code);
   if (rights && rights->is_at_home) keep_group(copy->get(), entry.info);
   if (!acl.empty() || (rights && rights->is_input)) set_acl(copy->get(), acl);
@@ -153,7 +154,7 @@ Result<std::optional<Aside>> FileCopier::set_aside(
     return !acl.empty() && (!copy || acl != acl_of(copy->get()));
   };
   // This spares a second try the writing, and the quota, for what the first one delivered.
-  if (there && there->is_regular() && there->modified == entry.info.modified && !options_.sums &&
+  if (there && there->is_regular() && has_time(*there, entry.info.modified) && !options_.sums &&
       there->mode == entry.info.mode && !differs_in_rights() &&
       same_contents(from, entry.name, to, name) &&
       to.info(name).value_or(FileInfo{}).same_version(*there)) {
@@ -164,9 +165,10 @@ Result<std::optional<Aside>> FileCopier::set_aside(
   const Fsync sync = options_.safety == Safety::durable ? Fsync::now : Fsync::not_here;
   // Whoever settles a clash gives the copy its rights.
   const mode_t denied = options_.on_clash ? denied_beside(there) : 0;
-  auto written = write(from, folder, entry, to, temporary, sync, denied);
+  const std::string older = there && there->is_regular() ? to.path_of(name) : "";
+  auto written = write(from, folder, entry, to, temporary, sync, denied, older);
   if (!written && written.error().code == EEXIST && to.remove_file(temporary)) {
-    written = write(from, folder, entry, to, temporary, sync, denied);
+    written = write(from, folder, entry, to, temporary, sync, denied, older);
   }
   if (!written) return Failure(written.error());
   return Aside{temporary, *written, there ? std::optional(*there) : std::nullopt};

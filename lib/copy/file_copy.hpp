@@ -9,8 +9,6 @@ enum class Fsync : uint8_t { now, not_here };
 
 Result<Fd> open_source(const Dir& from, const Entry& entry, Access access);
 
-// File times move in ticks. After this, a write to the file shows in them.
-void outlast_tick(const FileInfo& info);
 // What a copy must not allow while it waits to replace that file.
 mode_t denied_beside(const Result<FileInfo>& occupant);
 
@@ -28,9 +26,11 @@ class FileCopier {
   // A hidden name that is the same on each try.
   [[nodiscard]] std::string temporary_name(std::string_view subject) const;
 
-  // Makes `name`, which must be free (EEXIST). A failure leaves nothing there.
+  // Makes `name`, which must be free (EEXIST). A failure leaves nothing there. `older` is the path
+  // of a file that the copy may replace.
   Result<FileInfo> write(const Dir& from, const Folder& folder, Entry& entry, const Dir& to,
-                         const std::string& name, Fsync sync, mode_t denied = 0) const;
+                         const std::string& name, Fsync sync, mode_t denied = 0,
+                         const std::string& older = "") const;
   // Writes under a temporary name. If an equal file is there already, it only calls `done`.
   Result<std::optional<Aside>> set_aside(const Dir& from, const Folder& folder, Entry& entry,
                                          const Dir& to,

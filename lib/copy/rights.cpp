@@ -57,6 +57,8 @@ std::string acl_of(int file) {
   return entries_of({acl_get_fd(file), acl_free}).value_or("");
 }
 
+bool has_acl(const std::string& path) { return lgetxattr(path.c_str(), kAcl, nullptr, 0) > 0; }
+
 void set_acl(int file, const std::string& acl) {
   if (acl.empty()) fremovexattr(file, kAcl);
   if (!acl.empty()) acl_set_fd(file, acl_from(acl).get());

@@ -20,6 +20,7 @@ struct Rights {
 bool has_plain_mode(const FileInfo& source, const Rights& rights);
 // The POSIX ACL of an open file or directory, as text; empty if it has none.
 std::string acl_of(int file);
+bool has_acl(const std::string& path);
 // Gives the copy that ACL, if the file system takes it.
 void set_acl(int file, const std::string& acl);
 // A group other than the job's own was chosen for the file, so the copy gets it too, if it may.

@@ -212,10 +212,7 @@ class Unpacker {
       return fail("cannot unpack {}: {} is a link to what it does not hold", name_, excerpt(name));
     const SharedDir from = TRY(parent_of(first));
     const SharedDir to = TRY(parent_of(name));
-    if (linkat(from->fd(), std::string(base_name(first)).c_str(), to->fd(),
-               std::string(base_name(name)).c_str(), 0) != 0) {
-      return cannot("create", top_.path_of(name));
-    }
+    TRY(from->link(std::string(base_name(first)), *to, std::string(base_name(name))));
     linked_.insert(linked_.end(), {first, name});
     return {};
   }

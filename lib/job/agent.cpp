@@ -171,6 +171,8 @@ class Agent {
     }
     const Fields names = Fields::decode(asked->text, "names").value_or(Fields{});
     job.workspace.context.linked = names.all("linked");
+    if (ContainerUse use{}; from_field(names.get("containers"), use))
+      job.workspace.context.container_use = use;
     if (!has_inputs_ && !job.context().plan.in_place) {
       TRY(Dir::open(job.workspace.scratch()).and_then(remove_contents));
       TRY(start_records(job.workspace));

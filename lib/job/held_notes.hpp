@@ -17,7 +17,8 @@ struct HeldNote {
   int64_t expires = 0;                   // the results stay at least until then
   std::optional<std::string> removal{};  // what the user is told, once the node has deleted them
   std::optional<bool>
-      is_running{};  // it was written while the job ran, and says nothing of its end
+      is_running{};    // it was written while the job ran, and says nothing of its end
+  std::string user{};  // in a list of everyone's; not stored
 
   static void members(auto& self, auto each) {
     each("job", self.job);

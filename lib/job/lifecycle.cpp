@@ -1,11 +1,14 @@
 #include "job/lifecycle.hpp"
 
+#include <algorithm>
+
 #include "job/messages.hpp"
 #include "job/own_scratch.hpp"
 #include "job/rescue.hpp"
 #include "job/view/other_jobs.hpp"
 #include "stage/full_disk.hpp"
 #include "stage/records.hpp"
+#include "stage/room.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
@@ -124,6 +127,11 @@ Result<> recall_layout(Workspace& workspace) {
   return {};
 }
 
+bool is_disk_fault(const Error& failure) {
+  return std::ranges::count(std::array{ENOSPC, EDQUOT, EROFS, EIO, kRoomIsReserved}, failure.code) >
+         0;
+}
+
 Result<> stage_once(Workspace& workspace, const std::string& step,
                     const std::function<Result<>()>& stage) {
   // Later steps need not wait for a checkpoint or a "put" that holds the lock.
@@ -131,12 +139,17 @@ Result<> stage_once(Workspace& workspace, const std::string& step,
   const Fd lock = TRY(workspace.lock());
   const RunState state = TRY(read_run_state(workspace.run()));
   if (has_started(state.phase)) return {};
+  // The step's other tasks have to do as the first did.
+  const std::string for_disk = step + " for its disk";
   if (state.refused == step) return Failure(Error{"", kAlreadySaid});
+  if (state.refused == for_disk) return Failure(Error{"", EIO});
   const Dir& work = workspace.directory();
   TRY(write_run_state(work, {Phase::staging}));
   TRY(start_records(workspace));
   if (auto staged = stage(); !staged) {
-    best_effort(write_run_state(work, {.phase = Phase::staging, .refused = step}));
+    best_effort(write_run_state(
+        work,
+        {.phase = Phase::staging, .refused = is_disk_fault(staged.error()) ? for_disk : step}));
     return staged;
   }
   return write_run_state(work, {.phase = Phase::running,

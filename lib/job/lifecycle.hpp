@@ -19,8 +19,11 @@ Result<RunState> recall(Workspace& workspace);
 // For a context that cannot be loaded.
 Result<> recall_layout(Workspace& workspace);
 
+// Whether staging has failed for the state of the node's disk.
+bool is_disk_fault(const Error& failure);
+
 // One task on the node calls `stage`, and the others wait here for it. If it fails, those of the
-// same step fail with kAlreadySaid, and a later step tries again.
+// same step fail with no message, and a later step tries again.
 inline constexpr int kAlreadySaid = EALREADY;
 Result<> stage_once(Workspace& workspace, const std::string& step,
                     const std::function<Result<>()>& stage);

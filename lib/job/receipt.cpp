@@ -70,7 +70,7 @@ void UsageMeter::run(const std::stop_token& stop) {
   const auto start = Clock::now();
   auto next_walk = start + 1s;
   auto next_gpu = start + 2s;
-  bool is_noted = false;
+  best_effort(write_running_note(job_.workspace));
   for (Clock::duration between = 100ms;
        pause_for(stop, std::chrono::ceil<Milliseconds>(between));) {
     const auto now = Clock::now();
@@ -85,8 +85,6 @@ void UsageMeter::run(const std::stop_token& stop) {
       measure_gpus();
       next_gpu = now + std::max<Clock::duration>(100 * (Clock::now() - now), 5s);
     }
-    if (now - start > 2s && !std::exchange(is_noted, true))
-      best_effort(write_running_note(job_.workspace));
   }
 }
 

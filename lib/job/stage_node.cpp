@@ -13,6 +13,7 @@
 #include "stage/in/stage_in.hpp"
 #include "stage/room.hpp"
 #include "stage/temporary_root.hpp"
+#include "sys/file_time.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
 
@@ -34,6 +35,22 @@ Result<std::string> make_users_scratch(const Job& job, const Environment& enviro
     if (auto scratch = path ? make_own_scratch(*path, context) : path) return scratch;
   }
   return make_own_scratch(temporary_root(tmpdir), context);
+}
+
+ContainerUse container_use(const Plan& plan, const Hints& hints) {
+  if (plan.needs_scratch() || hints.names_scratch) return ContainerUse::binds_scratch;
+  if (hints.runs_container) return ContainerUse::as_unstaged;
+  return hints.sets_tmpdir ? ContainerUse::own_tmpdir : ContainerUse::unforeseen;
+}
+
+// Where times have no fraction, a file of the job's first second could be from before the job or
+// from another writer. So the job begins with the next second. Gives the last one, if that applies.
+std::optional<int64_t> start_on_a_tick(Context& context) {
+  const int64_t tick = tick_of(info_of(context.origin).value_or(FileInfo{.changed = 1}).changed);
+  if (tick < kNanosecondsASecond || context.layout.is_in_place() || final_rule(context).empty())
+    return std::nullopt;
+  context.started += tick - context.started % tick;
+  return context.started - tick;
 }
 
 void await_earlier_jobs(const Job& job, const TaskRequest& request) {
@@ -102,7 +119,9 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
   Hints hints;
   CacheChoice choice;
   if (plan.has_view()) {
-    hints = hints_of(request.arguments, request.environment, role.directory);
+    hints = hints_of(request.arguments, request.environment, role.directory,
+                     split(request.environment.get(variable::kPyxis), " "));
+    context.container_use = container_use(plan, hints);
     choice = TRY(choose_view(job, request, hints, role.nodes, role.speaks));
     if (plan.environments)
       told.set(variable::kEnvironments, Fields().add_all("path", choice.environments).encode());
@@ -110,6 +129,7 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
   const Environment environment = TRY(settle_scratch(job, request, role));
   const PathHints path_hints = read_command(request, role, context, environment);
   if (!path_hints.leaving.empty()) context.leaving = path_hints.leaving;
+  const auto last_tick = start_on_a_tick(context);
   TRY(workspace.save());
   TRY(claim_room(job));
 
@@ -124,6 +144,7 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
   if (plan.has_view()) TRY(stage_cached_paths(job));
   if (leader) TRY(leader->stage_others(workspace, path_hints.paths));
   if (context.nodes) TRY(stage_own_inputs(job, environment));
+  if (last_tick) outlast_tick(*last_tick, kNanosecondsASecond);
   if (job.stop != nullptr && *job.stop) return fail("interrupted before the command started");
   return {};
 }

@@ -1,6 +1,7 @@
 #include "job/standalone.hpp"
 
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "sys/mounts.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
+#include "sys/sockets.hpp"
 
 namespace stagehand {
 namespace {
@@ -36,7 +38,8 @@ Result<std::string> origin_of(const Environment& environment) {
 std::optional<std::string> obstacle_to_mounting() {
   const auto tried = run_forked(
       []() -> Result<std::string> {
-        TRY(enter_user_namespace().and_then(enter_mount_namespace).and_then(check_mounting));
+        TRY(enter_user_namespace());
+        TRY(check_mounting());
         return "";
       },
       10s);
@@ -49,7 +52,9 @@ std::optional<std::string> obstacle_to_mounting() {
   (void)signal(SIGXFSZ, SIG_DFL);
   if (read_line(go.get()).empty()) _exit(kNoInput);
   const TaskReply& reply = start.reply;
-  const auto enter = [&] { return enter_view(reply.mounts, start.overlays.mounts, shared); };
+  const auto enter = [&] {
+    return enter_view(reply.mounts, start.overlays.mounts, shared, go.get());
+  };
   if (const auto entered =
           reply.mounts.empty() ? Result<>{} : enter_user_namespace().and_then(enter);
       !entered) {
@@ -73,7 +78,7 @@ std::optional<std::string> obstacle_to_mounting() {
 
 Result<Outcome> run_supervised(const TaskRequest& request, const Config& config, const Role& role,
                                TaskStart& start) {
-  Pipe go = TRY(make_pipe());
+  Pipe go = TRY(make_socket_pair());
   const sigset_t usual_mask = block_signals();
   const pid_t task = fork();
   if (task < 0) return cannot("run", request.arguments[0]);
@@ -82,6 +87,8 @@ Result<Outcome> run_supervised(const TaskRequest& request, const Config& config,
     become_command(request.arguments, request.environment, start, config.stage.all_shared(),
                    go.read, usual_mask);
   }
+  go.read = Fd();
+  start.socket = Fd(fcntl(go.write.get(), F_DUPFD_CLOEXEC, 0));
   Supervisor supervisor(task);
   // After Ctrl-Z the shell waits for this process to stop too.
   sigset_t stop;
@@ -89,7 +96,7 @@ Result<Outcome> run_supervised(const TaskRequest& request, const Config& config,
   sigaddset(&stop, SIGTSTP);
   pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
   return supervise(request, config, role, start, supervisor,
-                   [&] { best_effort(write_all(go.write.get(), "\n", "a pipe")); });
+                   [&] { send(go.write.get(), "\n", 1, MSG_NOSIGNAL); });
 }
 
 Result<Outcome> attend(const JobOnNode& job, const Plan& plan, const Strings& command,

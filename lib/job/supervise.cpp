@@ -13,6 +13,7 @@
 #include "job/view/control.hpp"
 #include "job/view/in_step.hpp"
 #include "job/view/mirror.hpp"
+#include "job/view/mount_watch.hpp"
 #include "job/view/use_watch.hpp"
 #include "job/will_requeue.hpp"
 #include "stage/full_disk.hpp"
@@ -63,7 +64,11 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
                                 ? watch_disk(job.workspace)
                                 : std::jthread();
   let_start();
+  std::optional<MountWatch> mounts;
+  if (!start.reply.mounts.empty()) mounts.emplace(job, start.reply.mounts, std::move(start.socket));
   Outcome outcome{supervisor.wait_for_task()};
+  outcome.undelivered = mounts && mounts->finish();
+  mounts.reset();
   reservation = {};
   disk_watch = {};
   control.reset();
@@ -97,7 +102,7 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
   const auto others = waits_for_others ? start.leader->conclude_others(job.workspace) : Result<>{};
   if (!others) complain(others.error().message);
   const Conclusion conclusion = conclude(job);
-  outcome.undelivered = conclusion.failed || !others;
+  outcome.undelivered = outcome.undelivered || conclusion.failed || !others;
   if (meter) say(receipt);
   best_effort(write_reservation(job.workspace.run(), {}));
   if (conclusion.fate == Fate::discard && has_running_note(job.workspace))

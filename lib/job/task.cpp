@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "job/agent.hpp"
+#include "job/no_scratch.hpp"
 #include "job/peek.hpp"
 #include "job/supervise.hpp"
 #include "job/task_start.hpp"
@@ -24,16 +25,17 @@ std::string step_directory(const TaskRequest& request) {
 
 void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
   const Role role = role_of(request, Launcher::plugin, step_directory(request));
-  if (role.kind == Role::Kind::observer) _exit(serve_peek(request));
   // The plugin has refused the job already if it needs a file that is broken.
   const Config config = parse_config(request.config_text, request.config_path).value_or(Config{});
+  if (role.kind == Role::Kind::observer) _exit(serve_peek(request, config));
+
   if (role.kind == Role::Kind::agent) return serve_as_agent(request, config, role, std::move(room));
   TaskStart start;
   const auto prepare = [&] { start = start_task(request, config, role, std::move(room)); };
   const auto answer = [&] {
     for (const Fd& mount : std::exchange(start.overlays.mounts, {}))
       best_effort(send_descriptor(overlays.get(), mount));
-    overlays = Fd();
+    start.socket = std::move(overlays);
     best_effort(write_all(reply.get(), encode_record(start.reply), "the reply"));
     reply = Fd();
   };
@@ -49,7 +51,9 @@ void attend_task(const TaskRequest& request, Fd reply, Fd room, Fd overlays) {
   silence(STDOUT_FILENO);
   if (!start.workspace) {
     answer();
-    Supervisor::exit_like(supervisor.wait_for_task(), 0);
+    const int status = supervisor.wait_for_task();
+    if (request.is_batch) clean_up_without_scratch(start.reply.variables);
+    Supervisor::exit_like(status, 0);
   }
   const Outcome outcome = supervise(request, config, role, start, supervisor, answer);
   Supervisor::exit_like(outcome.status, outcome.undelivered ? kUndelivered : 0);

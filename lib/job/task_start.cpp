@@ -4,6 +4,7 @@
 
 #include "gpu/job_check.hpp"
 #include "job/lifecycle.hpp"
+#include "job/no_scratch.hpp"
 #include "job/receipt.hpp"
 #include "job/stage_node.hpp"
 #include "job/task_command.hpp"
@@ -11,6 +12,7 @@
 #include "job/view/control.hpp"
 #include "job/view/in_step.hpp"
 #include "job/view/view_start.hpp"
+#include "slurm/sent_away.hpp"
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 
@@ -138,17 +140,31 @@ Result<> enter_run(const TaskRequest& request, const Config& config, const Role&
 TaskStart start_task(const TaskRequest& request, const Config& config, const Role& role, Fd room,
                      const std::atomic<bool>* stop) {
   TaskStart start;
+  if (request.is_batch) start.reply.variables = restart_variables(request.environment);
   const auto plan = decode_plan(request.plan);
   const auto done = plan.and_then([&](const Plan& valid) -> Result<> {
     if (request.checks_gpu) check_gpu(request, config, role, valid, start.reply);
+    if (request.no_scratch && start.reply.exit_code == 0)
+      return Failure(Error{*request.no_scratch, EIO});
     if (start.reply.exit_code != 0 || request.run.empty()) return {};
     return enter_run(request, config, role, valid, room.get(), stop, start);
   });
   if (done) return start;
 
+  if (plan && can_do_without_scratch(request, role, *plan, done.error())) {
+    if (role.is_first && !done.error().message.empty())
+      say(text("the job runs unstaged on {}: {}", request.node, done.error().message));
+    start.workspace.reset();
+    start.leader.reset();
+    const auto variables = go_without_scratch(request, *plan, role.directory);
+    for (const auto& name : variables.names()) start.reply.variables.set(name, variables.get(name));
+    return start;
+  }
+
   // A job that did not ask for scratch runs without it.
   const bool is_fatal = plan && plan->scratch;
-  if (done.error().code != kAlreadySaid) (is_fatal ? complain : warn)(done.error().message);
+  if (done.error().code != kAlreadySaid && !done.error().message.empty())
+    (is_fatal ? complain : warn)(done.error().message);
   if (is_fatal) start.reply.exit_code = kNoInput;
   NodeFault fault = fault_behind(done.error(), request.node);
   if (fault.nodes.empty() && start.leader) fault = start.leader->fault();

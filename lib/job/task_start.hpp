@@ -14,6 +14,7 @@ struct TaskStart {
   std::optional<Workspace> workspace;  // set if the task has a scratch that is ready
   Fd alive;
   Overlays overlays;
+  Fd socket;                       // to the task, which tells on it of the view that it has entered
   std::unique_ptr<Leader> leader;  // if this task has staged the job's other nodes
 };
 

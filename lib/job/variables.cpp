@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "plan/placeholders.hpp"
+#include "slurm/sent_away.hpp"
 #include "stage/source.hpp"
 #include "store/cache_entry.hpp"
 #include "store/task_request.hpp"
@@ -33,7 +36,7 @@ Context gather_context(const Plan& plan, const Run& run, std::string origin,
       .origin = std::move(origin),
       .layout = Layout::of(plan, run.scratch_owner()),
       .started = run.created,
-      .restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0),
+      .restarts = restarts_of(environment),
       .umask = umask(0),
       .asked = plan.scratch,
       .output = environment.find(variable::kOutput).value_or(file_behind(STDERR_FILENO))};
@@ -79,7 +82,7 @@ Environment job_variables(const Workspace& workspace) {
   Environment variables;
   variables.set("STAGE_DIR", context.layout.is_in_place() ? temporary : context.layout.scratch);
   variables.set("STAGE_ORIGIN", context.origin);
-  variables.set("TMPDIR", temporary);
+  if (context.container_use != ContainerUse::as_unstaged) variables.set("TMPDIR", temporary);
   variables.set("SLURM_TMPDIR", temporary);
   variables.set(variable::kScratch, context.layout.scratch);
   variables.set(variable::kOrigin, context.origin);
@@ -89,20 +92,33 @@ Environment job_variables(const Workspace& workspace) {
 }
 
 void add_variables(Environment& environment, const Environment& more) {
-  for (const auto& name : more.names()) environment.set(name, more.get(name));
+  for (const auto& name : more.names()) {
+    environment.set(name, more.get(name));
+    if (more.get(name).empty()) environment.unset(name);
+  }
 }
 
 Environment container_variables(const Workspace& workspace, const Environment& environment) {
-  Strings ours{workspace.context.layout.scratch, own_cache(workspace.store())};
-  std::erase_if(ours, [](const std::string& path) {
-    return holds_any(path, {",", ":"}) || !is_directory(path);
-  });
-  Strings binds = own_binds(environment);
-  binds.insert(binds.end(), ours.begin(), ours.end());
   Environment variables;
-  variables.set(variable::kBound, join(ours, ","));
-  for (const char* name : {kContainerBinds, "SINGULARITY_BINDPATH"})
-    variables.set(name, join(binds, ","));
+  const ContainerUse use = workspace.context.container_use.value_or(ContainerUse::binds_scratch);
+  const auto is_set = [&](const char* name) { return environment.find(name).has_value(); };
+  // A container that was not foreseen does not show $TMPDIR.
+  if (use == ContainerUse::unforeseen && std::ranges::none_of(kContainerTmpdirs, is_set)) {
+    const std::string given = given_tmpdir(environment);
+    for (const char* name :
+         {kContainerTmpdirs[0], kContainerTmpdirs[1], variable::kContainerTmpdir})
+      variables.set(name, given.empty() ? "/tmp" : given);
+  }
+  if (use != ContainerUse::binds_scratch) return variables;
+  Strings ours;
+  for (const auto& path : {workspace.context.layout.scratch, own_cache(workspace.store())}) {
+    if (!holds_any(path, {",", "\"", "\n"}) && is_directory(path))
+      ours.push_back(text("type=bind,src={0},dst={0}", path));
+  }
+  Strings mounts = own_container_mounts(environment);
+  mounts.insert(mounts.end(), ours.begin(), ours.end());
+  variables.set(variable::kBound, join(ours, "\n"));
+  variables.set(container_mounts_variable(environment), join(mounts, "\n"));
   return variables;
 }
 

@@ -18,7 +18,8 @@ void remember_variables(Context& context, const std::vector<Spec>& specs,
 std::string given_tmpdir(const Environment& environment);
 // $STAGE_DIR, $TMPDIR and the other variables that lead a task to its run.
 Environment job_variables(const Workspace& workspace);
-// The variables that have Apptainer and Singularity show the scratch and the cache in a container.
+// The variables that have Apptainer and Singularity show the scratch and the cache in a container,
+// where the job needs those.
 Environment container_variables(const Workspace& workspace, const Environment& environment);
 void add_variables(Environment& environment, const Environment& more);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "slurm/sent_away.hpp"
 #include "slurm/slurm_command.hpp"
 #include "slurm/slurm_files.hpp"
 
@@ -33,7 +34,7 @@ WillRequeue command_will_requeue(const Environment& environment, const Outcome& 
   if (asks_for_requeue(environment, outcome)) return WillRequeue::yes;
   if (!was_told_to_end) return WillRequeue::no;
   const auto rows = ask_queue({"JobID", "RestartCnt"}, {"--states=all", "--jobs=" + job});
-  const int64_t restarts = to_integer(environment.get("SLURM_RESTART_COUNT")).value_or(0);
+  const int64_t restarts = restarts_of(environment);
   const auto has_ended = [&](const QueueRow& row) {
     return row.at("JobID") == job && to_integer(row.at("RestartCnt")) == restarts;
   };

@@ -28,12 +28,13 @@ Strings one_if(bool present, std::string value) {
 }
 
 Result<> apply_scratch(Plan& plan, std::string_view value) {
+  plan.names_scratch = true;
   if (!value.empty()) plan.scratch_size = TRY(parse_size(value));
   return {};
 }
 
 Strings scratch_values(const Plan& plan) {
-  return one_if(plan.scratch, plan.scratch_size == 0 ? "" : text("{}B", plan.scratch_size));
+  return one_if(plan.names_scratch, plan.scratch_size == 0 ? "" : text("{}B", plan.scratch_size));
 }
 
 Result<> apply_in_place(Plan& plan, std::string_view value) {

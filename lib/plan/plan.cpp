@@ -7,6 +7,10 @@
 namespace stagehand {
 namespace {
 
+// Each encoded plan that stages begins with this option, with no value, for root and the policy to
+// find. Only a second one is the user's own.
+constexpr const char* kStagingKey = "stage-scratch";
+
 Failure too_long() {
   return fail("the options are longer than the limit of {} KiB; use a directory or a pattern",
               kLongestPlan >> 10U);
@@ -32,7 +36,9 @@ Plan Plan::staging_only() const {
 
 bool Plan::includes(const Plan& other) const {
   Plan both = *this;
-  return apply_plan(both, other) && both == *this;
+  if (!apply_plan(both, other)) return false;
+  both.names_scratch = names_scratch;
+  return both == *this;
 }
 
 std::string Option::variable() const {
@@ -75,6 +81,7 @@ Result<> apply_environment(Plan& plan, const Environment& environment) {
 }
 
 Result<> apply_plan(Plan& plan, const Plan& later) {
+  plan.scratch = plan.scratch || later.scratch;
   for (const auto& option : options()) {
     for (const auto& value : option.values(later)) TRY(apply_option(plan, option.name, value));
   }
@@ -89,6 +96,7 @@ Result<> check_node_count(const Plan& plan, int64_t nodes) {
 
 Result<std::string> encode_plan(const Plan& plan) {
   Fields fields;
+  if (plan.scratch) fields.add(kStagingKey, "");
   for (const auto& option : options()) fields.add_all(option.name, option.values(plan));
   std::string encoded = fields.encode();
   if (encoded.size() > kLongestPlan) return too_long();
@@ -101,7 +109,12 @@ Result<Plan> decode_plan(std::string_view encoded) {
   const Fields fields = TRY(Fields::decode(encoded, "the job's plan"));
   TRY(check_braces(fields));
   Plan plan;
-  for (const auto& [name, value] : fields.in_order()) TRY(apply_option(plan, name, value));
+  bool has_key = false;
+  for (const auto& [name, value] : fields.in_order()) {
+    const bool is_key = name == kStagingKey && value.empty() && !std::exchange(has_key, true);
+    if (!is_key) TRY(apply_option(plan, name, value));
+  }
+  plan.scratch = plan.scratch || has_key;
   return plan;
 }
 

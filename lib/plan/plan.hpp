@@ -17,7 +17,8 @@ inline constexpr size_t kLongestPlan = 64U << 10U;
 enum class Chdir : uint8_t { no, yes, each };
 
 struct Plan {
-  bool scratch = false;  // every --stage-* option sets it
+  bool scratch = false;        // every --stage-* option sets it
+  bool names_scratch = false;  // only --stage-scratch does
   uint64_t scratch_size = 0;
   std::vector<Spec> inputs;
   std::vector<Spec> results;
@@ -41,6 +42,11 @@ struct Plan {
   [[nodiscard]] bool caches() const { return environments || !data.empty(); }
   // Whether copies are mounted for the job.
   [[nodiscard]] bool has_view() const { return in_place || caches(); }
+  // Whether the job could not simply run in the real directories.
+  [[nodiscard]] bool needs_scratch() const {
+    return !has_view() || names_scratch || !inputs.empty() || !results.empty() ||
+           starts_in_scratch() || (!in_place && !checkpoints.empty());
+  }
   [[nodiscard]] Seconds checkpoint_interval() const { return every.value_or(15min); }
   // Without the GPU options, which a step may change without changing what is staged.
   [[nodiscard]] Plan staging_only() const;

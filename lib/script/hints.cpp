@@ -71,12 +71,52 @@ bool glob_matches(const std::string& glob, const std::string& path) {
          resolved_path(directory) == wanted;
 }
 
+// Those that follow the subcommand, if it works only on Lustre, BeeGFS or GPFS.
+Strings striped_by(const Strings& words) {
+  const std::string_view name = base_name(words[0]);
+  const bool is_lustre =
+      name == "lfs" && words.size() > 1 && !has({"quota", "df", "help"}, words[1]);
+  const bool is_beegfs = name.starts_with("beegfs") &&
+                         holds_any(join(words, " "), {"pattern", "getentryinfo", "entry"});
+  if (!is_lustre && !is_beegfs && !has({"lfs_migrate", "mmchattr"}, name)) return {};
+  Strings operands;
+  for (auto word = words.begin() + (is_lustre ? 2 : 1); word != words.end(); ++word) {
+    // A count or a size is an option's value.
+    const bool is_number = holds("-0123456789", word->substr(0, 1)) && word + 1 != words.end();
+    if (!is_number) operands.push_back(*word);
+  }
+  return operands;
+}
+
+bool enroot_binds_home(const Environment& variables) {
+  std::string value = variables.get("ENROOT_MOUNT_HOME");
+  for (const char* file : {"/etc/enroot/enroot.conf", "/usr/local/etc/enroot/enroot.conf"}) {
+    for (const auto& line : split(read_file(file).value_or(""), "\n")) {
+      const Strings words = split(line, " \t=");
+      if (value.empty() && words.size() > 1 && words[0] == "ENROOT_MOUNT_HOME") value = words[1];
+    }
+  }
+  return has({"y", "yes", "true", "1"}, lower(value));
+}
+
 class HintFinder final : public Walker {
  public:
   Hints hints() && {
     // The script may run its Python in a way that could not be followed.
     on_environment(active_environment(last_variables()));
     return std::move(hints_);
+  }
+
+  void note_containers(const Strings& words, const Environment& variables) {
+    for (const auto& word : words) {
+      const bool is_enroot = base_name(word) == "enroot" || word.starts_with("--container-image") ||
+                             word.starts_with("--container-name");
+      hints_.runs_container =
+          hints_.runs_container || is_enroot || has({"apptainer", "singularity"}, base_name(word));
+      hints_.binds_home =
+          hints_.binds_home || word == "--container-mount-home" ||
+          (is_enroot && !has(words, "--no-container-mount-home") && enroot_binds_home(variables));
+    }
   }
 
  private:
@@ -95,10 +135,14 @@ class HintFinder final : public Walker {
     for (const auto& redirection : command.redirections) words.push_back(redirection.target);
     for (const auto& word : words) {
       for (const auto& script : substitutions_in(word)) read_apart(script, shell);
+      hints_.names_scratch = hints_.names_scratch || holds_any(word, {"STAGE_DIR", "SLURM_TMPDIR"});
+      hints_.sets_tmpdir = hints_.sets_tmpdir || word.starts_with("TMPDIR=");
     }
-    for (const auto& word : expand_words(words, shell.variables)) {
+    words = expand_words(words, shell.variables);
+    for (const auto& word : words) {
       if (base_name(word) != "*") add_glob(hints_.named, word, shell.variables);
     }
+    note_containers(words, shell.variables);
   }
 
   void on_command(const Strings& words, const Shell& shell) override {
@@ -113,6 +157,11 @@ class HintFinder final : public Walker {
       if (is_sharer(word)) hints_.company = text("runs {}", base_name(word));
     }
     if (polls_queue(words, shell.variables)) hints_.company = text("polls the queue with {}", name);
+
+    for (const auto& word : striped_by(words)) {
+      const std::string path = full_path(word, shell.variables);
+      add_once(hints_.striped, is_told(path) ? resolved_path(normal_path(path)) : "");
+    }
 
     if (!has({"mv", "rm", "rmdir"}, name) && !makes_environment(words)) return;
     Strings replaced = name == "mv" ? moved_by(words) : Strings(words.begin() + 1, words.end());
@@ -162,8 +211,10 @@ bool Hints::replaces(const std::string& path) const {
   return false;
 }
 
-Hints hints_of(const Strings& command, Environment variables, const std::string& directory) {
+Hints hints_of(const Strings& command, Environment variables, const std::string& directory,
+               const Strings& options) {
   HintFinder finder;
+  finder.note_containers(options, variables);
   finder.walk(command, std::move(variables), directory);
   return std::move(finder).hints();
 }

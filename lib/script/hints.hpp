@@ -12,6 +12,12 @@ struct Hints {
   Strings environments;   // the prefixes of the Python environments that it runs programs from
   std::string company;    // how it works with others through the directory, such as "runs git"
   bool installs = false;  // packages
+  bool runs_container = false;
+  bool binds_home = false;  // in a container of enroot's
+  bool sets_tmpdir = false;
+  bool names_scratch = false;  // as $STAGE_DIR
+  Strings
+      striped;  // real paths that it gives to lfs and the like; empty for one that cannot be told
   // Globs. One that is not absolute is a last name, in a directory that cannot be told.
   std::set<std::string> named;
   std::set<std::string> replaced;  // it removes, moves or rebuilds them
@@ -21,6 +27,8 @@ struct Hints {
   [[nodiscard]] bool replaces(const std::string& path) const;
 };
 
-Hints hints_of(const Strings& command, Environment variables, const std::string& directory);
+// `options` are those of sbatch or srun that put the command in a container.
+Hints hints_of(const Strings& command, Environment variables, const std::string& directory,
+               const Strings& options = {});
 
 }  // namespace stagehand

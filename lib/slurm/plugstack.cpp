@@ -37,6 +37,25 @@ std::vector<Strings> plugstack_lines(const Environment& environment) {
   return lines;
 }
 
+std::optional<std::string> earlier_container_plugin(const Environment& environment) {
+  using namespace std::string_view_literals;
+  const std::vector<Strings> lines = read_slurm_file(plugstack_path(environment));
+  for (const auto& words : plugstack_lines(environment).empty() ? std::vector<Strings>{} : lines) {
+    if (words.size() < 2) continue;
+    if (base_name(words[1]) == "stagehand.so") break;
+    std::string bytes;
+    for (const auto& directory : split(
+             read_slurm_conf(slurm_conf_path(environment)).get("PluginDir") + ":" PLUGINDIR, ":")) {
+      if (bytes.empty()) bytes = file_head(join_path(directory, words[1]), kSmallFile).value_or("");
+    }
+    if (holds(base_name(words[1]), "pyxis") ||
+        (holds(bytes, "slurm_spank_task_init\0"sv) &&
+         holds_any(bytes, {"\0setns\0"sv, "\0chroot\0"sv, "\0pivot_root\0"sv})))
+      return words[1];
+  }
+  return std::nullopt;
+}
+
 PluginSettings PluginSettings::of(const std::string& plugin_path, const Strings& arguments,
                                   const Environment& environment) {
   const auto named = value_in(arguments, "program");

@@ -13,6 +13,10 @@ std::string plugstack_path(const Environment& environment);
 // The words of each line that loads our plugin. There should be one.
 std::vector<Strings> plugstack_lines(const Environment& environment);
 
+// A plugin before ours, such as pyxis, that may enter a container in a task's hook. Our mounts
+// could not be made in there. This is a guess, from the functions that its file names.
+std::optional<std::string> earlier_container_plugin(const Environment& environment);
+
 struct PluginSettings {
   std::string config_path;
   std::string run_dir;  // where a node lists its live runs

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "slurm/hostlist.hpp"
+#include "slurm/sent_away.hpp"
 #include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
@@ -13,25 +15,6 @@ namespace {
 
 constexpr int kMostTries = 5;
 constexpr int kMostWaits = 10;
-// Where the site refuses a user's updates, tries cannot be counted. Jobs also restart for other
-// reasons.
-constexpr int kMostRestarts = 100;
-
-// A job has no field of ours, so each try names its nodes twice in what the job excludes, which
-// Slurm keeps as it was typed.
-struct Exclusions {
-  Strings own;  // the user's and the policy's
-  int tries = 0;
-
-  explicit Exclusions(const std::string& list) {
-    const Strings words = split(list, ",");
-    for (size_t i = 0; i < words.size(); ++i) {
-      const bool is_ours = i + 1 < words.size() && words[i] == words[i + 1];
-      if (is_ours) ++tries, ++i;
-      if (!is_ours) own.push_back(words[i]);
-    }
-  }
-};
 
 // Slurm itself tells whether a job like this one could run elsewhere.
 bool could_run(const QueueRow& job, const std::string& excluded, const Environment& environment) {
@@ -75,7 +58,7 @@ bool could_run(const QueueRow& job, const std::string& excluded, const Environme
 
 bool requeue_away(const NodeFault& fault, const Environment& job) {
   if (fault.nodes.empty() || job.find("SLURM_HET_SIZE")) return false;
-  if (to_integer(job.get("SLURM_RESTART_COUNT")).value_or(0) >= kMostRestarts) return false;
+
   (void)signal(SIGCHLD, SIG_DFL);
   // The number of an array's last task would name them all.
   const std::string id =
@@ -94,23 +77,43 @@ bool requeue_away(const NodeFault& fault, const Environment& job) {
   if (line == shown.end()) return false;
   std::string excluded = value_in(split(*line, " "), "ExcNodeList").value_or("");
   if (excluded == "(null)") excluded.clear();
-  const Exclusions before(excluded);
-  excluded += text("{}{},{}", excluded.empty() ? "" : ",", fault.nodes[0], join(fault.nodes, ","));
-  const bool moves = before.tries < kMostTries && could_run(rows->front(), excluded, job);
-  if (!moves &&
-      (!fault.may_pass || to_integer(job.get("SLURM_RESTART_COUNT")).value_or(0) >= kMostWaits))
+  const SentAway before = SentAway::of(job);
+  SentAway after = before;
+  Strings nodes = expand_hostlist(excluded);
+  for (const auto& node : fault.nodes) {
+    add_once(nodes, node);
+    add_once(after.nodes, node);
+  }
+  const bool moves = before.moves < kMostTries && could_run(rows->front(), join(nodes, ","), job);
+  if (!moves && (!fault.may_pass || before.waits >= kMostWaits)) return false;
+  ++(moves ? after.moves : after.waits);
+  // Any of those nodes may have room by the next try.
+  if (!moves) std::erase_if(nodes, [&](const std::string& node) { return has(after.nodes, node); });
+  if (!moves) after.nodes.clear();
+  // With no note the job would take itself for restarted, and might go round for ever.
+  if (const auto noted = after.save(job); !noted) {
+    complain("the job cannot be requeued: " + noted.error().message);
     return false;
+  }
 
   for (const int number : kEndingSignals) (void)signal(number, SIG_IGN);
-  if (!ask_slurm({"scontrol", "requeue", id}, job)) return false;
-  // It cannot start again before this process has ended. One that waits for room keeps Slurm's
+  if (!ask_slurm({"scontrol", "requeue", id}, job)) {
+    best_effort(before.save(job));
+    return false;
+  }
+  // It cannot start again before this process has ended. One that may come back here keeps Slurm's
   // delay.
-  best_effort(ask_slurm({"scontrol", "update", "JobId=" + id,
-                         "ExcNodeList=" + (moves ? excluded : join(before.own, ","))},
-                        job));
-  if (moves) best_effort(ask_slurm({"scontrol", "update", "JobId=" + id, "StartTime=now+5"}, job));
-  const std::string outcome =
+  const auto updated =
+      ask_slurm({"scontrol", "update", "JobId=" + id, "ExcNodeList=" + join(nodes, ",")}, job);
+  if (moves && updated)
+    best_effort(ask_slurm({"scontrol", "update", "JobId=" + id, "StartTime=now+5"}, job));
+  std::string outcome =
       moves ? "is requeued away from " + join(fault.nodes, ",") : "is requeued, to wait for room";
+  if (moves && !updated)
+    outcome = text(
+        "is requeued, but may come back to {}, which Slurm would not exclude; this was try {} of "
+        "{}",
+        join(fault.nodes, ","), after.moves, kMostTries);
   tell_syslog(Urgency::problem, text("job {} {}", id, outcome));
   say("the job " + outcome);
   return true;

@@ -87,6 +87,15 @@ struct Layout {
   }
 };
 
+// What a job's variables tell a container that it starts.
+enum class ContainerUse : uint8_t {
+  binds_scratch,  // to show the scratch and the cache
+  as_unstaged,    // nothing, and $TMPDIR is the job's own, since its script runs a container
+  own_tmpdir,     // nothing, since its script sets $TMPDIR
+  unforeseen,     // the $TMPDIR that the job came with
+};
+inline Strings names_of(ContainerUse /*any*/) { return {"binds", "unstaged", "own", "unforeseen"}; }
+
 inline constexpr int64_t kRecordsFormat = 3;
 
 struct Context {
@@ -110,6 +119,7 @@ struct Context {
   std::optional<bool> peer{};            // this node is one of those, and not the first
   std::optional<int64_t> format{};       // of the run's records, from 3 on
   Strings matched{};  // the entries of --stage-out that match on any of those, once that is known
+  std::optional<ContainerUse> container_use{};
 
   static void members(auto& self, auto each) {
     each("plan", self.plan);
@@ -132,6 +142,7 @@ struct Context {
     each("peer", self.peer);
     each("format", self.format);
     each("matched", self.matched);
+    each("containers", self.container_use);
   }
 
   [[nodiscard]] bool is_peer() const { return peer.value_or(false); }

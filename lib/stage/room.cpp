@@ -6,7 +6,9 @@
 #include "copy/checksum.hpp"
 #include "store/requests.hpp"
 #include "store/reservation.hpp"
+#include "store/stores.hpp"
 #include "sys/file_system.hpp"
+#include "sys/path.hpp"
 #include "sys/pause.hpp"
 
 namespace stagehand {
@@ -79,9 +81,8 @@ Result<> need_room(const Job& job, const std::string& directory, uint64_t needed
 Result<> claim_room(const Job& job) {
   const uint64_t size = job.context().plan.scratch_size;
   const auto take_turn = [&] {
-    return open_file(job.workspace.store(), O_RDONLY | O_DIRECTORY).and_then([](Fd store) {
-      return take_lock(std::move(store), "", Waiting::give_up);
-    });
+    return open_file(join_path(job.workspace.store(), kPromisesName), O_RDONLY | O_DIRECTORY)
+        .and_then([](Fd store) { return take_lock(std::move(store), "", Waiting::give_up); });
   };
   auto turn = size == 0 ? Fd() : take_turn();
   for (int tries = 0; !turn && tries < 500; ++tries, turn = take_turn())

@@ -1,6 +1,7 @@
 #include "stage/source.hpp"
 
 #include "stage/s3/s3_credentials.hpp"
+#include "sys/file_time.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -26,6 +27,7 @@ class Files final : public Source {
     const Fd file = TRY(open_file(address, O_RDONLY));
     posix_fadvise(file.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
     const FileInfo before = TRY(info_of(file.get(), address));
+    outlast_tick(before);
     auto outcome = read(file.get());
     if (TRY(fresh_info_of(file.get(), address)).same_version(before)) return outcome;
     return fail("{} changed while it was read", address);

@@ -38,16 +38,19 @@ std::vector<CachedEntry> cached_entries(const std::string& store, const std::str
   return all;
 }
 
-Result<> evict(const CachedEntry& entry) {
+static Result<> remove_unused(const CachedEntry& entry, Acting acting) {
   const Dir own = TRY(TRY(cache_of(entry.store)).child(entry.user));
   const Dir directory = TRY(own.child(entry.key));
   const Fd lock = TRY(lock_cache_entry(directory, Waiting::give_up));
   if (!pinned_versions(entry.store, directory).empty())
     return fail("{} is in use", directory.path());
-  return throw_away(entry.store, own, entry.key);
+  return acting == Acting::dry_run ? Result<>{} : throw_away(entry.store, own, entry.key);
 }
 
-void trim_cache(const std::string& store, const Share& limit) {
+Result<> evict(const CachedEntry& entry) { return remove_unused(entry, Acting::for_real); }
+
+std::vector<CachedEntry> trim_cache(const std::string& store, const Share& limit, Acting acting) {
+  std::vector<CachedEntry> evicted;
   const auto entries = cached_entries(store);
   const uint64_t most =
       limit.of(Dir::open(store).and_then(file_system_of).value_or(FileSystem{}).capacity);
@@ -55,8 +58,11 @@ void trim_cache(const std::string& store, const Share& limit) {
   for (const auto& entry : entries) total += entry.bytes;
   for (const auto& entry : entries) {
     // An entry with no size is what a job left when it was cancelled in its first fetch.
-    if ((total > most || entry.used == 0) && evict(entry)) total -= entry.bytes;
+    if ((total <= most && entry.used != 0) || !remove_unused(entry, acting)) continue;
+    total -= entry.bytes;
+    evicted.push_back(entry);
   }
+  return evicted;
 }
 
 }  // namespace stagehand

@@ -18,7 +18,9 @@ std::vector<CachedEntry> cached_entries(const std::string& store,
                                         const std::string& only_user = "");
 // Fails if the entry is in use.
 Result<> evict(const CachedEntry& entry);
-// Evicts until the cache is within its size.
-void trim_cache(const std::string& store, const Share& limit);
+// Evicts until the cache is within its size, or only tells what that would take.
+enum class Acting : uint8_t { for_real, dry_run };
+std::vector<CachedEntry> trim_cache(const std::string& store, const Share& limit,
+                                    Acting acting = Acting::for_real);
 
 }  // namespace stagehand

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "store/phase.hpp"
 #include "store/run.hpp"
+#include "store/stores.hpp"
 #include "sys/lock.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
@@ -12,6 +14,7 @@ namespace stagehand {
 namespace {
 
 constexpr const char* kFileName = "counters";
+constexpr const char* kCountingName = ".counting";
 
 }  // namespace
 
@@ -20,15 +23,25 @@ Counters read_counters(const std::string& store) {
       .value_or(Counters{});
 }
 
+Result<> count_failed_start(const std::string& state_dir) {
+  const Dir store = TRY(open_private(state_dir, kStoreMode));
+  const Fd lock = TRY(lock_file(store, kCountingName));
+  Counters counters = read_counters(store.path());
+  counters.failed_starts = counters.failed_starts.value_or(0) + 1;
+  return rewrite_line(store, kFileName, encode_record(counters), 0644, Durability::cached);
+}
+
 Result<> count_run(const std::string& run, bool is_held) {
   const Dir store = TRY(Dir::open(std::string(parent_path(run))));
   const auto file = TRY(TRY(Dir::open(run)).child(kWorkName))
                         .open_file(kTransfersName, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   const std::string lines = file ? read_all(file->get(), "").value_or("") : "";
-  const Fd lock = TRY(lock_file(store, ".counting"));
+  const Fd lock = TRY(lock_file(store, kCountingName));
   Counters counters = read_counters(store.path());
   ++counters.runs;
   counters.held += is_held ? 1 : 0;
+  if (read_run_state(run).value_or(RunState{}).phase == Phase::staging)
+    counters.failed_starts = counters.failed_starts.value_or(0) + 1;
   for (const auto& line : split(lines, "\n")) {
     const Fields event = Fields::decode(line, "").value_or(Fields{});
     const auto add = [&](int64_t& sum, const char* key) {

@@ -18,6 +18,7 @@ struct Counters {
   Way out;
   int64_t runs = 0;
   int64_t held = 0;
+  std::optional<int64_t> failed_starts{};
 
   static void members(auto& self, auto each) {
     each("in_transfers", self.in.transfers);
@@ -30,11 +31,14 @@ struct Counters {
     each("out_failures", self.out.failures);
     each("runs", self.runs);
     each("held", self.held);
+    each("failed_starts", self.failed_starts);
   }
 };
 
 Counters read_counters(const std::string& store);
 // For root, when it first closes a run.
 Result<> count_run(const std::string& run, bool is_held);
+// For a step that got no run, in the store that is not on a scratch disk.
+Result<> count_failed_start(const std::string& state_dir);
 
 }  // namespace stagehand

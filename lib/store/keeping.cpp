@@ -30,6 +30,8 @@ Result<> take_scratch(const Run& run) {
 
 void unlist(const Run& run) {
   if (run.is_indexed()) unlink(run.index.c_str());
+  unlink(
+      text("{}/{}/{}", parent_path(run.path), kPromisesName, digest(base_name(run.path))).c_str());
 }
 
 }  // namespace
@@ -54,7 +56,10 @@ Result<> discard_run(const Run& run) {
   TRY(take_scratch(run));
   const std::string store(parent_path(run.path));
   unlist(run);
-  return throw_away(store, TRY(Dir::open(store)), std::string(base_name(run.path)));
+  const std::string name(base_name(run.path));
+  TRY(throw_away(store, TRY(Dir::open(store)), name));
+  unlink(text("{}/{}/{}/{}", store, kUsersName, run.identity.user, name).c_str());
+  return {};
 }
 
 }  // namespace stagehand

@@ -83,11 +83,13 @@ struct GcRequest {
   std::string config_path;
   Programs programs;
   Strings nodes;
+  bool only_looks = false;
 
   static void members(auto& self, auto each) {
     each("config", self.config_path);
     each("program", self.programs.for_users);
     each("node", self.nodes);
+    each("dry", self.only_looks);
   }
 };
 
@@ -96,7 +98,7 @@ struct Collected {
   uint32_t job = 0;
   std::string node;
   uid_t user = 0;
-  std::string outcome;  // "delivered", "held", "expired", "running" or "failed"
+  std::string outcome;  // "delivered", "held", "expired", "running" or "failed"; see also foresee
   std::string problem{};
 
   static void members(auto& self, auto each) {
@@ -117,10 +119,12 @@ inline Result<> from_field(const std::string& field, Collected& run) {
 struct GcReply {
   std::vector<Collected> runs;
   Strings warnings;
+  Strings evictions{};  // the cache entries that would go
 
   static void members(auto& self, auto each) {
     each("run", self.runs);
     each("warning", self.warnings);
+    each("eviction", self.evictions);
   }
 };
 

@@ -7,10 +7,13 @@
 
 namespace stagehand {
 
-Reservation read_reservation(const std::string& run) {
-  return decode_record<Reservation>(read_file(join_path(run, kReservationName), 256).value_or(""),
-                                    kReservationName)
+static Reservation reservation_in(const std::string& file) {
+  return decode_record<Reservation>(read_file(file, 256).value_or(""), kReservationName)
       .value_or(Reservation{});
+}
+
+Reservation read_reservation(const std::string& run) {
+  return reservation_in(join_path(run, kReservationName));
 }
 
 Result<> write_reservation(const std::string& run, const Reservation& reservation) {
@@ -21,12 +24,14 @@ Result<> write_reservation(const std::string& run, const Reservation& reservatio
 uint64_t reserved_for_others(const std::string& run) {
   constexpr uint64_t most = 1ULL << 50U;
   uint64_t sum = 0;
-  for (const auto& other : runs_in(std::string(parent_path(run))).value_or(Strings{})) {
-    const Reservation reservation = other == run ? Reservation{} : read_reservation(other);
-    if (reservation.bytes <= reservation.used) continue;
-    const auto record = Run::load(other);
-    if (record && !record->is_held() && record->created > boot_time())
-      sum += std::min(reservation.bytes - reservation.used, most);
+  const std::string promises = join_path(parent_path(run), kPromisesName);
+  for (const auto& name : names_in(promises).value_or(Strings{})) {
+    const std::string file = join_path(promises, name);
+    const Reservation other = name == digest(base_name(run)) ? Reservation{} : reservation_in(file);
+    // One with no other name is left from a run that has gone.
+    const FileInfo info = info_of(file).value_or(FileInfo{});
+    if (other.bytes > other.used && info.has_other_names && info.modified > boot_time())
+      sum += std::min(other.bytes - other.used, most);
   }
   return sum;
 }

@@ -62,8 +62,7 @@ std::string own_store() {
 
 Result<> remember_store(const std::string& store, const Config& config, const std::string& node) {
   const Dir state = TRY(open_private(for_node(config.scratch.state_dir, node), kStoreMode));
-  const Dir all =
-      TRY(open_private(TRY(open_private(state, kRememberedName, kStoreMode)), node, kStoreMode));
+  const Dir all = TRY(open_private(TRY(open_private(state, kRememberedName, 0755)), node, 0755));
   return all.contains(digest(store)) ? Result<>{} : all.make_link(digest(store), store);
 }
 
@@ -91,9 +90,14 @@ Strings stores_of(const Config& config, const std::string& node) {
 
 Result<Strings> runs_in(const std::string& store, std::optional<uint32_t> job) {
   Strings runs;
-  for (const auto& name : TRY(if_present(names_in(store))).value_or(Strings{})) {
+  auto names = names_in(store);
+  if (!names && names.error().code == EACCES)
+    names = names_in(text("{}/{}/{}", store, kUsersName, geteuid()));
+  for (const auto& name : TRY(if_present(std::move(names))).value_or(Strings{})) {
     const auto run = RunName::of(name);
-    if (run && (!job || run->job == *job)) runs.push_back(join_path(store, name));
+    if (run && (!job || run->job == *job) &&
+        if_present(info_of(join_path(store, name), Links::keep)).value_or(FileInfo{}))
+      runs.push_back(join_path(store, name));
   }
   return runs;
 }

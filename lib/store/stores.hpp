@@ -9,7 +9,10 @@ namespace stagehand {
 
 inline constexpr const char* kStoreName = ".stagehand";
 // Users may list a store, to find runs of their own. What is in a run is closed to all others.
-inline constexpr mode_t kStoreMode = 0755;
+inline constexpr mode_t kStoreMode = 0711;
+// In a store; see root/lists.hpp.
+inline constexpr const char* kUsersName = "users";
+inline constexpr const char* kPromisesName = "promises";
 inline constexpr const char* kSlotsName = "slots";  // without transfer.slots_dir
 inline constexpr const char* kLockName = ".lock";   // in a store, held while a run is made
 
@@ -32,6 +35,7 @@ Result<> remember_store(const std::string& store, const Config& config, const st
 Strings stores_of(const Config& config, const std::string& node);
 
 // The directories of one job's runs, or with no job, of all.
+// A user gets only their own.
 Result<Strings> runs_in(const std::string& store, std::optional<uint32_t> job = std::nullopt);
 
 // For a job that names no $TMPDIR of its own: /tmp, unless only /var/tmp is on the node's disk.

@@ -32,7 +32,11 @@ inline constexpr const char* kPlace =
     "SLURM_STAGEHAND_PLACE_";  // before a node's name: its number in the job
 inline constexpr const char* kPeek =
     "SLURM_STAGEHAND_PEEK";  // the step only looks, for status or tail
-inline constexpr const char* kBound = "SLURM_STAGEHAND_BOUND";    // what we added for Apptainer
+inline constexpr const char* kBound = "SLURM_STAGEHAND_BOUND";  // what we added for Apptainer
+inline constexpr const char* kContainerTmpdir = "SLURM_STAGEHAND_CONTAINER_TMPDIR";  // the same
+inline constexpr const char* kPyxis =
+    "SLURM_STAGEHAND_PYXIS";  // its options beside ours, without values
+inline constexpr const char* kUnstaged = "SLURM_STAGEHAND_UNSTAGED";  // see job/no_scratch.hpp
 inline constexpr const char* kParent = "SLURM_STAGEHAND_PARENT";  // the job that submitted this one
 inline constexpr const char* kParentArray = "SLURM_STAGEHAND_PARENT_ARRAY";  // that job's array
 inline constexpr const char* kParentMark = "SLURM_STAGEHAND_PARENT_MARK";    // see return_mark
@@ -43,15 +47,19 @@ inline std::string return_mark(std::string_view origin, std::string_view workspa
   return text("{}/.stagehand-tmp-returning-{}", origin, digest(workspace));
 }
 
-inline constexpr const char* kContainerBinds = "APPTAINER_BINDPATH";
+// Apptainer and Singularity read one spelling of each variable, and prefer Apptainer's. So ours go
+// in the other, unless the user has set that one: whatever a script sets later, it wins.
+inline const char* container_mounts_variable(const Environment& environment) {
+  return environment.find("APPTAINER_MOUNT") ? "APPTAINER_MOUNT" : "SINGULARITY_MOUNT";
+}
+inline constexpr std::array kContainerTmpdirs{"APPTAINERENV_TMPDIR", "SINGULARITYENV_TMPDIR"};
 
-// The container's bind list as the user had it, without what we added.
-inline Strings own_binds(const Environment& environment) {
-  Strings binds = split(
-      environment.find(kContainerBinds).value_or(environment.get("SINGULARITY_BINDPATH")), ",");
-  std::erase_if(binds, [ours = split(environment.get(variable::kBound), ",")](
-                           const std::string& bind) { return has(ours, bind); });
-  return binds;
+// The container's mounts as the user had them, without what we added.
+inline Strings own_container_mounts(const Environment& environment) {
+  Strings mounts = split(environment.get(container_mounts_variable(environment)), "\n");
+  std::erase_if(mounts, [ours = split(environment.get(variable::kBound), "\n")](
+                            const std::string& mount) { return has(ours, mount); });
+  return mounts;
 }
 
 inline constexpr std::string_view kDifferentPlan =
@@ -82,6 +90,7 @@ struct TaskRequest {
   Strings arguments{};
   Environment environment{};
   std::optional<std::string> cannot_mount{};  // why the task could not enter a view
+  std::optional<std::string> no_scratch{};    // why root could open no run
 
   static void members(auto& self, auto each) {
     each("node", self.node);
@@ -100,6 +109,7 @@ struct TaskRequest {
     each("argument", self.arguments);
     each("variable", self.environment);
     each("cannot_mount", self.cannot_mount);
+    each("no_scratch", self.no_scratch);
   }
 };
 
@@ -124,8 +134,8 @@ struct PreviewRequest {
 struct TaskReply {
   int64_t exit_code = 0;  // if it is not 0, the command does not run
   std::string directory{};
-  std::string command{};  // in place of the first argument
-  Environment variables{};
+  std::string command{};    // in place of the first argument
+  Environment variables{};  // an empty one is unset
   std::vector<Mount> mounts{};
   Strings unfit{};                 // the nodes that are the reason for the exit code
   std::optional<bool> may_pass{};  // see NodeFault

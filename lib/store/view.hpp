@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "sys/fd.hpp"
+#include "sys/mounts.hpp"
 #include "sys/record.hpp"
 
 namespace stagehand {
@@ -40,7 +40,21 @@ Result<> check_mounting();
 
 // Gives the process a mount namespace of its own, with these mounts in it. There is an overlay for
 // each mount that has no copy. `shared` are the roots of stage.shared and stage.sealed.
+// `watcher` is a socket to the supervisor, or -1.
 Result<> enter_view(std::span<const Mount> mounts, std::span<const Fd> overlays,
-                    const Strings& shared);
+                    const Strings& shared, int watcher);
+
+// A task's view, as its supervisor sees it, also after the task has ended.
+class EnteredView {
+ public:
+  // Waits for enter_view at the other end.
+  static Result<EnteredView> receive(int socket);
+  // Their places in the list that was entered.
+  [[nodiscard]] std::vector<size_t> lost_mounts() const;
+
+ private:
+  Fd table_;
+  Strings keys_;
+};
 
 }  // namespace stagehand

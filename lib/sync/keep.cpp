@@ -12,9 +12,8 @@ namespace {
 Result<> keep_in(Pair& pair, const Dir& directory, const std::string& name, const Dir& keep) {
   for (int attempt = 1;; ++attempt) {
     const std::string kept_name = with_suffix(name, "", attempt);
-    Result<> kept;
-    if (linkat(directory.fd(), name.c_str(), keep.fd(), kept_name.c_str(), 0) != 0)
-      kept = directory.rename_new(name, keep, kept_name);
+    Result<> kept = directory.link(name, keep, kept_name);
+    if (!kept) kept = directory.rename_new(name, keep, kept_name);
     if (!kept && kept.error().code != EEXIST) return kept;
     // An interrupted try may have made the second name already.
     if (!kept && !TRY(keep.info(kept_name)).same_file(TRY(directory.info(name)))) continue;

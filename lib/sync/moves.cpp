@@ -353,11 +353,11 @@ class Mover {
   }
 
   static Result<> rename_remote(const std::string& from, const std::string& to, Way way) {
-    if (way == Way::link)
-      return link(from.c_str(), to.c_str()) == 0 ? Result<>{} : cannot("link", to);
     const Dir source = TRY(Dir::open(std::string(parent_path(from))));
     const Dir target = TRY(Dir::open(std::string(parent_path(to))));
-    const auto rename = way == Way::replace ? &Dir::rename : &Dir::rename_new;
+    const auto rename = way == Way::link      ? &Dir::link
+                        : way == Way::replace ? &Dir::rename
+                                              : &Dir::rename_new;
     TRY((source.*rename)(std::string(base_name(from)), target, std::string(base_name(to))));
     return {};
   }

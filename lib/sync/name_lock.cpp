@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "copy/listing.hpp"
+#include "sys/file_time.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
@@ -98,7 +99,9 @@ bool NameLock::is_held() const {
 
 int64_t NameLock::skew(const FileInfo& just_written) const {
   const auto info = taken_ && has_links_ ? directory_.info(link_) : fail("no link");
-  return info ? info->changed - taken_by_wall_ : just_written.changed - wall_clock();
+  const int64_t seen = info ? info->changed - taken_by_wall_ : just_written.changed - wall_clock();
+  // A clock that agrees with this node's seems to be up to a tick behind.
+  return seen < 0 && -seen < tick_of(just_written.changed) ? 0 : seen;
 }
 
 std::optional<uint64_t> NameLock::size_at_takeover() const {

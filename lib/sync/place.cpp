@@ -9,13 +9,13 @@
 #include "copy/file_copy.hpp"
 #include "sync/keep.hpp"
 #include "sync/scan.hpp"
+#include "sys/file_time.hpp"
 #include "sys/path.hpp"
 #include "sys/units.hpp"
 
 namespace stagehand {
 namespace {
 
-constexpr int64_t kClockTick = 10'000'000;
 constexpr std::string_view kWrittenMeanwhile = "was written by something else while the job ran";
 
 Result<std::optional<FileInfo>> first_look(const Arrival& arrival) {
@@ -46,6 +46,12 @@ Result<std::string> Placer::place(const Arrival& arrival, const Placing& placing
   const std::string destination = arrival.folder.destination_of(arrival.entry);
   const IndexEntry base = pair_.entry_for(placing.name, destination);
   const FileInfo there = TRY(first_look(arrival)).value_or(FileInfo{});
+  // A crash in Dir::rename_new may have left the name as a link to this very copy.
+  if (there.is_link() &&
+      base_name(arrival.directory.read_link(arrival.name).value_or("")) == arrival.temporary)
+    return arrival.holder.rename(arrival.temporary, arrival.directory, arrival.name).map([&] {
+      return arrival.name;
+    });
   const bool follows = !pair_.rule_for(base).deletes && there.is_link() &&
                        arrival.entry.info.is_regular() && !base.remote.has_size_and_time_of(there);
   Landing landing{.was_taken = true};
@@ -88,7 +94,7 @@ Result<std::string> Placer::through_link(const Arrival& arrival, const Placing& 
   best_effort(directory->remove_file(temporary));
   const FileInfo written =
       TRY(copier.write(TRY(Dir::open(folder.source)), folder, entry, *directory, temporary,
-                       Fsync::now, denied_beside(directory->info(name))));
+                       Fsync::now, denied_beside(directory->info(name)), directory->path_of(name)));
   const std::string real = directory->path_of(name);
   auto landed =
       place_at({*directory, temporary, *directory, name, folder, entry, written}, placing,
@@ -139,7 +145,11 @@ Result<std::string> Placer::place_at(const Arrival& arrival, const Placing& plac
   // Only a copy of this very version has its time too: the crash came before its entry.
   const bool has_arrived = is_equal && there->modified == arrival.written.modified;
   if (has_arrived) remote = Change::same;
-  if (!is_known && !has_arrived && is_older(*lock, *there, arrival.written)) remote = Change::older;
+  // A file that this run has staged or sent, and that differs now, has changed since, whatever its
+  // times say.
+  if (!is_known && !has_arrived && !known.remote.exists() &&
+      is_older(*lock, *there, arrival.written))
+    remote = Change::older;
   // The job may have meant to replace the link, and not the file behind it. And a file that no
   // option staged may be an earlier job's result.
   const bool is_input = known.round == 0;
@@ -188,8 +198,9 @@ bool Placer::is_older(const NameLock& lock, const FileInfo& there, const FileInf
   const auto [skew, is_new] = skews_.try_emplace(just_written.device);
   if (is_new) skew->second = lock.skew(just_written);
   // Keeping a file gives it a second name, which changes its ctime.
-  return (there.has_other_names ? std::min(there.modified, there.changed) : there.changed) <
-         pair_.owner.started + skew->second - kClockTick;
+  return (there.has_other_names
+              ? std::min(there.modified, last_change(there))
+              : last_change(there)) <= pair_.owner.started + skew->second - tick_of(there.changed);
 }
 
 // Whether the job was given this version under another name.

@@ -92,7 +92,9 @@ void RemotePoll::check(const Pair& pair, const Dir& top, const IndexEntry& entry
     news.top_has_changed = info.error().code == ESTALE || info.error().code == ENOENT;
   if (!info || !info->is_directory() || !entry.local.is_directory()) return;
 
-  int64_t& listed = listed_.try_emplace(entry.name, entry.remote.changed).first->second;
+  const bool was_settled = entry.remote.changed < pair.owner.started - kRecent;
+  int64_t& listed =
+      listed_.try_emplace(entry.name, was_settled ? entry.remote.changed : 0).first->second;
   if (listed == info->changed) return;
   listed = std::abs(wall_clock() - info->changed) < kRecent ? 0 : info->changed;
   news.top_has_changed = news.top_has_changed || is_top;

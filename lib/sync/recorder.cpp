@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "sync/scan.hpp"
 #include "sys/file_system.hpp"
+#include "sys/file_time.hpp"
 #include "sys/path.hpp"
 #include "sys/units.hpp"
 
@@ -51,6 +53,11 @@ void Recorder::add_file(const std::string& path, const FileInfo& written, const 
                   [&](const Fd& file) { return checksum_of(file.get(), path, 0, written.size); })
               .value_or(0);
   }
+  // If the user takes the ACL off the remote file, its ctime may not tell, and it must not come
+  // back.
+  if (const auto file = written.is_regular() && has_acl(path) ? open_file(path, O_RDONLY) : Fd();
+      file && *file)
+    entry.rights = rights_of(*file, written);
   entry.sum = sum.value_or(0);
   entry.set(IndexEntry::kSummed, sum && written.is_regular());
   entry.set(IndexEntry::kRacy, is_in_memory_ && written.is_regular());
@@ -70,8 +77,8 @@ void Recorder::add_directory(const std::string& path, const FileInfo& there) {
 }
 
 void Recorder::put_settled() {
-  constexpr int64_t tick = 10'000'000;
-  for (; !recent_.empty() && std::abs(wall_clock() - recent_.front().local.changed) > tick;
+  for (; !recent_.empty() && std::abs(wall_clock() - recent_.front().local.changed) >
+                                 tick_of(recent_.front().local.changed);
        recent_.pop_front())
     index_.put(recent_.front());
 }
@@ -79,8 +86,11 @@ void Recorder::put_settled() {
 Result<> Recorder::flush() {
   put_settled();
   for (auto& entry : std::exchange(recent_, {})) {
-    if (entry.has(IndexEntry::kSummed) && entry.local.size <= kMebibyte)
+    if (entry.has(IndexEntry::kSummed) && entry.local.size <= kMebibyte) {
       entry.set(IndexEntry::kRacy);
+    } else if (S_ISREG(entry.local.mode)) {
+      outlast_tick(entry.local.changed, tick_of(entry.local.changed));
+    }
     index_.put(entry);
   }
   return index_.flush();

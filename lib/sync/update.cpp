@@ -7,6 +7,7 @@
 #include "sync/blocks.hpp"
 #include "sync/name_lock.hpp"
 #include "sync/scan.hpp"
+#include "sys/file_time.hpp"
 #include "sys/lease.hpp"
 #include "sys/path.hpp"
 
@@ -35,7 +36,7 @@ class Updater {
   Result<Updated> run() {
     source_ = TRY(open_source(TRY(Dir::open(folder_.source)), file_, Access::force));
     info_ = TRY(info_of(source_.get(), from_));
-    if (pair_.owner.is_running) outlast_tick(info_);
+    if (pair_.owner.is_running && outlast_tick(info_)) info_ = TRY(info_of(source_.get(), from_));
     is_open_ = pair_.owner.is_running && is_being_written(source_);
     if (entry_.has(IndexEntry::kAppending)) TRY(settle_last_try());
     if (!may_update(entry_, info_)) return Updated::no;
@@ -387,9 +388,9 @@ class Updater {
     }
     if (is_as_sent) {
       const FileInfo time_only{.modified = info_.modified - how_.backdate};
-      const bool has_time = there.modified == time_only.modified;
-      entry_.remote = Stamp::of(TRY(has_time ? info_of(twin.get(), to_)
-                                             : keep_attributes(twin.get(), to_, time_only, 0)));
+      entry_.remote = Stamp::of(TRY(has_time(there, time_only.modified)
+                                        ? info_of(twin.get(), to_)
+                                        : keep_attributes(twin.get(), to_, time_only, 0)));
       entry_.remote.size = sent();
     }
     entry_.rights = rights;

@@ -39,6 +39,7 @@ Result<> drop_capabilities() { return set_capabilities("="); }
 Result<> enter_user_namespace() {
   const uid_t user = geteuid();
   const gid_t group = getegid();
+  prctl(PR_SET_DUMPABLE, 1);  // or else root owns the files below
   if (unshare(CLONE_NEWUSER) != 0) return cannot("create", "a user namespace");
   TRY(write_setting("/proc/self/setgroups", "deny"));
   TRY(write_setting("/proc/self/uid_map", text("{0} {0} 1", user)));

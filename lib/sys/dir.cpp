@@ -45,6 +45,16 @@ Result<std::string> owned_path(char* allocated, std::string_view name) {
   return std::string(path.get());
 }
 
+// BeeGFS can be set to answer link(2) with a symbolic link, and with success. Gives whether the new
+// name is a true one.
+Result<bool> make_second_name(const Dir& from, const std::string& name, const Dir& to,
+                              const std::string& new_name) {
+  if (linkat(from.fd(), name.c_str(), to.fd(), new_name.c_str(), 0) != 0)
+    return cannot("create", to.path_of(new_name));
+  const auto target = to.read_link(new_name);
+  return !target || base_name(*target) != name || from.read_link(name) == *target;
+}
+
 }  // namespace
 
 Result<FileInfo> info_of(int descriptor, std::string_view name) {
@@ -230,20 +240,27 @@ Result<> Dir::rename(const std::string& name, const Dir& to, const std::string& 
   return cannot("create", to.path_of(new_name));
 }
 
+Result<> Dir::link(const std::string& name, const Dir& to, const std::string& new_name) const {
+  if (TRY(make_second_name(*this, name, to, new_name))) return {};
+  TRY(to.remove_file(new_name));
+  return cannot("create", to.path_of(new_name), EOPNOTSUPP);
+}
+
 Result<> Dir::rename_new(const std::string& name, const Dir& to,
                          const std::string& new_name) const {
   if (renameat2(fd(), name.c_str(), to.fd(), new_name.c_str(), RENAME_NOREPLACE) == 0) return {};
   if (errno != EINVAL && errno != ENOSYS) return cannot("create", to.path_of(new_name));
-  // NFS lacks that flag, but its link never replaces.
-  if (linkat(fd(), name.c_str(), to.fd(), new_name.c_str(), 0) == 0) {
+  // NFS and BeeGFS lack that flag, but a link never replaces. A symbolic one has reserved the name.
+  const auto linked = make_second_name(*this, name, to, new_name);
+  if (linked && !*linked) return rename(name, to, new_name);
+  if (linked) {
     best_effort(remove_file(name));
     return {};
   }
   // What is left is a directory, which rename lets replace only an empty one, or a file system
-  // without hard links.
-  if (errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS) {
-    return cannot("create", to.path_of(new_name));
-  }
+  // without hard links. BeeGFS has none between directories.
+  if (const int code = linked.error().code; code != EPERM && code != EOPNOTSUPP && code != ENOSYS)
+    return Failure(linked.error());
   if (to.fresh_info(new_name)) return cannot("create", to.path_of(new_name), EEXIST);
   return rename(name, to, new_name);
 }

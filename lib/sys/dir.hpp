@@ -93,6 +93,8 @@ class Dir {
   Result<> remove_file(const std::string& name) const;
   Result<> remove_empty(const std::string& name) const;
   Result<> rename(const std::string& name, const Dir& to, const std::string& new_name) const;
+  // Fails with EOPNOTSUPP where the file system makes something else in place of a hard link.
+  Result<> link(const std::string& name, const Dir& to, const std::string& new_name) const;
   // Fails with EEXIST instead of replacing a file, also on NFS.
   Result<> rename_new(const std::string& name, const Dir& to, const std::string& new_name) const;
   // Makes the names in it durable.

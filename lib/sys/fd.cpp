@@ -23,6 +23,12 @@ Result<> Fd::close(std::string_view name) {
 Result<Fd> open_at(int directory, const std::string& path, int flags, mode_t mode) {
   Fd file(TEMP_FAILURE_RETRY(openat(directory, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode)));
   if (!file) return cannot((flags & O_CREAT) != 0 ? "create" : "open", path);
+  // That flag is for FIFOs and leases. With it, a read of a file that is on tape would fail.
+  struct statx found{};
+  if ((flags & O_NONBLOCK) != 0 &&
+      statx(file.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &found) == 0 &&
+      S_ISREG(found.stx_mode))
+    fcntl(file.get(), F_SETFL, flags & ~O_NONBLOCK);
   return file;
 }
 

@@ -10,6 +10,7 @@
 #include <array>
 #include <memory>
 
+#include "sys/mount_table.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
@@ -49,13 +50,12 @@ bool is_on_file_system(int descriptor, std::initializer_list<int64_t> kinds) {
 }
 
 Strings file_server_mounts() {
-  const std::unique_ptr<FILE, int (*)(FILE*)> table(setmntent("/proc/self/mounts", "r"), endmntent);
   Strings paths;
   // By the table alone, since a server may hang.
   static const Strings kinds =
       split("nfs nfs4 lustre gpfs beegfs ceph panfs wekafs pvfs2 fuse cifs smb3 afs 9p", " ");
-  while (const mntent* mount = table ? getmntent(table.get()) : nullptr) {
-    if (has(kinds, split(mount->mnt_type, ".").at(0))) add_once(paths, mount->mnt_dir);
+  for (const auto& mount : own_mounts().value_or(std::vector<MountEntry>{})) {
+    if (has(kinds, mount.type.substr(0, mount.type.find('.')))) add_once(paths, mount.path);
   }
   return paths;
 }

@@ -1,6 +1,8 @@
 #include "sys/identity.hpp"
 
+#include <grp.h>
 #include <pwd.h>
+#include <unistd.h>
 
 namespace stagehand {
 namespace {
@@ -19,6 +21,15 @@ Result<Account> look_up(Key key, Lookup lookup) {
 }
 
 }  // namespace
+
+Result<> become(const Identity& identity) {
+  if (setgroups(identity.groups.size(), identity.groups.data()) != 0 ||
+      setresgid(identity.group, identity.group, identity.group) != 0 ||
+      setresuid(identity.user, identity.user, identity.user) != 0) {
+    return cannot("act as", text("user {}", identity.user));
+  }
+  return {};
+}
 
 Result<Account> account_of(uid_t user) { return look_up(user, getpwuid_r); }
 

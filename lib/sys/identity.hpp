@@ -23,6 +23,9 @@ struct Identity {
   }
 };
 
+// Gives up root for good.
+Result<> become(const Identity& identity);
+
 struct Account {
   std::string name;
   std::string home;

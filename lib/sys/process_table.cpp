@@ -82,14 +82,21 @@ uint64_t peak_memory_of(pid_t process) {
          std::max<int64_t>(0, number_after(status, "VmHWM:") - number_after(status, "RssFile:"));
 }
 
+// Slurm 26.05 names a job's by its SLUID, and earlier releases job_N. Each has its steps' in it.
+Strings cgroups_of_job(std::string_view own) {
+  const size_t step = own.rfind("/step_");
+  Strings groups;
+  for (; step != std::string_view::npos && step > 0 && own.size() >= step; own = parent_path(own))
+    groups.emplace_back(own);
+  return groups;
+}
+
 JobMemory job_memory() {
   JobMemory memory;
   for (const auto& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
     const bool is_unified = line.starts_with("0::");
     if (!is_unified && !holds(line, ":memory:")) continue;
-    // The last is the whole job's.
-    for (std::string_view group = std::string_view(line).substr(line.find('/'));
-         holds(group, "/job_"); group = parent_path(group)) {
+    for (const auto& group : cgroups_of_job(std::string_view(line).substr(line.find('/')))) {
       const auto file = [&](const char* unified, const char* old) {
         return "\n" + read_file(is_unified ? text("/sys/fs/cgroup{}/memory.{}", group, unified)
                                            : text("/sys/fs/cgroup/memory{}/memory.{}", group, old))

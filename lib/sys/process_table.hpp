@@ -21,6 +21,8 @@ struct JobMemory {
   bool ran_out = false;        // the kernel has killed a process
 };
 JobMemory job_memory();
+// From a task's own cgroup up to its whole job's; none outside a job.
+Strings cgroups_of_job(std::string_view own);
 // The paths of the files that it has open for writing.
 Strings files_written_by(pid_t process);
 std::string name_of_process(pid_t process);

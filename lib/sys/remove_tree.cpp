@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "sys/identity.hpp"
+#include "sys/mount_table.hpp"
 #include "sys/replace_file.hpp"
 
 namespace stagehand {
@@ -10,20 +11,6 @@ namespace {
 
 // Deeper directories are moved up to the top, which bounds the stack and the open descriptors.
 constexpr int kDeepest = 64;
-
-// The device number would not tell a bind mount from the directory beneath it.
-std::string mount_of(const Dir& directory) {
-  struct statx found{};
-  if (statx(directory.fd(), "", AT_EMPTY_PATH, STATX_MNT_ID, &found) == 0 &&
-      (found.stx_mask & STATX_MNT_ID) != 0) {
-    return std::to_string(found.stx_mnt_id);
-  }
-  const auto details = read_file(text("/proc/self/fdinfo/{}", directory.fd()));  // before Linux 5.8
-  for (const auto& line : split(details.value_or(""), "\n")) {
-    if (line.starts_with("mnt_id:")) return line;
-  }
-  return {};
-}
 
 // Root needs no permission, and so changes no mode.
 void allow_owner(const Dir& directory) {
@@ -46,7 +33,7 @@ Result<> check_owner(uid_t user, uid_t owner, const std::string& path) {
 
 class Remover {
  public:
-  explicit Remover(const Dir& top) : top_(top), mount_(mount_of(top)) {}
+  explicit Remover(const Dir& top) : top_(top), mount_(mount_of(top.fd())) {}
 
   Result<> run() {
     const uid_t owner = TRY(info_of(top_.fd(), top_.path())).owner;
@@ -72,7 +59,7 @@ class Remover {
     if (unlinkat(parent.fd(), name.c_str(), 0) == 0) return {};
     if (errno != EISDIR) return cannot("remove", parent.path_of(name));
     const Dir directory = TRY(parent.child(name));
-    if (mount_.empty() || mount_of(directory) != mount_) {
+    if (mount_.empty() || mount_of(directory.fd()) != mount_) {
       return cannot("remove", directory.path(), EBUSY);
     }
     const uid_t owner = TRY(info_of(directory.fd(), directory.path())).owner;
@@ -104,7 +91,8 @@ Result<> remove_tree(const Dir& parent, const std::string& name) {
   if (unlinkat(parent.fd(), name.c_str(), 0) == 0 || errno == ENOENT) return {};
   if (errno != EISDIR) return cannot("remove", parent.path_of(name));
   const Dir directory = TRY(parent.child(name));
-  if (mount_of(directory) != mount_of(parent)) return cannot("remove", directory.path(), EBUSY);
+  if (mount_of(directory.fd()) != mount_of(parent.fd()))
+    return cannot("remove", directory.path(), EBUSY);
   TRY(remove_contents(directory));
   return parent.remove_empty(name);
 }

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstring>
@@ -53,9 +54,10 @@ Result<> send_descriptor(int socket, const Fd& descriptor) {
   return {};
 }
 
-Result<Fd> receive_descriptor(int socket) {
+Result<Fd> receive_descriptor(int socket, Waiting waiting) {
   Envelope envelope;
-  const bool has_come = recvmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) == 1;
+  const int flags = MSG_CMSG_CLOEXEC | (waiting == Waiting::give_up ? MSG_DONTWAIT : 0);
+  const bool has_come = TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.header, flags)) == 1;
   const cmsghdr* rights = has_come ? CMSG_FIRSTHDR(&envelope.header) : nullptr;
   if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return fail("no descriptor was sent");
   int number = -1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sys/dir.hpp"
+#include "sys/lock.hpp"
 
 namespace stagehand {
 
@@ -10,7 +11,7 @@ Result<Pipe> make_socket_pair();
 
 Result<> send_descriptor(int socket, const Fd& descriptor);
 // One that has been sent already. It does not wait.
-Result<Fd> receive_descriptor(int socket);
+Result<Fd> receive_descriptor(int socket, Waiting waiting = Waiting::give_up);
 
 // The path may be longer than a socket's address.
 Result<Fd> listen_at(const std::string& path);

@@ -28,4 +28,13 @@ if [[ -n ${STAGEHAND_GUEST-} ]]; then
   cleanup kernel_nfs_stop
 fi
 
+# SIMULATED is for a case that needs the faults, counts or caches of slowfs.
+if [[ -n ${TEST_FILE_SYSTEM-} ]]; then
+  file_system_start || bail_out "cannot start $TEST_FILE_SYSTEM"
+else
+  test_set_prereq SIMULATED
+fi
+[[ ${TEST_FILE_SYSTEM-} == moosefs ]] || test_set_prereq ONE_CLIENT
+[[ ${TEST_FILE_SYSTEM-} == seconds ]] || { test_set_prereq FUSE_SERVER && test_set_prereq BIRTH_TIMES; }
+
 new_workdir

@@ -7,6 +7,7 @@ NFS_CONTROL=$SANDBOX/nfs-control
 
 # nfs_start [SLOWFS_OPTION...]: fails where there is no FUSE.
 nfs_start() {
+  [[ -z ${TEST_FILE_SYSTEM-} ]] || return 0
   mkdir -p "$NFS" "$NFS_DISK" "$NFS_CONTROL" &&
     mount -t tmpfs -o mode=1777 tmpfs "$NFS_DISK" &&
     "$STAGEHAND_BUILD/t/tools/slowfs" "$NFS_DISK" "$NFS" --control "$NFS_CONTROL" "$@"

@@ -6,6 +6,7 @@
 #include "slurm/private_directories.hpp"
 #include "slurm/release.hpp"
 #include "sys/file_system.hpp"
+#include "sys/process_table.hpp"
 
 using namespace stagehand;
 
@@ -97,4 +98,12 @@ TEST(a_mount_whose_locks_stay_on_the_node_is_known_by_its_options) {
   EXPECT(local_lock_option("/my home/slots", mounts.c_str()) == "local_lock=all");
   EXPECT(local_lock_option("/lustre", mounts.c_str()) == "localflock");
   EXPECT(!local_lock_option("/my home/p/slots", mounts.c_str()));
+}
+
+TEST(a_jobs_cgroup_is_found_by_its_number_or_its_sluid) {
+  for (const std::string job : {"/slurm/uid_5/job_7", "/system.slice/slurmstepd.scope/job_7",
+                                "/system.slice/slurmstepd.scope/s5K1KKYAYG5D00"})
+    EXPECT_EQ(cgroups_of_job(job + "/step_batch/user"),
+              Strings{job + "/step_batch/user", job + "/step_batch", job});
+  EXPECT(cgroups_of_job("/user.slice/session-3.scope").empty());
 }

@@ -26,14 +26,15 @@ Result<Cached> find_or_fetch(const Job& job, const CachedPath& wanted, const std
                     is_environment ? unused_parts(job.context(), wanted.path) : Strings{});
 }
 
-Result<> stage_path(const Job& job, CachedPath wanted, const std::string& sent) {
+Result<> stage_path(const Job& job, CachedPath wanted, const std::string& sent,
+                    const Result<>& overlays) {
   const auto start = Clock::now();
   const Cached copy = TRY(find_or_fetch(job, wanted, sent));
   const CacheSummary summary = copy.version.summary();
   std::vector<CachedPath>& staged = job.workspace.context.layout.cached;
   TRY(prepare_overlay(job.workspace, staged.size(), copy.version.tree()));
   const bool is_writable = summary.is_writable.value_or(true);
-  const auto overlay = is_writable ? try_overlay(job.workspace, staged.size()) : Result<>{};
+  const auto overlay = is_writable ? overlays : Result<>{};
   wanted.is_read_only = !is_writable || !overlay;
   wanted.is_partial = !summary.unused.empty();
   staged.push_back(wanted);
@@ -61,13 +62,16 @@ Strings without_slashes(Strings names) {
 
 Result<> stage_cached_paths(const Job& job, const std::map<std::string, std::string>& sent) {
   Layout& layout = job.workspace.context.layout;
+  const auto overlays =
+      layout.cached.empty() ? Result<>{} : check_overlays(job.workspace.directory().path());
   for (const auto& wanted : std::exchange(layout.cached, {})) {
     const auto holds_it = [&](const CachedPath& outer) {
       return outer.kind == CachedPath::Kind::data && path_below(outer.path, wanted.path);
     };
     if (std::ranges::any_of(layout.cached, holds_it)) continue;
     const auto copy = sent.find(wanted.path);
-    if (const auto staged = stage_path(job, wanted, copy == sent.end() ? "" : copy->second);
+    if (const auto staged =
+            stage_path(job, wanted, copy == sent.end() ? "" : copy->second, overlays);
         !staged)
       say(unstaged_line(wanted, staged.error()));
   }

@@ -9,6 +9,7 @@
 #include "plan/glob.hpp"
 #include "plan/placeholders.hpp"
 #include "script/python_environment.hpp"
+#include "slurm/plugstack.hpp"
 #include "store/mount_point.hpp"
 #include "store/task_request.hpp"
 #include "store/view.hpp"
@@ -48,6 +49,8 @@ Result<> check_place(const std::string& path, const Situation& job) {
        {job.environment.get("HOME"), account_of(geteuid()).value_or(Account{}).home}) {
     if (home.starts_with('/') && path_below(path, resolved_path(home)))
       return fail("{} is your home directory, or contains it", path);
+    if (home.starts_with('/') && job.hints.binds_home && path_below(resolved_path(home), path))
+      return fail("enroot cannot show a home directory that has a mount in it, such as {}", path);
   }
   const bool is_own = info_of(path).value_or(FileInfo{}).owner == geteuid();
   TRY(open_mount_point(path, is_own ? Strings{} : real_paths(job.settings.all_shared())));
@@ -90,6 +93,8 @@ Result<> check_cached(const CachedPath& wanted, const Strings& working, const St
   if (job.hints.installs && (std::ranges::any_of(environments, is_inside) ||
                              std::ranges::any_of(job.hints.environments, is_inside)))
     return fail("the job installs packages");
+  if (std::ranges::any_of(job.hints.striped, is_inside))
+    return fail("the script sets or reads its striping");
   if (job.hints.replaces(wanted.path)) return fail("the script removes or rebuilds it");
   if (std::ranges::any_of(working, is_inside)) return fail("the job works inside it");
   TRY(check_place(wanted.path, job));
@@ -97,6 +102,13 @@ Result<> check_cached(const CachedPath& wanted, const Strings& working, const St
 }
 
 }  // namespace
+
+Result<> check_plugin_order(const Environment& environment) {
+  if (const auto plugin = earlier_container_plugin(environment))
+    return fail("{} comes first in plugstack.conf, so a step in its container would not see a copy",
+                base_name(*plugin));
+  return {};
+}
 
 Result<> check_directory(const Context& context, const Situation& job) {
   const std::string& path = context.origin;
@@ -109,6 +121,10 @@ Result<> check_directory(const Context& context, const Situation& job) {
   if (access(path.c_str(), W_OK) != 0) return cannot("write in", path);
   if (!job.hints.company.empty())
     return fail("its script {}, so others may work in {} too", job.hints.company, path);
+  if (std::ranges::any_of(job.hints.striped, [&](const std::string& one) {
+        return one.empty() || path_below(path, one);
+      }))
+    return fail("its script sets or reads striping, which only the file server has");
   if (job.hints.replaces(path)) return fail("its script moves or removes {}", path);
   for (const auto& log : context.slurm_files) {
     if (path_below(path, log) && job.hints.names(log))

@@ -16,6 +16,9 @@ struct Situation {
   Result<> mounting{};        // whether the job's tasks can mount
 };
 
+// Fails if a step of the job could end up in a container that does not show its copies.
+Result<> check_plugin_order(const Environment& environment);
+
 // What becomes of --stage-data and --stage-env. All paths are real ones.
 struct CacheChoice {
   std::vector<CachedPath> cached;  // an outer path comes before those in it

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "copy/attributes.hpp"
@@ -50,29 +51,30 @@ std::vector<size_t> overlaid(const Layout& layout) {
   return indexes;
 }
 
-Result<> make_space(const Workspace& workspace, const std::vector<size_t>& indexes) {
-  TRY(enter_user_namespace());
-  TRY(enter_mount_namespace());
-  for (const size_t index : indexes) {
-    const std::string path = workspace.overlay_path(index);
-    // Relative paths need no escaping.
-    if (chdir(path.c_str()) != 0 ||
-        mount("stagehand", "merged", "overlay", MS_NOSUID | MS_NODEV,
-              "lowerdir=lower,upperdir=upper,workdir=work,userxattr,index=off") != 0)
-      return cannot("mount an overlay in", path);
-  }
+Result<> mount_overlay(const std::string& path) {
+  // Relative paths need no escaping.
+  if (chdir(path.c_str()) != 0 ||
+      mount("stagehand", "merged", "overlay", MS_NOSUID | MS_NODEV,
+            "lowerdir=lower,upperdir=upper,workdir=work,userxattr,index=off") != 0)
+    return cannot("mount an overlay in", path);
+  return {};
+}
+
+Result<> make_space(const Workspace& workspace) {
+  TRY(enter_user_namespace().and_then(enter_mount_namespace));
+  for (const size_t index : overlaid(workspace.context.layout))
+    TRY(mount_overlay(workspace.overlay_path(index)));
   return {};
 }
 
 Result<std::string> send_mounts(const Workspace& workspace, const Fd& space, const Fd& socket) {
   const Layout& layout = workspace.context.layout;
-  TRY(space ? join_space(space) : make_space(workspace, overlaid(layout)));
+  TRY(space ? join_space(space) : make_space(workspace));
   TRY(send_descriptor(socket.get(), TRY(open_file("/proc/self/ns/mnt", O_RDONLY))));
   for (const size_t index : overlaid(layout)) {
     const std::string path = join_path(join_path(workspace.overlay_path(index), "merged"),
                                        layout.cached[index].name_in_copy());
-    TRY(send_descriptor(socket.get(), TRY(clone_mount(TRY(open_file(path, O_PATH)).get(), path,
-                                                      Submounts::leave))));
+    TRY(send_descriptor(socket.get(), TRY(detach_mount(TRY(open_file(path, O_PATH)).get(), path))));
   }
   return "";
 }
@@ -94,11 +96,25 @@ Result<CacheVersion> version_under(const Workspace& workspace, size_t index) {
   return CacheVersion::of_tree(TRY(read_link(join_path(workspace.overlay_path(index), "lower"))));
 }
 
-Result<> try_overlay(const Workspace& workspace, size_t index) {
-  const auto mount_it = [&] {
-    return make_space(workspace, {index}).map([] { return std::string(); });
+Result<> check_overlays(const std::string& directory) {
+  constexpr const char* name = "overlay-trial";
+  const Dir parent = TRY(Dir::open(directory));
+  const std::string path = parent.path_of(name);
+  const auto trial = [&]() -> Result<std::string> {
+    for (const char* layer : {"lower", "upper", "work", "merged"})
+      TRY(Dir::make(join_path(path, layer), 0700));
+    TRY(enter_user_namespace().and_then(enter_mount_namespace));
+    TRY(mount_overlay(path));
+    // Without these, as on tmpfs before Linux 6.6, a directory that is made anew shows its old
+    // files.
+    if (setxattr("upper", "user.stagehand", "", 0, 0) != 0)
+      return cannot("set extended attributes in", directory);
+    TRY(detach_mount(TRY(open_file("merged", O_PATH)).get(), "an overlay"));
+    return "";
   };
-  return run_forked(mount_it, 60s).map([](const std::string&) {});
+  const auto tried = run_forked(trial, 60s);
+  best_effort(remove_tree(parent, name));
+  return tried.map([](const std::string&) {});
 }
 
 Result<Overlays> open_overlays(const Workspace& workspace) {

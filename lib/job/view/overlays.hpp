@@ -16,8 +16,8 @@ struct Overlays {
 Result<> prepare_overlay(const Workspace& workspace, size_t index, const std::string& lower);
 
 Result<CacheVersion> version_under(const Workspace& workspace, size_t index);
-// Mounts it, and unmounts it again.
-Result<> try_overlay(const Workspace& workspace, size_t index);
+// Whether the caller can have overlays on that directory's disk.
+Result<> check_overlays(const std::string& directory);
 
 Result<Overlays> open_overlays(const Workspace& workspace);
 

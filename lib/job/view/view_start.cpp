@@ -74,6 +74,7 @@ Result<CacheChoice> choose_view(const Job& job, const TaskRequest& request, cons
   Situation situation{environment, hints, job.config.stage, nodes, {job.workspace.store()}};
   if (context.layout.scratch_owner == ScratchOwner::user)
     situation.own_directories.push_back(temporary_root(environment.get("TMPDIR")));
+  situation.mounting = check_plugin_order(environment);
   if (request.cannot_mount) situation.mounting = fail("{}", *request.cannot_mount);
 
   const std::string directory = context.plan.in_place && nodes == 1

@@ -40,9 +40,13 @@ Result<> Previous::keep(std::string_view name, const FileInfo& next, bool is_las
                                             !events_.knows(fact::sound(name, next))
                                       : !doubt(name, next, *saved).empty();
   if (!is_in_doubt && (is_renamed || is_last)) return {};
-  const auto holder = make_private(path_for(""), parent_path(name));
-  if (holder && link(path.c_str(), kept.c_str()) == 0) return {};
-  const int code = holder ? errno : holder.error().code;
+  const auto linked =
+      make_private(path_for(""), parent_path(name)).and_then([&](const Dir& holder) -> Result<> {
+        const std::string own(base_name(name));
+        return TRY(Dir::open(std::string(parent_path(path)))).link(own, holder, own);
+      });
+  if (linked) return {};
+  const int code = linked.error().code;
   drop(name);
   // Without hard links, and where the directory takes no new name, it is as it would be unstaged.
   if (!is_in_doubt || code == EPERM || code == EOPNOTSUPP || code == EXDEV || code == EACCES)

@@ -1,7 +1,5 @@
 #include "stage/in/cache_refresh.hpp"
 
-#include <unistd.h>
-
 #include <mutex>
 
 #include "copy/pool.hpp"
@@ -45,8 +43,7 @@ Totals reuse(CacheSource& source, const std::string& old_tree, const FactSet& kn
       const std::string name = join_path(holder, own);
       const auto info = from.info(own);
       if (!info || !info->is_regular() || !known.knows(fact::cached(name, entry.info)) ||
-          !is_untouched(known, name, *info) ||
-          linkat(from.fd(), own.c_str(), to.fd(), own.c_str(), 0) != 0)
+          !is_untouched(known, name, *info) || !from.link(own, to, own))
         return false;
       const std::lock_guard lock(mutex);
       reused.add(entry.info);

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "copy/file_copy.hpp"
 #include "store/cache_entry.hpp"
 #include "store/mount_point.hpp"
+#include "sys/file_time.hpp"
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 

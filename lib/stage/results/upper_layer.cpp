@@ -182,6 +182,16 @@ Result<> enter_lower_layer(const Job& job, size_t place) {
   return enter_hidden(index, job.workspace.overlay_path(place));
 }
 
+bool has_written_in_layer(const Job& job, size_t place) {
+  bool has_written = false;
+  const auto look = [&](const Found& found) {
+    has_written = has_written || (!found.info.is_directory() && !is_bytecode(found.source));
+    return found.info.is_directory() ? Choice::look_inside : Choice::leave;
+  };
+  const std::string upper = join_path(job.workspace.overlay_path(place), "upper");
+  return list_routes({{upper, "/"}}, look, 1, Access::force).problems.count > 0 || has_written;
+}
+
 Result<bool> return_upper_layer(const Job& job, const DeliveryRule& rule, size_t place,
                                 Delivery& delivery) {
   const Context& context = job.context();
