@@ -110,7 +110,7 @@ def random_line_in_place(rng, has_groups):
         f"echo {n} >new.log",
         f"echo row {n} >>o/rows",
         f'echo "echo row other {n} >>o/others; echo {n} >o/own; echo {n} >o/new{n % 2}" >"$PWD.ask"; read -r <"$PWD.done"',
-        'find . -name o -prune -o -printf "%p %y %m\\n" | grep -v -e stagehand- -e " d " | sort | cksum',
+        'find . -name o -prune -o -type l -printf "%p l\\n" -o -printf "%p %y %m\\n" | grep -v -e stagehand- -e " d " | sort | cksum',
     ] + [random_line(rng) for _ in range(14)])
     # Nothing could look into a directory with the mode of a file.
     line = re.sub(r"^chmod 6.. (.*)", r"[ -d \1 ] || \g<0>", line)
@@ -227,6 +227,13 @@ def run_staged(case, script, origin, work):
         return printed.read(), None, said.read()
 
 
+def has_name(file, path):
+    try:
+        return os.fstat(file).st_nlink and os.path.samestat(os.fstat(file), os.lstat(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
 def compare(case, work, seen):
     """The differences that are not intended. Those that are go into `seen`."""
     plain, staged, temporary = f"{work}/plain", f"{work}/staged", f"{work}/tmp"
@@ -242,8 +249,7 @@ def compare(case, work, seen):
     with second_writer(plain), second_writer(staged):
         wanted, wanted_status = run_unstaged(case, script, plain, temporary)
         printed, status, said = run_staged(case, script, staged, work)
-    kept = {name for name, file in first.items() if os.fstat(file).st_nlink and os.path.lexists(f"{plain}/{name}")
-            and os.path.samestat(os.fstat(file), os.lstat(f"{plain}/{name}"))}
+    kept = {name for name, file in first.items() if has_name(file, f"{plain}/{name}")}
     for file in first.values():
         os.close(file)
 

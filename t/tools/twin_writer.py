@@ -13,7 +13,8 @@ import time
 
 def write_zip(path, rng, blocks):
     import zipfile
-    with zipfile.ZipFile(path, "a") as archive:
+    # By default the buffer, and so what the file has at a pause, depends on the file system.
+    with open(path, "r+b" if os.path.exists(path) else "w+b", 4096) as file, zipfile.ZipFile(file, "a") as archive:
         for name, block, pause in blocks:
             with archive.open(zipfile.ZipInfo(name), "w") as member:
                 member.write(block)
