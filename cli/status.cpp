@@ -7,6 +7,7 @@
 #include "cli/held_list.hpp"
 #include "cli/running_job.hpp"
 #include "job/peek.hpp"
+#include "slurm/arrays.hpp"
 #include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"

@@ -110,7 +110,8 @@ def random_line_in_place(rng, has_groups):
         f"echo {n} >new.log",
         f"echo row {n} >>o/rows",
         f'echo "echo row other {n} >>o/others; echo {n} >o/own; echo {n} >o/new{n % 2}" >"$PWD.ask"; read -r <"$PWD.done"',
-        'find . -name o -prune -o -type l -printf "%p l\\n" -o -printf "%p %y %m\\n" | grep -v -e stagehand- -e " d " | sort | cksum',
+        'find . -name o -prune -o -type l -printf "%p l\\n" -o -printf "%p %y %m\\n"'
+        ' | grep -v -e stagehand- -e " d " | sort | cksum',
     ] + [random_line(rng) for _ in range(14)])
     # Nothing could look into a directory with the mode of a file.
     line = re.sub(r"^chmod 6.. (.*)", r"[ -d \1 ] || \g<0>", line)
