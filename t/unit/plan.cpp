@@ -60,6 +60,21 @@ TEST(inputs_choose_the_mode_unless_it_is_given) {
   EXPECT(!plan.starts_in_scratch());
 }
 
+TEST(a_plan_keeps_whether_its_job_needs_a_scratch) {
+  const auto needs = [](std::initializer_list<std::pair<const char*, const char*>> typed) {
+    Plan plan;
+    for (const auto& [name, value] : typed) must(apply_option(plan, name, value));
+    const std::string encoded = must(encode_plan(plan));
+    EXPECT(encoded.starts_with("1;stage-scratch="));
+    return must(decode_plan(encoded)).needs_scratch();
+  };
+  EXPECT(
+      !needs({{"stage", ""}, {"stage-checkpoint", "a"}, {"stage-data", "d"}, {"stage-env", ""}}));
+  EXPECT(needs({{"stage", ""}, {"stage-scratch", ""}}));
+  EXPECT(needs({{"stage-data", "d"}, {"stage-in", "a"}}));
+  EXPECT(needs({{"stage-exclude", "a"}}));
+}
+
 TEST(the_environment_gives_options_too) {
   Plan plan;
   must(apply_environment(
@@ -68,7 +83,7 @@ TEST(the_environment_gives_options_too) {
   must(apply_environment(
       plan, Environment(Strings{"STAGEHAND_STAGE_SCRATCH=1", "STAGEHAND_GPU_ARCH=7.0;8.0+PTX"})));
   EXPECT_EQ(must(encode_plan(plan)),
-            "1;stage-scratch=;gpu-arch=sm_70;gpu-arch=sm_80;gpu-arch=compute_80");
+            "1;stage-scratch=;stage-scratch=;gpu-arch=sm_70;gpu-arch=sm_80;gpu-arch=compute_80");
   EXPECT_ERROR(apply_environment(plan, Environment(Strings{"STAGEHAND_STAGE_CHDIR=x"})),
                "$STAGEHAND_STAGE_CHDIR");
 }
