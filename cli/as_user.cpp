@@ -56,7 +56,7 @@ Result<> go_on_as(const Identity& identity) {
   other.join();
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+  _exit(exit_code(status));
 }
 
 }  // namespace stagehand::cli

@@ -52,9 +52,8 @@ std::vector<HeldNote> notes_of_all() {
     const auto lines = run_forked(read, 10s);
     if (!lines)
       warn(text("the held results of {} are not listed: {}", user.first, lines.error().message));
-    for (const auto& line : split(lines.value_or(""), "\n")) {
-      auto note = decode_record<HeldNote>(line + "\n", "");
-      if (note && !note->removal) notes.emplace_back(std::move(*note)).user = user.first;
+    for (auto& note : decode_records<HeldNote>(lines.value_or(""))) {
+      if (!note.removal) notes.emplace_back(std::move(note)).user = user.first;
     }
   }
   return notes;
@@ -63,10 +62,9 @@ std::vector<HeldNote> notes_of_all() {
 Json held_results(const std::vector<HeldNote>& notes, bool prints) {
   const bool must_ask =
       std::ranges::any_of(notes, [](const HeldNote& note) { return note.is_running.has_value(); });
-  const auto queued = must_ask ? ask_slurm({"squeue", "--noheader",
-                                            geteuid() == 0 ? "--all" : text("--user={}", getuid()),
-                                            "--all", "--format=%A"})
-                               : Strings{};
+  Strings question{"squeue", "--all", "--noheader", "--format=%A"};
+  if (geteuid() != 0) question.push_back(text("--user={}", getuid()));
+  const auto queued = must_ask ? ask_slurm(question) : Strings{};
   const auto is_queued = [&](const std::string& job) { return queued && has(*queued, job); };
   Json held = Json::array();
   for (const auto& note : notes) {

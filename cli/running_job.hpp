@@ -23,10 +23,7 @@ Command peek_at(const QueuedJob& job, const Strings& nodes, const char* otherwis
 // In the order of their nodes. A site's TaskProlog may have printed other lines.
 template <class Answer>
 std::vector<Answer> answers_in(const std::string& output) {
-  std::vector<Answer> answers;
-  for (const auto& line : split(output, "\n")) {
-    if (auto answer = decode_record<Answer>(line + "\n", "")) answers.push_back(std::move(*answer));
-  }
+  auto answers = decode_records<Answer>(output);
   std::ranges::sort(answers, {}, &Answer::node);
   return answers;
 }

@@ -63,12 +63,13 @@ void add_run(const Run& run, NodeUsage& usage) {
 }
 
 // A nameless file shows a disk that has failed since it was mounted, and leaves nothing behind.
-Result<> check_disk(const Dir& root) {
-  if (TRY(file_system_of(root)).read_only) return cannot("write in", root.path(), EROFS);
+Result<FileSystem> sound_disk(const Dir& root) {
+  const FileSystem disk = TRY(file_system_of(root));
+  if (disk.read_only) return cannot("write in", root.path(), EROFS);
   const auto file = root.open_file(".", O_TMPFILE | O_WRONLY, 0600);
   const int code = file ? 0 : file.error().code;
-  return code == EIO || code == EROFS || code == EUCLEAN ? cannot("write in", root.path(), code)
-                                                         : Result<>{};
+  if (code == EIO || code == EROFS || code == EUCLEAN) return cannot("write in", root.path(), code);
+  return disk;
 }
 
 NodeUsage look_at_node(const Config& config, bool measures_runs) {
@@ -77,16 +78,14 @@ NodeUsage look_at_node(const Config& config, bool measures_runs) {
   for (const auto& root : config.scratch.roots) {
     const auto directory =
         Dir::open(root == kTmpdirRoot ? default_temporary_root() : for_node(root, nodes[0]));
-    const auto disk = directory.and_then(file_system_of);
-    if (!usage.root.empty()) break;
-    // Not every node needs to have each root.
-    if (const auto sound = directory.and_then(check_disk); !sound) {
-      if (sound.error().code != ENOENT) usage.broken.push_back(sound.error().message);
-      continue;
+    const auto disk = directory.and_then(sound_disk);
+    if (disk) {
+      usage.root = directory->path();
+      usage.disk = *disk;
+      break;
     }
-    if (!disk) continue;
-    usage.root = directory->path();
-    usage.disk = *disk;
+    // Not every node needs to have each root.
+    if (disk.error().code != ENOENT) usage.broken.push_back(disk.error().message);
   }
   for (const auto& node : nodes) {
     for (const auto& store : stores_of(config, node)) {

@@ -18,11 +18,11 @@ Strings homes_of_all() {
   return homes;
 }
 
+// For a real path.
 Result<> check_root(const std::string& root, const Strings& homes) {
   if (!check_outside_system(root)) return fail("it is a part of the system, or contains one");
   for (const auto& home : homes) {
-    if (path_below(root, home) || path_below(resolved_path(root), home))
-      return fail("it contains the home directory {}", home);
+    if (path_below(root, home)) return fail("it contains the home directory {}", home);
   }
   return {};
 }

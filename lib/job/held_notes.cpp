@@ -16,7 +16,7 @@ constexpr const char* kNotesDirectory = ".stagehand/held";
 constexpr const char* kNotedName = "noted";  // in work/
 
 Result<std::string> note_path(const Workspace& workspace) {
-  return join_path(join_path(TRY(home_of(workspace.context)), kNotesDirectory),
+  return join_path(join_path(TRY(home_in(workspace.context.environment)), kNotesDirectory),
                    workspace.run_name());
 }
 

@@ -30,10 +30,8 @@ Result<> tell_status(const Workspace& workspace, const std::string& node) {
   status.scratch_bytes =
       to_integer(walked.value_or("")).value_or(read_reservation(workspace.run()).used);
   if (auto progress = work.read(kProgressName)) status.progress = std::move(*progress);
-  for (const auto& line : split(work.read(kTransfersName).value_or(""), "\n")) {
-    const auto event = decode_record<TransferEvent>(line + "\n", "");
-    if (event && event->direction == Direction::out && event->failures == 0)
-      status.last_save = event->ended;
+  for (const auto& event : decode_records<TransferEvent>(work.read(kTransfersName).value_or(""))) {
+    if (event.direction == Direction::out && event.failures == 0) status.last_save = event.ended;
   }
   return write_all(STDOUT_FILENO, encode_record(status), "standard output");
 }

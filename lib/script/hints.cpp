@@ -76,8 +76,8 @@ Strings striped_by(const Strings& words) {
   const std::string_view name = base_name(words[0]);
   const bool is_lustre =
       name == "lfs" && words.size() > 1 && !has({"quota", "df", "help"}, words[1]);
-  const bool is_beegfs = name.starts_with("beegfs") &&
-                         holds_any(join(words, " "), {"pattern", "getentryinfo", "entry"});
+  const bool is_beegfs =
+      name.starts_with("beegfs") && holds_any(join(words, " "), {"pattern", "entry"});
   if (!is_lustre && !is_beegfs && !has({"lfs_migrate", "mmchattr"}, name)) return {};
   Strings operands;
   for (auto word = words.begin() + (is_lustre ? 2 : 1); word != words.end(); ++word) {

@@ -1,5 +1,8 @@
 #include "slurm/plugstack.hpp"
 
+#include <algorithm>
+#include <functional>
+
 #include "slurm/slurm_files.hpp"
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
@@ -14,6 +17,10 @@ std::optional<std::string> installed_with(std::string_view file, std::string_vie
     if (path.starts_with('/') && is_regular_file(path)) return path;
   }
   return std::nullopt;
+}
+
+bool loads_ours(const Strings& words) {
+  return words.size() >= 2 && base_name(words[1]) == "stagehand.so";
 }
 
 std::string config_in(const Strings& arguments, const Environment& environment) {
@@ -31,21 +38,21 @@ std::string plugstack_path(const Environment& environment) {
 
 std::vector<Strings> plugstack_lines(const Environment& environment) {
   std::vector<Strings> lines = read_slurm_file(plugstack_path(environment));
-  std::erase_if(lines, [](const Strings& words) {
-    return words.size() < 2 || base_name(words[1]) != "stagehand.so";
-  });
+  std::erase_if(lines, std::not_fn(loads_ours));
   return lines;
 }
 
 std::optional<std::string> earlier_container_plugin(const Environment& environment) {
   using namespace std::string_view_literals;
   const std::vector<Strings> lines = read_slurm_file(plugstack_path(environment));
-  for (const auto& words : plugstack_lines(environment).empty() ? std::vector<Strings>{} : lines) {
+  const auto ours = std::ranges::find_if(lines, loads_ours);
+  if (ours == lines.end() || ours == lines.begin()) return std::nullopt;
+  const Strings directories =
+      split(read_slurm_conf(slurm_conf_path(environment)).get("PluginDir") + ":" PLUGINDIR, ":");
+  for (const auto& words : std::ranges::subrange(lines.begin(), ours)) {
     if (words.size() < 2) continue;
-    if (base_name(words[1]) == "stagehand.so") break;
     std::string bytes;
-    for (const auto& directory : split(
-             read_slurm_conf(slurm_conf_path(environment)).get("PluginDir") + ":" PLUGINDIR, ":")) {
+    for (const auto& directory : directories) {
       if (bytes.empty()) bytes = file_head(join_path(directory, words[1]), kSmallFile).value_or("");
     }
     if (holds(base_name(words[1]), "pyxis") ||

@@ -1,7 +1,5 @@
 #include "slurm/sent_away.hpp"
 
-#include <unistd.h>
-
 #include "sys/clock.hpp"
 #include "sys/identity.hpp"
 #include "sys/path.hpp"
@@ -15,10 +13,8 @@ constexpr const char* kRestartCount = "SLURM_RESTART_COUNT";
 constexpr std::chrono::nanoseconds kLifeOfNote = 90 * 24h;
 
 std::string sent_away_path(const Environment& job) {
-  const std::string home = job.get("HOME");
-  return text("{}/.stagehand/sent-away/{}.{}",
-              home.starts_with('/') ? home : account_of(geteuid()).value_or(Account{}).home,
-              job.get("SLURM_JOB_ID"), digest(job.get("SLURM_CLUSTER_NAME")));
+  return text("{}/.stagehand/sent-away/{}.{}", home_in(job).value_or(""), job.get("SLURM_JOB_ID"),
+              digest(job.get("SLURM_CLUSTER_NAME")));
 }
 
 // One job in a hundred does this, so that a large array does not list the directory for each task.

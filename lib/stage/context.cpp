@@ -1,7 +1,5 @@
 #include "stage/context.hpp"
 
-#include <unistd.h>
-
 #include "sys/path.hpp"
 #include "sys/replace_file.hpp"
 
@@ -54,11 +52,6 @@ Result<Context> read_context(const std::string& run) {
 
 Result<> write_context(const Dir& work, const Context& context) {
   return replace_file(work, kContextName, encode_record(context), 0600, Durability::cached);
-}
-
-Result<std::string> home_of(const Context& context) {
-  const std::string home = context.environment.get("HOME");
-  return home.starts_with('/') ? home : TRY(account_of(geteuid())).home;
 }
 
 std::string encode_context(const Context& context) { return encode_record(context); }

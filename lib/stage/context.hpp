@@ -159,8 +159,6 @@ struct Context {
 Result<Context> read_context(const std::string& run);
 Result<> write_context(const Dir& work, const Context& context);
 
-Result<std::string> home_of(const Context& context);
-
 // For the job's other nodes.
 std::string encode_context(const Context& context);
 Result<Context> decode_context(std::string_view line);

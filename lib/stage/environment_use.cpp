@@ -29,7 +29,7 @@ struct EnvironmentUse {
 };
 
 Result<std::string> hint_path(const Context& context, const std::string& prefix) {
-  return text("{}/.stagehand/environments/{}", TRY(home_of(context)), digest(prefix));
+  return text("{}/.stagehand/environments/{}", TRY(home_in(context.environment)), digest(prefix));
 }
 
 EnvironmentUse read_use(const Context& context, const std::string& prefix) {

@@ -36,6 +36,14 @@ Strings known_homes() {
   return homes;
 }
 
+std::optional<std::string> root_above(const Strings& roots, const std::string& path) {
+  std::optional<std::string> outermost;
+  for (const auto& root : roots) {
+    if (path_below(root, outermost.value_or(path))) outermost = root;
+  }
+  return outermost;
+}
+
 Result<> check_outside_homes(const std::string& path) {
   for (std::string above = path; above.size() > 1; above = std::string(parent_path(above))) {
     const FileInfo info = TRY(info_of(above));
@@ -50,6 +58,11 @@ Result<> check_outside_homes(const std::string& path) {
 }
 
 }  // namespace
+
+bool is_kernels(const Fd& file) {
+  return is_on_file_system(
+      file.get(), {PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC});
+}
 
 Result<> check_outside_system(const std::string& path) {
   static const Strings system = split(
@@ -75,10 +88,7 @@ Result<Fd> open_mount_point(const std::string& path, const Strings& shared) {
   const FileInfo info = TRY(info_of(point.get(), path));
   if (!info.is_directory() && !info.is_regular())
     return fail("{} is neither a directory nor a regular file", path);
-  // Programs believe what they read in these, whoever owns it.
-  if (is_on_file_system(point.get(),
-                        {PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC}))
-    return fail("{} belongs to the kernel", path);
+  if (is_kernels(point)) return fail("{} belongs to the kernel", path);
   if (is_home_of(geteuid(), info)) return fail("{} is your home directory", path);
   if (info.owner == geteuid()) return point;
 
@@ -98,12 +108,13 @@ Strings real_paths(Strings roots) {
   return roots;
 }
 
-std::optional<std::string> root_above(const Strings& roots, const std::string& path) {
-  std::optional<std::string> outermost;
-  for (const auto& root : roots) {
-    if (path_below(root, outermost.value_or(path))) outermost = root;
-  }
-  return outermost;
+Strings levels_to_root(const Strings& roots, const std::string& path) {
+  const auto root = root_above(roots, path);
+  Strings levels;
+  for (std::string above = path; root && above.size() > 1 && path_below(*root, above);
+       above = std::string(parent_path(above)))
+    levels.push_back(above);
+  return levels;
 }
 
 }  // namespace stagehand

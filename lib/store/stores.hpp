@@ -8,7 +8,7 @@
 namespace stagehand {
 
 inline constexpr const char* kStoreName = ".stagehand";
-// Users may list a store, to find runs of their own. What is in a run is closed to all others.
+// Only root can list a store. What is in a run is closed to all but its user.
 inline constexpr mode_t kStoreMode = 0711;
 // In a store; see root/lists.hpp.
 inline constexpr const char* kUsersName = "users";

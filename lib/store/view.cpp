@@ -30,9 +30,7 @@ bool is_own(const Result<FileInfo>& info) { return info && info->owner == geteui
 Result<Fd> open_own(const std::string& path) {
   Fd copy = TRY(open_file(path, O_PATH | O_NOFOLLOW));
   const auto info = info_of(copy.get(), path);
-  if (!is_own(info) || info->is_link() ||
-      is_on_file_system(copy.get(),
-                        {PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC}))
+  if (!is_own(info) || info->is_link() || is_kernels(copy))
     return fail("{} belongs to someone else", path);
   return copy;
 }

@@ -76,6 +76,14 @@ void Recorder::add_directory(const std::string& path, const FileInfo& there) {
                 .flags = flags_});
 }
 
+Result<> Recorder::add_link(const std::string& name) {
+  const std::string path = join_path(local_, name);
+  add_file(path, TRY(info_of(path, Links::keep)));
+  for (auto above = parent_path(name); !above.empty(); above = parent_path(above))
+    add_directory(join_path(local_, above));
+  return {};
+}
+
 void Recorder::put_settled() {
   for (; !recent_.empty() && std::abs(wall_clock() - recent_.front().local.changed) >
                                  tick_of(recent_.front().local.changed);

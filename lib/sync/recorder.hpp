@@ -20,6 +20,8 @@ class Recorder {
   // `there` is the remote directory of the same name, if this stands for it.
   void add_directory(const std::string& path, const FileInfo& there = {});
   Result<> flush();
+  // For a link that staging has made, with the directories above it.
+  Result<> add_link(const std::string& name);
 
  private:
   void put_settled();

@@ -258,7 +258,7 @@ Result<> Dir::rename_new(const std::string& name, const Dir& to,
     return {};
   }
   // What is left is a directory, which rename lets replace only an empty one, or a file system
-  // without hard links. BeeGFS has none between directories.
+  // without hard links.
   if (const int code = linked.error().code; code != EPERM && code != EOPNOTSUPP && code != ENOSYS)
     return Failure(linked.error());
   if (to.fresh_info(new_name)) return cannot("create", to.path_of(new_name), EEXIST);

@@ -33,6 +33,11 @@ Result<> become(const Identity& identity) {
 
 Result<Account> account_of(uid_t user) { return look_up(user, getpwuid_r); }
 
+Result<std::string> home_in(const Environment& environment) {
+  const std::string home = environment.get("HOME");
+  return home.starts_with('/') ? home : TRY(account_of(geteuid())).home;
+}
+
 Result<Account> account_named(const std::string& name) { return look_up(name.c_str(), getpwnam_r); }
 
 }  // namespace stagehand

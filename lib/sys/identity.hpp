@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "sys/environment.hpp"
 #include "sys/result.hpp"
 
 namespace stagehand {
@@ -35,5 +36,7 @@ struct Account {
 // ENOENT means that the lookup worked, and there is none.
 Result<Account> account_of(uid_t user);
 Result<Account> account_named(const std::string& name);
+// The caller's home: $HOME, or else the account's.
+Result<std::string> home_in(const Environment& environment);
 
 }  // namespace stagehand

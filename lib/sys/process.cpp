@@ -30,10 +30,6 @@ Result<std::string> read_back(const Fd& file) {
   return read_all(file.get(), "a program's output", kLongestOutput);
 }
 
-int exit_code(int status) {
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
 Failure timed_out(std::string_view what, Milliseconds limit) {
   return Failure(Error{
       text("{} did not finish within {:g} s", what, std::chrono::duration<double>(limit).count()),
@@ -67,6 +63,10 @@ Result<pid_t> spawn(const Command& command, const std::array<Fd, 3>& streams) {
 }
 
 }  // namespace
+
+int exit_code(int status) {
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
 
 std::vector<char*> c_strings(const Strings& strings) {
   std::vector<char*> pointers;

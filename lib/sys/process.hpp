@@ -27,6 +27,8 @@ inline constexpr std::array kEndingSignals{SIGTERM, SIGINT, SIGHUP, SIGQUIT};
 
 // Blocks every signal, and gives the mask from before.
 sigset_t block_signals();
+// As a shell gives it, for a status from waitpid.
+int exit_code(int status);
 
 // The wait status. At the deadline the child is killed and abandoned, since a process that is
 // stuck in a file system may never die.

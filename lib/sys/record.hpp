@@ -109,6 +109,16 @@ Result<T> decode_record(std::string_view line, std::string_view what) {
   return record_in<T>(TRY(Fields::decode_line(line, what)), what);
 }
 
+// A record on each line. Other lines are passed over.
+template <class T>
+std::vector<T> decode_records(const std::string& lines) {
+  std::vector<T> records;
+  for (const auto& line : split(lines, "\n")) {
+    if (auto record = decode_record<T>(line + "\n", "")) records.push_back(std::move(*record));
+  }
+  return records;
+}
+
 // What one program answers another: a record, or why there is none.
 template <class T>
 std::string encode_answer(const Result<T>& answer) {

@@ -10,7 +10,7 @@ namespace stagehand {
 Result<Pipe> make_socket_pair();
 
 Result<> send_descriptor(int socket, const Fd& descriptor);
-// One that has been sent already. It does not wait.
+// By default, one that has been sent already.
 Result<Fd> receive_descriptor(int socket, Waiting waiting = Waiting::give_up);
 
 // The path may be longer than a socket's address.

@@ -87,10 +87,11 @@ Result<CacheChoice> choose_view(const Job& job, const TaskRequest& request, cons
         "--stage-env=PATH");
   std::ranges::for_each(choice.refusals, tell);
   context.layout.cached = choice.cached;
-  for (const auto& name : data_names(context.plan, environment, context.origin)) {
-    if (context.layout.starts_inside &&
-        has(choice.apart, resolved_path(join_path(context.origin, name))))
-      context.linked.push_back(name);
+  if (context.layout.starts_inside) {
+    for (const auto& name : data_names(context.plan, environment, context.origin)) {
+      if (has(choice.apart, resolved_path(join_path(context.origin, name))))
+        context.linked.push_back(name);
+    }
   }
   context.origin = directory;
   if (!context.plan.in_place) return choice;

@@ -80,11 +80,7 @@ class CachedInput {
       return fail("two inputs would both be {}; give one of them another place with SRC:DEST",
                   path);
     TRY(parent.make_link(base, target));
-    recorder.add_file(path, TRY(parent.info(base)));
-    for (auto above = parent_path(name); !above.empty(); above = parent_path(above)) {
-      recorder.add_directory(join_path(places_.scratch, above));
-    }
-    return {};
+    return recorder.add_link(name);
   }
 
   const Job& job_;

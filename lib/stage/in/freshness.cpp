@@ -34,14 +34,13 @@ Result<Freshness> Freshness::on_arrival(const Job& job, const std::string& key,
   Freshness freshness;
   const std::string begun = text("{}/{}/{}", own_cache(job.workspace.store()), key, kBegunName);
   freshness.earlier_check_ = TRY(if_present(read_file(begun))).value_or("");
-  const auto root = root_above(real_paths(job.config.stage.sealed), path);
-  if (!root) return freshness;
+  const Strings levels = levels_to_root(real_paths(job.config.stage.sealed), path);
+  if (levels.empty()) return freshness;
   if (access(path.c_str(), R_OK) != 0) return cannot("read", path);
   // A power cut may have cost the copy some contents, so a seal lasts until the next boot.
   Fields stamps;
   stamps.add("boot", TRY(read_file("/proc/sys/kernel/random/boot_id"))).add_all("unused", unused);
-  for (std::string above = path; above.size() > 1 && path_below(*root, above);
-       above = std::string(parent_path(above))) {
+  for (const auto& above : levels) {
     const FileInfo info = TRY(fresh_info_of(above));
     outlast_tick(info);
     stamps.add("stamp", text("{} {} {} {}", info.inode, info.size, info.modified, info.changed));

@@ -79,9 +79,7 @@ Result<> link_data(const Job& job, const Environment& environment) {
     const Dir holder = TRY(Dir::make(std::string(parent_path(path))));
     TRY(holder.make_link(std::string(base_name(name)),
                          resolved_path(join_path(places.origin, name))));
-    recorder.add_file(path, TRY(info_of(path, Links::keep)));
-    for (auto above = parent_path(name); !above.empty(); above = parent_path(above))
-      recorder.add_directory(join_path(places.scratch, above));
+    TRY(recorder.add_link(name));
   }
   return recorder.flush();
 }

@@ -83,19 +83,19 @@ struct LayerContents {
   bool has_unfinished_package = false;
 };
 
-Result<LayerContents> contents_of(const Pair& pair) {
+Result<LayerContents> contents_of(const std::string& upper, const Index& index) {
   LayerContents contents;
   const auto look = [&](const Found& found) {
     const bool is_directory = found.info.is_directory();
     contents.has_files = contents.has_files || (!is_directory && !is_bytecode(found.source));
     // pip and uv write this file when a package's own are in place.
     if (is_directory && found.source.ends_with(".dist-info") &&
-        !pair.index.find(pair.name_of(found.source)).has(IndexEntry::kInput) &&
+        !index.find(path_below(upper, found.source).value_or("")).has(IndexEntry::kInput) &&
         !info_of(join_path(found.source, "INSTALLER")))
       contents.has_unfinished_package = true;
     return is_directory ? Choice::look_inside : Choice::leave;
   };
-  TRY(list_routes({{pair.local, "/"}}, look, 1, Access::force).problems.result());
+  TRY(list_routes({{upper, "/"}}, look, 1, Access::force).problems.result());
   return contents;
 }
 
@@ -107,9 +107,7 @@ bool is_protected(const std::string& path) {
 
 // The job keeps the promise that the site has made for a sealed tree.
 void touch_seals(const Config& config, const std::string& path) {
-  const auto root = root_above(real_paths(config.stage.sealed), path);
-  for (std::string above = path; root && above.size() > 1 && path_below(*root, above);
-       above = std::string(parent_path(above)))
+  for (const auto& above : levels_to_root(real_paths(config.stage.sealed), path))
     utimensat(AT_FDCWD, above.c_str(), nullptr, 0);
 }
 
@@ -183,13 +181,9 @@ Result<> enter_lower_layer(const Job& job, size_t place) {
 }
 
 bool has_written_in_layer(const Job& job, size_t place) {
-  bool has_written = false;
-  const auto look = [&](const Found& found) {
-    has_written = has_written || (!found.info.is_directory() && !is_bytecode(found.source));
-    return found.info.is_directory() ? Choice::look_inside : Choice::leave;
-  };
-  const std::string upper = join_path(job.workspace.overlay_path(place), "upper");
-  return list_routes({{upper, "/"}}, look, 1, Access::force).problems.count > 0 || has_written;
+  const auto contents =
+      contents_of(join_path(job.workspace.overlay_path(place), "upper"), Index(""));
+  return !contents || contents->has_files;
 }
 
 Result<bool> return_upper_layer(const Job& job, const DeliveryRule& rule, size_t place,
@@ -207,7 +201,7 @@ Result<bool> return_upper_layer(const Job& job, const DeliveryRule& rule, size_t
       !entered && !index.has("") && rule.elsewhere.empty())
     return within(text("what the job has changed in {} cannot be told", cached.path),
                   entered.error());
-  const LayerContents contents = TRY(contents_of(pair));
+  const LayerContents contents = TRY(contents_of(pair.local, index));
 
   const std::string own_name = text("{}-{}", to_field(cached.kind), base_name(cached.path));
   std::string destination =
@@ -224,9 +218,8 @@ Result<bool> return_upper_layer(const Job& job, const DeliveryRule& rule, size_t
     destination = join_path(context.origin, own_name + context.suffix());
     delivery.refusals.push_back(text(
         "the job changed, removed or half installed files in {}, parts of which were read-only, so "
-        "that "
-        "environment "
-        "is left as it was, and what the job wrote there is in {}; run the job again, and it can "
+        "that environment is left as it was, and what the job wrote there is in {}; run the job "
+        "again, and it can "
         "write to all of it",
         cached.path, destination));
   }
