@@ -26,6 +26,12 @@ done
 
 export TMPDIR=$SANDBOX/home/alice # for what such jobs leave
 
+test_expect_success "a directory that has the name of a script's stand-in for scratch is left alone" '
+	disk n1 ro,size=1m && new_workdir && submit_script --hold -w n1 --stage <<<"echo \$STAGE_DIR >where" &&
+	make_files "$TMPDIR/stagehand-$JOB.n1/mine" && chmod 700 "$TMPDIR/stagehand-$JOB.n1" && scontrol release "$JOB" && wait_job &&
+	job_ended COMPLETED 0:0 && test -e "$TMPDIR/stagehand-$JOB.n1/mine" && has_line "^$TMPDIR/" where && test ! -e "$(<where)"
+'
+
 test_expect_success 'all tasks of an srun do' '
 	disk n1 ro,size=1m && new_workdir && srun -w n1 -n2 --stage sh -c "echo >out\$SLURM_PROCID" && files_are . out0 out1
 '

@@ -47,9 +47,12 @@ Environment go_without_scratch(const TaskRequest& request, const Plan& plan,
        {variables.get("TMPDIR"), std::string("/tmp"), std::string("/dev/shm")}) {
     if (!place.starts_with('/')) continue;
     own = join_path(place, text("stagehand-{}.{}", environment.get("SLURM_JOB_ID"), request.node));
-    mkdir(own.c_str(), 0700);  // or another task has
+    if (mkdir(own.c_str(), 0700) == 0) break;
+    // The tasks of a step share one. A batch script's is deleted afterwards, so it must be new.
     const FileInfo info = info_of(own, Links::keep).value_or(FileInfo{});
-    if (info.is_directory() && info.owner == geteuid() && info.permissions() == 0700) break;
+    if (!request.is_batch && info.is_directory() && info.owner == geteuid() &&
+        info.permissions() == 0700)
+      break;
     own += "." + random_token();
     if (mkdir(own.c_str(), 0700) == 0) break;
   }
