@@ -1,6 +1,5 @@
 #include "cli/as_user.hpp"
 
-#include <grp.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,14 +21,6 @@ void pass_on(const Fd& from, int to) {
 }
 
 }  // namespace
-
-Identity identity_of(const std::string& name, uid_t user, gid_t group) {
-  Identity identity{user, group, std::vector<gid_t>(NGROUPS_MAX)};
-  int count = NGROUPS_MAX;
-  identity.groups.resize(
-      getgrouplist(name.c_str(), group, identity.groups.data(), &count) < 0 ? 0 : count);
-  return identity;
-}
 
 Result<> go_on_as(const Identity& identity) {
   Pipe output = TRY(make_pipe());

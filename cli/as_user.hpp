@@ -5,9 +5,6 @@
 
 namespace stagehand::cli {
 
-// With the groups that the account has now.
-Identity identity_of(const std::string& name, uid_t user, gid_t group);
-
 // The rest of the command runs in a child, as that user, who could take over its programs. So the
 // child gets no part of root's terminal: this process passes on what it prints, and exits like it.
 Result<> go_on_as(const Identity& identity);

@@ -9,7 +9,6 @@
 #include "job/messages.hpp"
 #include "job/variables.hpp"
 #include "job/view/control.hpp"
-#include "slurm/private_directories.hpp"
 #include "slurm/slurm_command.hpp"
 #include "stage/checkpoint/resume.hpp"
 #include "stage/in/stage_in.hpp"
@@ -114,15 +113,14 @@ Result<> remember(const Job& job, std::vector<Spec> Context::* list, const std::
 
 Result<int> put_at_exit(const Job& job, const std::vector<Spec>& specs,
                         const Environment& environment) {
+  // A script that ignores the error below still gets its files after an ordinary end.
   TRY(remember(job, &Context::at_exit, specs, environment));
-  const Context& context = job.context();
-  if (PrivateDirectories(slurm_conf_path(environment), context.node).hold(context.layout.scratch)) {
-    warn(
-        text("Slurm empties {} before the epilog, so these may be lost; name them in --stage-out, "
-             "or run 'stagehand put' when they are ready",
-             context.layout.scratch));
-  }
-  return kSuccess;
+  const Layout& layout = job.context().layout;
+  if (!layout.is_emptied) return kSuccess;
+  return fail(
+      "{} is emptied if the job is killed or the node reboots, so it cannot keep results; name "
+      "them in --stage-out, or run 'stagehand put --at-exit' from the job's script itself",
+      layout.scratch);
 }
 
 Result<int> put(const Call& call, const Job& job, const std::vector<Spec>& specs,

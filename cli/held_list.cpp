@@ -8,6 +8,7 @@
 
 #include "cli/as_user.hpp"
 #include "cli/command.hpp"
+#include "config/config.hpp"
 #include "slurm/slurm_command.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
@@ -92,8 +93,9 @@ Json held_results(const std::vector<HeldNote>& notes, bool prints) {
     print_line(
         user_cell(note.user) +
         text("{:<10} {:<12} {:<9} {}", note.job, note.node,
-             left == 0s
-                 ? "overdue"
+             left == 0s ? "overdue"
+             : left > kForever / 2
+                 ? "ever"
                  : format_time(left > 1h ? std::chrono::floor<std::chrono::hours>(left) : left),
              note.origin + (note.is_running ? "  (the job did not say how it ended)" : "")));
   }

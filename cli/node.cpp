@@ -74,7 +74,8 @@ Result<int> serve_command(std::string_view action) {
   TRY(workspace.load());
   umask(workspace.context.umask);
   speak_to_job(workspace.context);
-  const Config config = load_config(environment.get("STAGEHAND_CONFIG")).value_or(Config{});
+  const std::string path = environment.get("STAGEHAND_CONFIG");
+  const Config config = parse_config(read_config(path).value_or(""), path).value_or(Config{});
   TRY(node_commands().at(action).run(
       {.workspace = workspace, .config = config, .in_background = true}, environment));
   return kSuccess;

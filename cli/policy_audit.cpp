@@ -39,6 +39,8 @@ Result<int> audit(const Call& call) {
   if (refreshed.value_or(false))
     tell_syslog(Urgency::routine,
                 text("the cluster has changed, and {} has been written again", path));
+  if (geteuid() != 0)
+    warn("only root can tell which arrays copy files, so max_running_staging is not checked");
   const std::string plugin_path = site.controller.get("PluginDir");
   std::vector<QueuedArray> arrays = TRY(ask_arrays());
   const Limits suspects = TRY(limits_passed(site, arrays, plugin_path));

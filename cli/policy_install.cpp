@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/json.hpp"
+#include "cli/policy/differences.hpp"
 #include "cli/policy/installed.hpp"
 #include "slurm/installed_policy.hpp"
 #include "sys/dir.hpp"
@@ -22,6 +23,16 @@ Result<> check_replaceable(const std::string& output, std::string_view site_scri
       "{} was not written by stagehand, and is left as it is. To keep its rules running, copy "
       "it to {}, set policy.site_script in stagehand.yaml to that path, and run this again",
       output, join_path(parent_path(output), "job_submit.site.lua"));
+}
+
+// A missing file means the defaults, but not to a site that has had other settings.
+Result<> check_not_lost(const Config& config, const std::string& output) {
+  if (info_of(config.path) || !is_policy_script(read_file(output).value_or(""))) return {};
+  if (const auto was = installed_site(output); was && was->yaml.empty()) return {};
+  return fail(
+      "{} is missing, so {} is left as it is. Put the file back, or name it with --config; to go "
+      "back to the default rules, make it an empty file",
+      config.path, output);
 }
 
 void ask_if_reachable(PolicySite& site) {
@@ -52,18 +63,24 @@ Result<int> install(const Call& call) {
   const SlurmSettings& controller = site.controller;
   const bool lua_is_off = !controller.empty() && !runs_lua(controller);
   TRY(check_replaceable(output, site.site_script_source));
+  TRY(check_not_lost(site.config, output));
+  const auto was = installed_site(output);
+  const Strings changes = differences(was.value_or(PolicySite{}), site);
   for (const auto& warning : TRY(write_policy(site, output))) warn(warning);
 
   if (call.has("json")) {
     print_json({{"output", output},
                 {"nodes", site.cluster ? Json(site.cluster->nodes.size()) : Json()},
                 {"partitions", site.cluster ? Json(site.cluster->partitions.size()) : Json()},
-                {"enabled", controller.empty() ? Json() : Json(!lua_is_off)}});
+                {"enabled", controller.empty() ? Json() : Json(!lua_is_off)},
+                {"changes", changes}});
   } else {
     print_line(site.cluster ? text("Wrote {}, for {} in {}.", output,
                                    count_of(site.cluster->nodes.size(), "node"),
                                    count_of(site.cluster->partitions.size(), "partition"))
                             : text("Wrote {}.", output));
+    for (const auto& change : changes) print_line("  " + change);
+    if (was && changes.empty()) print_line("  The rules are the same as before.");
   }
   if (lua_is_off) {
     warn(text(

@@ -88,6 +88,8 @@ Result<int> replay(const Call& call) {
     return wrong_call("--since takes a time with its unit, such as 30d");
   PolicySite site = TRY(candidate_site(TRY(call.config()), ""));
   TRY(ask_about_cluster(site));
+  if (!site.counts_gpus() && holds(site.controller.get("GresTypes"), "gpu"))
+    warn("AccountingStorageTRES lacks gres/gpu, so sacct does not tell which jobs had GPUs");
   const auto counted = TRY(past_jobs(*since));
   const std::vector<std::pair<PastJob, int64_t>> jobs(counted.begin(), counted.end());
   std::string lines;

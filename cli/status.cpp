@@ -6,9 +6,12 @@
 #include "cli/command.hpp"
 #include "cli/held_list.hpp"
 #include "cli/running_job.hpp"
+#include "gpu/node/cluster.hpp"
 #include "job/peek.hpp"
-#include "slurm/arrays.hpp"
+#include "plan/plan.hpp"
 #include "slurm/slurm_command.hpp"
+#include "store/task_request.hpp"
+#include "sys/fd.hpp"
 #include "sys/messages.hpp"
 #include "sys/process.hpp"
 
@@ -65,18 +68,30 @@ Result<int> status_of_job(const Call& call) {
   return kSuccess;
 }
 
-// The policy marks a job that stages. Without it, only the notes of running jobs tell.
+// No command shows a job's options. They are in the environment that slurmctld saves for a batch
+// job, which only root can read, on the controller.
+bool saved_as_staged(const std::string& state_dir, const std::string& job) {
+  const auto saved = read_file(text("{}/hash.{}/job.{}/environment", state_dir, job.back(), job));
+  if (!saved || saved->size() < sizeof(uint32_t)) return false;
+  const Environment environment(split(saved->substr(sizeof(uint32_t)), {"\0", 1}));
+  Plan plan = decode_plan(environment.get(variable::kPlan)).value_or(Plan{});
+  best_effort(apply_environment(plan, environment));
+  return plan.scratch;
+}
+
 Result<int> status(const Call& call) {
   if (call.has("JOB"))
     return call.has("all") ? wrong_call("--all takes no job") : status_of_job(call);
   const std::vector<HeldNote> notes =
       call.has("all") && geteuid() == 0 ? notes_of_all() : own_notes();
+  const std::string state_dir =
+      geteuid() == 0 ? TRY(ask_controller_settings()).get("StateSaveLocation") : "";
   Json jobs = Json::array();
   for (const auto& row :
-       TRY(ask_queue({"JobID", "JobArrayID", "UserName", "State", "NodeList", "admin_comment"},
+       TRY(ask_queue({"JobID", "ArrayJobID", "JobArrayID", "UserName", "State", "NodeList"},
                      call.has("all") ? Strings{} : Strings{text("--user={}", getuid())}))) {
-    if (!holds(row.at("admin_comment"), kStagingMark) &&
-        std::ranges::count(notes, row.at("JobID"), &HeldNote::job) == 0)
+    if (std::ranges::count(notes, row.at("JobID"), &HeldNote::job) == 0 &&
+        (state_dir.empty() || !saved_as_staged(state_dir, row.at("ArrayJobID"))))
       continue;
     if (jobs.empty() && !call.has("json"))
       print_line(text("{:<16} {:<12} {:<11} {}", "STAGED JOB", "USER", "STATE", "NODES"));
@@ -92,7 +107,7 @@ Result<int> status(const Call& call) {
   if (call.has("json")) print_json({{"jobs", jobs}, {"held", held}});
   if (!call.has("json") && jobs.empty() && held.empty())
     print_line(call.has("all") ? "No job in the queue is known to be staged."
-                               : "You have no staged job, and no held results.");
+                               : "You have no staged job that is running, and no held results.");
   return kSuccess;
 }
 

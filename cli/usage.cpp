@@ -8,6 +8,7 @@
 #include "cli/this_node.hpp"
 #include "store/cache_index.hpp"
 #include "store/counters.hpp"
+#include "store/receipts.hpp"
 #include "store/reservation.hpp"
 #include "store/run.hpp"
 #include "store/settings.hpp"
@@ -36,8 +37,9 @@ using Holdings = std::array<Holding, kKinds.size()>;
 struct NodeUsage {
   std::map<std::string, Holdings> users;
   std::map<std::string, Counters> counters;  // by store
-  std::string root;                          // the one that jobs get
-  Strings broken;                            // what is wrong with the roots that come before it
+  ReceiptSums receipts;
+  std::string root;  // the one that jobs get
+  Strings broken;    // what is wrong with the roots that come before it
   FileSystem disk;
   uint64_t evictable = 0;
 };
@@ -90,6 +92,7 @@ NodeUsage look_at_node(const Config& config, bool measures_runs) {
   for (const auto& node : nodes) {
     for (const auto& store : stores_of(config, node)) {
       if (!usage.counters.emplace(store, read_counters(store)).second) continue;
+      add_receipt_sums(store, usage.receipts);
       for (const auto& path : runs_in(store).value_or(Strings{})) {
         if (const auto run = Run::load(path); run && measures_runs) add_run(*run, usage);
       }
@@ -152,6 +155,17 @@ void print_metrics(const NodeUsage& usage) {
   announce("failed_starts_total", "counter",
            "How often a job got no scratch on this node, or could not be staged.");
   lines += text("stagehand_failed_starts_total {}\n", failed_starts);
+  for (const auto& [metric, sums] : usage.receipts) {
+    announce(metric + "_seconds_total", "counter",
+             "The sum of the receipts of the jobs that have ended on this node.");
+    for (const auto& [of, seconds] : sums) {
+      lines +=
+          text("stagehand_{}_seconds_total{{{}}} {}\n", metric,
+               metric == kSlowReadMetric ? label("path", of)
+                                         : label("user", user_name(to_integer(of).value_or(-1))),
+               seconds);
+    }
+  }
   best_effort(write_all(STDOUT_FILENO, lines, "standard output"));
 }
 

@@ -3,7 +3,7 @@
 
 scratch:
   # A job's directory is made in the first of these that works on its node. %n is the node's name.
-  # $TMPDIR stands for the job's own, or for /tmp if that is unset or on a file server.
+  # $TMPDIR stands for the job's own, or else for /var/tmp, or a /tmp with a disk of its own.
   roots: [/scr, $TMPDIR]
   # Whether jobs with no --stage-* option get a scratch too, as their $TMPDIR.
   always: false
@@ -17,8 +17,8 @@ scratch:
   state_dir: /var/lib/stagehand
   # Where results go, as their user, if their destination fails. Otherwise they are held on the node.
   # rescue_dir: /scratch/%u/rescued/%j
-  # Held results stay until a job needs their room, and at least 7 days. With this,
-  # "stagehand gc" deletes them after a fixed time instead.
+  # Held results stay until a job needs their room, and at least 7 days after their owner was told.
+  # With this, "stagehand gc" deletes them after a fixed time instead. With "never", nothing does.
   # keep_held: 14d
 
 stage:
@@ -40,7 +40,7 @@ transfer:
   large: 1G
   # Bytes a second, for each transfer.
   # bandwidth: 500M
-  # How long a job waits for the results of the job before it in a chain.
+  # How long a job waits for the results of the job before it in a chain. Then it fails.
   chain_wait: 30m
   # How long the epilog may copy before it holds the rest and frees the node.
   # With a rescue_dir, the last quarter is for copying there.
@@ -56,9 +56,17 @@ gpu:
   # types:
   #   rtx6000: {arch: sm_75, memory: 24G}
 
+receipt:
+  # Whether jobs that have a scratch only through scratch.always get one too.
+  plain_jobs: false
+  # A shorter run gets no advice on its GPUs, CPUs or time.
+  advise_after: 10m
+  # A job is warned once when all its GPUs have been idle for this long.
+  idle_gpus: 30m
+
 # See stagehand-policy(8). Run "stagehand policy install" after each change here.
 policy:
-  # With "warn", every rule only says what it would do.
+  # With "warn", every rule only says what it would do. Each rule can have its own mode too.
   mode: enforce
   array:
     action: fix
@@ -71,11 +79,12 @@ policy:
     # default: 4G
   # time: {default: 1h, max: 7d}
   # interactive: {max_time: 8h}
-  # gpu: {default_partition: any_gpu}
+  # gpu: {default_partition: any_gpu, max_cpus_per_gpu: 16}
   exempt:
     users: [root]
   # by_qos: {long: {time: {max: 14d}}}
   # by_account: {physics: {gpu: {max_per_job: 8}}}
+  # rules: [/etc/slurm/rules.lua]
   # site_script: /etc/slurm/job_submit.site.lua
   # partitions:
   #   any_gpu: {preemptible: true, time: {max: 24h}, gpu: {required: true}}

@@ -1,9 +1,13 @@
 -- The two functions that slurmctld calls. An error in them would silently accept the job, so each
 -- part runs protected, and its failure is logged and costs only that part.
+local changes = require("changes")
 local engine = require("engine")
+local parts = require("parts")
 local request = require("request")
+local site_rules = require("site.rules")
 local text = require("text")
 local tres = require("tres")
+local update = require("update")
 
 local hooks = {}
 
@@ -26,7 +30,7 @@ local function protected(part, work, ...)
 end
 
 ---Runs the site's script as slurmctld would have, and takes the hooks that it defines.
----@param script {path: string, source: string}
+---@param script Source
 ---@return function submit
 ---@return function modify
 local function load_site_script(script)
@@ -38,41 +42,56 @@ local function load_site_script(script)
   return slurm_job_submit, slurm_job_modify
 end
 
+---"stagehand policy report" reads this line.
+---@param job Request
+---@param action string
+---@param finding Finding
+---@param given string
+local function log(job, action, finding, given)
+  slurm.log_info(
+    'stagehand: policy user=%s action=%s rule=%s partition=%s asked="%s" given="%s"',
+    text.word(job.user or job.uid or ""),
+    action,
+    finding.setting,
+    text.word(finding.partition),
+    text.quotable(finding.asked or finding.problem),
+    text.quotable(given)
+  )
+end
+
 ---@param policy Policy
 ---@param job Request
----@param job_desc table
 ---@return number Slurm's code
-local function enforce(policy, job, job_desc)
+local function enforce(policy, job)
   local decision = engine.decide(policy, job)
-  for _, fault in ipairs(decision.faults) do
-    log_fault(fault)
+  for rule, fault in pairs(decision.faults) do
+    log_fault(("rule %s was skipped: %s"):format(rule, fault))
+    log(job, "skip", { setting = rule, partition = "", problem = "" }, "unchanged")
   end
   for field in pairs(decision.changed) do
-    protected("the change of " .. field, request.write, job_desc, job, field)
-  end
-  if not decision.code then
-    protected("the mark", request.mark, job_desc, job)
+    protected(field, changes.write, decision.job, field)
   end
   for _, event in ipairs(decision.events) do
-    slurm.user_msg("stagehand: " .. text.printable(event.message))
-    -- "stagehand policy report" reads this line.
-    slurm.log_info(
-      'stagehand: policy user=%s action=%s rule=%s partition=%s asked="%s" given="%s"',
-      text.word(job.user or job.uid or ""),
-      event.action,
-      event.finding.setting,
-      text.word(event.partition),
-      text.quotable(event.finding.asked or event.finding.problem),
-      text.quotable(event.given)
-    )
+    slurm.user_msg(text.printable("stagehand: " .. event.message))
+    log(job, event.action, event.finding, event.given)
+  end
+  if not (decision.code or job.is_update) then
+    changes.note_exclusive(job)
+    if job.part then
+      parts.remember(policy, decision.job)
+    end
   end
   return decision.code or ACCEPTED
 end
 
 ---Defines slurm_job_submit and slurm_job_modify.
 ---@param site Site
----@param rules Rule[]
-function hooks.install(site, rules)
+---@param built_in Rule[]
+function hooks.install(site, built_in)
+  local rules, faults = site_rules.beside(built_in, site)
+  for _, fault in ipairs(faults) do
+    log_fault("a file of policy.rules was skipped: " .. fault)
+  end
   local policy = engine.prepare(site, rules)
   local theirs, ours = {}, {}
   tres.prefix = site.gres_prefix or tres.prefix
@@ -96,11 +115,13 @@ function hooks.install(site, rules)
     end
   end
   ours.submit = chain("submit", function(job_desc, part_list)
-    return enforce(policy, request.of_submission(job_desc, part_list), job_desc)
+    local job = request.of_submission(job_desc, part_list)
+    job.earlier_parts = job.part and parts.before(job)
+    return enforce(policy, job)
   end)
   ours.modify = chain("modify", function(job_desc, job_rec, part_list, modify_uid)
-    local job = request.of_update(job_desc, job_rec, part_list, modify_uid)
-    return job and enforce(policy, job, job_desc)
+    local job = update.request(site, job_desc, job_rec, part_list, modify_uid)
+    return job and enforce(policy, job)
   end)
   slurm_job_submit, slurm_job_modify = ours.submit, ours.modify
 end

@@ -1,6 +1,7 @@
 -- What Slurm may give a job on each of its nodes. It places the job only after the policy has seen it,
 -- so this works out the extremes, and how to narrow them.
 local hostlist = require("hostlist")
+local request = require("request")
 
 local layout = {}
 
@@ -59,6 +60,13 @@ end
 
 ---@param job Request
 ---@param partition Partition
+---@return number the CPUs that come with each GPU
+local function cpus_by_gpu(job, partition)
+  return job.cpus_per_gpu or (not job.cpus_per_task and partition.defaults.cpus_per_gpu) or 0
+end
+
+---@param job Request
+---@param partition Partition
 ---@param shape Shape
 ---@param tasks number
 ---@param gpus number
@@ -69,11 +77,10 @@ local function share_of(job, partition, shape, tasks, gpus)
     gpus = gpus_on_each_node(job) > 0 and gpus or ceil(tasks / job.tasks_per_gpu)
     tasks = gpus * job.tasks_per_gpu
   end
-  local per_gpu = job.cpus_per_gpu or (not job.cpus_per_task and partition.defaults.cpus_per_gpu) or 0
   local threads = min(shape.threads, job.threads_per_core or huge)
   local per_task = job.cpus_per_task or 1
   per_task = job.one_task_per_core and ceil(per_task / threads) * threads or per_task
-  local cpus = max(tasks * per_task, job.cpus_per_node or 1, gpus * per_gpu)
+  local cpus = max(tasks * per_task, job.cpus_per_node or 1, gpus * cpus_by_gpu(job, partition))
   local grain = ceil(shape.grain / shape.threads * threads)
   return { node = 1, cpu = ceil(cpus / grain) * grain, gpu = gpus, whole = shape.memory }
 end
@@ -91,11 +98,11 @@ local function room_on(job, shape, memory_per_cpu)
   return room < huge and floor(room) or room
 end
 
+---The fewest GPUs that each node of the job has.
 ---@param job Request
----@return boolean
-function layout.asks_for_gpu(job)
-  local counted = job.gpus_per_job or job.gpus_per_task or job.tasks_per_gpu or job.gpus_per_node or job.gpus_per_socket
-  return counted ~= nil or job.shares_gpu
+---@return number
+function layout.least_gpus(job)
+  return max(gpus_on_each_node(job), job.gpus_per_task or 0, job.asks_for_gpu and 1 or 0)
 end
 
 ---The kinds of node that could take a part of the job. If none could, Slurm will say so.
@@ -107,7 +114,7 @@ function layout.shapes(job, partition)
   if not all[2] then
     return all[1] and all or UNKNOWN
   end
-  local able, gpus = {}, max(gpus_on_each_node(job), job.gpus_per_task or 0, layout.asks_for_gpu(job) and 1 or 0)
+  local able, gpus = {}, layout.least_gpus(job)
   local cpus = max((job.cpus_per_task or 1) * (job.tasks_per_node or 1), job.cpus_per_node or 1)
   local wanted = job.gpu_type and "," .. job.gpu_type:lower() .. ","
   local named = job.nodelist and most_nodes(job, partition) <= job.named_nodes and hostlist.set(job.nodelist)
@@ -163,6 +170,42 @@ function layout.shares(job, partition, memory_per_cpu)
   return shares
 end
 
+---@param job Request
+---@param partition Partition
+---@param memory_per_cpu number?
+---@param choose fun(a: number, b: number): number between the room on two kinds of node
+---@return number the fewest nodes that hold the job's tasks and GPUs
+local function nodes_needed(job, partition, memory_per_cpu, choose)
+  local tasks, room, gpu_room = count_tasks(job) or 1, 1, 1
+  if tasks == 1 and (job.gpus_per_job or 1) == 1 then
+    return fewest_nodes(job, partition)
+  end
+  for index, shape in ipairs(layout.shapes(job, partition)) do
+    local holds, has = max(room_on(job, shape, memory_per_cpu), 1), max(shape.gpus, 1)
+    room, gpu_room = index == 1 and holds or choose(room, holds), index == 1 and has or choose(gpu_room, has)
+  end
+  return max(fewest_nodes(job, partition), ceil(tasks / room), ceil((job.gpus_per_job or 0) / gpu_room))
+end
+
+---What the job asks for in all, on its fewest nodes.
+---@param job Request
+---@param partition Partition
+---@return number nodes
+---@return number CPUs
+---@return number GPUs
+function layout.size(job, partition)
+  local nodes = nodes_needed(job, partition, job.memory_per_cpu, max)
+  nodes = max(min(nodes, job.max_nodes or huge), fewest_nodes(job, partition))
+  local gpus = max(job.gpus_per_job or 0, gpus_on_each_node(job) * nodes)
+  local tasks = job.tasks
+    or (job.tasks_per_gpu and max(gpus, 1) * job.tasks_per_gpu)
+    or (job.gpus_per_task and gpus > 0 and ceil(gpus / job.gpus_per_task))
+    or (job.tasks_per_node or 1) * nodes
+  gpus = max(gpus, (job.gpus_per_task or 0) * tasks, job.tasks_per_gpu and ceil(tasks / job.tasks_per_gpu) or 0)
+  local cpus = max(tasks * (job.cpus_per_task or 1), (job.cpus_per_node or 1) * nodes)
+  return nodes, max(cpus, gpus * cpus_by_gpu(job, partition)), gpus
+end
+
 ---The job spread evenly over its fewest nodes, if that leaves Slurm less choice and can still run.
 ---@param job Request
 ---@param partition Partition
@@ -170,15 +213,10 @@ end
 ---@return Request? the job as it would be
 ---@return Fix?
 function layout.pinned(job, partition, memory_per_cpu)
-  local tasks, shapes, room, gpu_room = count_tasks(job), layout.shapes(job, partition), 1, 1
+  local tasks, shapes, gpus = count_tasks(job), layout.shapes(job, partition), job.gpus_per_job or 0
   -- A constraint may leave the job only the smallest kind of node.
-  local choose = (job:asked("features") or job.excluded) and min or max
-  for index, shape in ipairs(shapes) do
-    local holds, has = max(room_on(job, shape, memory_per_cpu), 1), max(shape.gpus, 1)
-    room, gpu_room = index == 1 and holds or choose(room, holds), index == 1 and has or choose(gpu_room, has)
-  end
-  local gpus = job.gpus_per_job or 0
-  local nodes = max(fewest_nodes(job, partition), ceil((tasks or 1) / room), ceil(gpus / gpu_room))
+  local choose = (request.asked(job, "features") or request.asked(job, "exc_nodes")) and min or max
+  local nodes = nodes_needed(job, partition, memory_per_cpu, choose)
   local also, told = { min_nodes = nodes }, ("kept to %.0f node%s"):format(nodes, nodes == 1 and "" or "s")
   local options = ("--nodes=%.0f"):format(nodes)
   if nodes > 1 and job.tasks and not job.tasks_per_node and not job.tasks_per_gpu and not job.gpus_per_task then
@@ -206,7 +244,7 @@ end
 ---@param partition Partition
 ---@return boolean
 function layout.uses_gpu(job, partition)
-  return layout.asks_for_gpu(job) or (takes_whole_nodes(job, partition) and partition.most_gpus > 0) or false
+  return job.asks_for_gpu or (takes_whole_nodes(job, partition) and partition.most_gpus > 0) or false
 end
 
 ---The most GPUs that the job can get, on all of its nodes.
@@ -224,6 +262,6 @@ function layout.all_gpus(job, partition)
   return max(job.gpus_per_job or 0, each * nodes, (job.gpus_per_task or 0) * tasks, shared_out)
 end
 
-layout.most_nodes = most_nodes
+layout.most_nodes, layout.room_on = most_nodes, room_on
 
 return layout

@@ -1,5 +1,4 @@
 -- The three ways in which memory is asked for and limited.
-local layout = require("layout")
 local text = require("text")
 
 local memory = {}
@@ -33,7 +32,7 @@ end
 ---@return number?
 function memory.slurm_default(job, partition)
   local defaults = partition.defaults
-  local unit = defaults.memory_per_gpu and layout.asks_for_gpu(job) and memory.GPU
+  local unit = defaults.memory_per_gpu and job.asks_for_gpu and memory.GPU
     or defaults.memory_per_cpu and memory.CPU
     or defaults.memory_per_node and memory.NODE
   return unit or nil, unit and defaults[unit.field]

@@ -11,7 +11,12 @@ local partitions = {}
 ---@field accounting Accounting?
 ---@field cluster Cluster? nil if the controller could not be asked
 ---@field gres_prefix string? "gres:" before Slurm 23.11
----@field site_script {path: string, source: string}?
+---@field state_dir string? StateSaveLocation
+---@field groups Groups? only if a rule or an exemption needs them
+---@field site_script Source?
+---@field rule_files Source[]?
+
+---@alias Source {path: string, source: string}
 
 ---@class Cluster
 ---@field partitions table<string, {exclusive: boolean, qos: string?, defaults: SlurmDefaults?}>
@@ -23,6 +28,7 @@ local partitions = {}
 ---@field memory_per_cpu number?
 ---@field memory_per_gpu number?
 ---@field cpus_per_gpu number?
+---@field max_memory_per_cpu number? MaxMemPerCPU
 ---@field min_nodes number? MinNodes
 ---@field max_cpus number? MaxCPUsPerNode
 
@@ -34,6 +40,7 @@ local partitions = {}
 ---@field memory number
 ---@field tmp_disk number
 ---@field gres Gres[]
+---@field features string? each between commas
 ---@field threads number?
 ---@field grain number?
 
@@ -65,6 +72,7 @@ local partitions = {}
 ---@field models table<string, string> the chip of each GPU model and type on the cluster
 ---@field accounting Accounting
 ---@field placements table? what rules/placement.lua remembers
+---@field settings table<string, any>? its own
 ---@field exclusive boolean every job gets whole nodes
 ---@field qos string?
 ---@field defaults SlurmDefaults
@@ -73,6 +81,8 @@ local partitions = {}
 ---@field shape_by_key table<string, Shape>
 ---@field node_count number
 ---@field most_gpus number on a node
+---@field most_gres table<string, number> on a node, by name
+---@field largest_disk number? 0 if a node declares no TmpDisk
 
 ---@param partition Partition
 ---@param group NodeGroup
@@ -80,11 +90,14 @@ local function add_nodes(partition, group)
   local new = { memory = group.memory, gpus = 0, threads = group.threads or 1, grain = group.grain or 1, types = "," }
   new.cpus, new.count, new.names = math.min(group.cpus, partition.defaults.max_cpus or math.huge), 0, {}
   for _, gres in ipairs(group.gres) do
+    partition.most_gres[gres.name] = math.max(partition.most_gres[gres.name] or 0, gres.count)
     if gres.name == "gpu" then
       new.gpus, new.types = new.gpus + gres.count, new.types .. gres.type:lower() .. ","
     end
   end
   partition.most_gpus = math.max(partition.most_gpus, new.gpus)
+  local disk = partition.largest_disk
+  partition.largest_disk = (disk == 0 or group.tmp_disk == 0) and 0 or math.max(disk or 0, group.tmp_disk)
   partition.node_count = partition.node_count + #group.names
   table.insert(partition.nodes, group)
   local key = table.concat({ new.cpus, new.memory, new.gpus, new.threads, new.grain, new.types }, " ")
@@ -117,6 +130,7 @@ function partitions.index(site)
       shape_by_key = {},
       node_count = 0,
       most_gpus = 0,
+      most_gres = {},
     }
   end
   local cluster = site.cluster or { partitions = {}, nodes = {} }
@@ -133,6 +147,10 @@ function partitions.index(site)
         models[gres.type:lower()], models[gres.model:lower()] = gres.chips[1].name, gres.chips[1].name
       end
     end
+  end
+  for name, settings in pairs(site.partitions) do
+    by_name[name] = by_name[name] or new_partition({})
+    by_name[name].settings = settings
   end
   local other = new_partition({})
   return setmetatable(by_name, {

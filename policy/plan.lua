@@ -5,7 +5,7 @@ local plan = {}
 
 ---Each option's values, by its name without dashes. Values from the plugin are canonical; those
 ---from the environment are as typed, and unchecked.
----@alias Plan table<string, string[]>
+---@alias Plan table<string, string[]|false>
 
 local VARIABLES = {
   ["gpu-arch"] = "STAGEHAND_GPU_ARCH",
@@ -21,6 +21,11 @@ local VARIABLES = {
   ["stage-every"] = "STAGEHAND_STAGE_EVERY",
   ["stage-chdir"] = "STAGEHAND_STAGE_CHDIR",
 }
+
+-- In the environment, these words switch off an option that needs no value.
+local NEEDS_NO_VALUE = { ["stage"] = true, ["stage-env"] = true, ["stage-scratch"] = true }
+local OFF = { ["0"] = true, no = true, ["false"] = true, off = true }
+local NOTHING = {}
 
 ---@param digits string
 ---@return string
@@ -39,46 +44,80 @@ local function decode(fields)
   return options
 end
 
-decode = memo(decode)
+---@type fun(assignment: string): Plan?
+local plan_in = memo(function(assignment)
+  local fields = assignment:match("^SPANK_STAGEHAND_PLAN=%d+(.*)") or assignment:match("^STAGEHAND_PLAN=%d+(.*)")
+  return fields and decode(fields)
+end)
 
 ---The plan that the plugin sent, if it sent one.
 ---@param spank_job_env table<number, string>?
 ---@return Plan?
 function plan.from_plugin(spank_job_env)
-  for _, assignment in pairs(spank_job_env or {}) do
-    local fields = assignment:match("^SPANK_STAGEHAND_PLAN=%d+(.*)") or assignment:match("^STAGEHAND_PLAN=%d+(.*)")
-    if fields then
-      return decode(fields)
+  for _, assignment in pairs(spank_job_env or NOTHING) do
+    local options = plan_in(assignment)
+    if options then
+      return options
     end
   end
   return nil
 end
 
+---The plugin tells of what Slurm does not show the hook.
 ---@param spank_job_env table<number, string>?
----@return boolean whether the command line gave its memory with an M
-function plan.typed_megabytes(spank_job_env)
-  for _, assignment in pairs(spank_job_env or {}) do
-    if assignment:find("STAGEHAND_MEGABYTES=", 1, true) then
+---@param hint "MEGABYTES"|"DEADLINE"
+---@return boolean
+function plan.has_hint(spank_job_env, hint)
+  local wanted = "STAGEHAND_" .. hint .. "="
+  for _, assignment in pairs(spank_job_env or NOTHING) do
+    if assignment:sub(1, #wanted + 6) == "SPANK_" .. wanted or assignment:sub(1, #wanted) == wanted then
       return true
     end
   end
   return false
 end
 
+-- Slurm searches the whole environment for each variable, so one is read only when a rule asks.
+local FROM_ENVIRONMENT = {
+  __index = function(options, option)
+    local value = options.environment[VARIABLES[option]]
+    local is_on = value and value ~= "" and not (NEEDS_NO_VALUE[option] and OFF[value:lower()])
+    options[option] = is_on and { value } or false
+    return options[option]
+  end,
+}
+
 ---The plan of a job that passed no plugin on its way, as from slurmrestd.
----@param environment table<string, string>
+---@param environment table<string, string>?
 ---@return Plan
 function plan.from_environment(environment)
-  local options, stages = {}, nil
-  for option, variable in pairs(VARIABLES) do
-    local value = environment[variable]
-    if value and value ~= "" then
-      options[option] = { value }
-      stages = stages or option:find("^stage")
+  return environment and setmetatable({ environment = environment }, FROM_ENVIRONMENT) or NOTHING
+end
+
+---@param options Plan
+---@return boolean whether the job needs the plugin on its nodes
+function plan.stages(options)
+  for option in pairs(VARIABLES) do
+    if option:find("^stage") and options[option] then
+      return true
     end
   end
-  options["stage-scratch"] = options["stage-scratch"] or (stages and { "" } or nil)
-  return options
+  return false
+end
+
+---@param options Plan
+---@return boolean whether files go to or from the job's nodes; in a bare scratch, none do
+function plan.copies(options)
+  for _, option in ipairs({ "stage", "stage-in", "stage-data", "stage-env", "stage-checkpoint" }) do
+    if options[option] then
+      return true
+    end
+  end
+  local results, chdir = options["stage-out"], options["stage-chdir"]
+  if results then
+    return results[1]:lower() ~= "none"
+  end
+  return chdir and not OFF[chdir[1]:lower()] or false
 end
 
 ---The canonical names in --gpu-arch; none if any of it is not understood.

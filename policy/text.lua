@@ -34,14 +34,28 @@ local function escaped(byte)
   return ("\\x%02x"):format(byte:byte())
 end
 
----Bytes other than printable ASCII become \xNN, so that nothing typed drives a terminal or a log.
+-- The starts of characters that drive a terminal or turn text round, or are not UTF-8.
+local UNSAFE = { "^\194[\128-\159]", "^\224[\128-\159]", "^\226\128[\168-\174]", "^\226\129[\166-\169]" }
+
+---@param bytes string one character that is not printable ASCII
+---@return string
+local function shown(bytes)
+  local first = bytes:byte()
+  local is_safe = first >= 194 and first <= 244 and #bytes == (first < 224 and 2 or first < 240 and 3 or 4)
+  for _, start in ipairs(UNSAFE) do
+    is_safe = is_safe and not bytes:find(start)
+  end
+  return is_safe and bytes or (bytes:gsub(".", escaped))
+end
+
+---Control characters and bytes that are not UTF-8 become \xNN, so that nothing typed drives a terminal.
 ---@param value string
 ---@return string
 function text.printable(value)
-  return value:find("^[ -~]*$") and value or (value:gsub("[^ -~]", escaped))
+  return value:find("^[ -~]*$") and value or (value:gsub("[^ -~][\128-\191]*", shown))
 end
 
----The same, for between the quotes of a log line.
+---Only printable ASCII, for between the quotes of a log line.
 ---@param value string
 ---@return string
 function text.quotable(value)
@@ -90,7 +104,7 @@ function text.time(minutes)
   return days > 0 and text.number(days) .. "-" .. clock or clock
 end
 
-for _, name in ipairs({ "printable", "quotable", "number", "size", "time" }) do
+for _, name in ipairs({ "printable", "quotable", "word", "number", "size", "time" }) do
   text[name] = memo(text[name])
 end
 

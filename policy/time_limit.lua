@@ -1,4 +1,5 @@
 -- A longest time, as the rules for all jobs and for interactive ones both enforce it.
+local limits = require("limits")
 local text = require("text")
 
 local time_limit = {}
@@ -20,7 +21,7 @@ function time_limit.finding(key, problem, minutes, action, job)
     remedy = "use --time=" .. text.time(minutes) .. otherwise,
     fix = { field = "time", value = minutes, told = "given a time limit of " .. text.time(minutes) },
     asked = job.time and "--time=" .. text.time(job.time) or "no time",
-    excess = job.time,
+    excess = { job.time },
     code = INVALID_TIME,
   }
 end
@@ -35,13 +36,13 @@ end
 ---@return Finding?
 function time_limit.check(job, settings, key, noun, partition_name, partition)
   local most = settings[key]
-  if not most or (job.time or job:slurm_times(partition_name, partition)) <= most then
+  if not most or (job.time or limits.times(job, partition, partition_name)) <= most then
     return nil
   end
   local asked = job.time and "asks for " .. text.time(job.time) or "names no time"
   local problem = ("the longest time for %s is %s, and this one %s"):format(noun, text.time(most), asked)
   local action = (job.time or settings.action == "warn") and settings.action or "fix"
-  local _, longest = job:slurm_times(partition_name, partition)
+  local _, longest = limits.times(job, partition, partition_name)
   return time_limit.finding(key, problem, math.min(most, longest), action, job)
 end
 

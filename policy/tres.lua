@@ -16,6 +16,8 @@ local function parse(item)
   return name, multiple and tonumber(digits) * multiple or 1
 end
 
+tres.parse = parse
+
 ---The number that a TRES string gives for a GRES of all types, if it names it.
 ---@param list string?
 ---@param wanted string

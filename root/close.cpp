@@ -62,8 +62,9 @@ void hold_damaged(const Site& site, const JobOnNode& job, const std::string& pat
                   const Error& damage, const Closing& closing) {
   report(job.job, job.node, damage.message + "; its scratch is held where it is");
   if (!is_directory(path)) return;
-  best_effort(have_moved_to_store(site, {.path = path, .node = job.node, .identity = job.identity},
-                                  closing));
+  best_effort(have_moved_to_store(
+      site, {.path = path, .node = job.node, .identity = job.identity, .is_vouched_for = true},
+      closing));
 }
 
 Result<std::vector<Run>> indexed_runs(const Site& site, const JobOnNode& job, const Dir& index,
@@ -84,16 +85,20 @@ Result<std::vector<Run>> indexed_runs(const Site& site, const JobOnNode& job, co
 
 Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing) {
   lift_limit(run);
+  const bool was_untold = run.is_held() && !run.is_user_told();
   auto reply = have_returned(site, run, closing);
   // Earlier runs of the job may have used up the time.
   if (!reply && read_run_state(run.path).value_or(RunState{}).phase == Phase::released)
     reply = ErrandReply{.fate = Fate::discard};
-  if (!run.is_held()) best_effort(count_run(run.path, !reply || reply->fate == Fate::hold));
+  if (!run.is_held())
+    best_effort(count_run(run.path, run.identity.user, !reply || reply->fate == Fate::hold));
   if (reply && reply->fate == Fate::discard) {
     TRY(discard_run(run));
     return reply;
   }
   const bool is_news = !run.is_held();
+  // The time for which results are held counts from when their user hears of it.
+  if (was_untold && run.is_user_told()) run.held_since = 0;
   if (run.scratch_owner() == ScratchOwner::user) {
     const auto moved = have_moved_to_store(site, run, closing);
     if (!moved) report(run.job, run.node, moved.error().message);
@@ -111,7 +116,7 @@ Result<ErrandReply> close_run(const Site& site, Run& run, const Closing& closing
 
 Result<EmptyReply> close_job(const JobOnNode& job) {
   const Site site = Site::to_close(job);
-  const auto timeout = site.is_own ? std::nullopt : epilog_timeout(read_slurm_conf(job.slurm_conf));
+  const auto timeout = job.timeout ? std::optional(Seconds(*job.timeout)) : std::nullopt;
   const Closing closing{.time = EpilogTime::within(site.config.transfer.epilog_limit, timeout),
                         .restarts = job.restarts};
   const Dir live = TRY(open_private(job.run_dir, 0700));
@@ -119,6 +124,7 @@ Result<EmptyReply> close_job(const JobOnNode& job) {
   Result<EmptyReply> outcome;
   const Dir listed = TRY(live.child(index));
   for (auto& run : TRY(indexed_runs(site, job, listed, closing))) {
+    run.is_vouched_for = true;
     if (const auto closed = close_run(site, run, closing); !closed) {
       report(run.job, run.node, closed.error().message);
       outcome = Failure(closed.error());

@@ -52,7 +52,8 @@ Result<std::string> serve_room(Session& session, const std::string& line) {
 
 // Root hands the task's request on unread.
 Result<std::string> serve_start(Session& session, const std::string& line) {
-  const Run run = TRY(Run::load(session.opening.reply.run));
+  Run run = TRY(Run::load(session.opening.reply.run));
+  run.is_vouched_for = true;
   return encode_record(
       TRY(send_errand(Site::to_close(session.job), run, {Errand::start, line}, 7 * 24h)));
 }

@@ -43,8 +43,9 @@ class Disk {
          site_.config.scratch.keep_held || site_.is_guessed ? Strings{} : stores_) {
       for (const auto& path : runs_in(store).value_or(Strings{})) {
         auto run = Run::load(path);
-        if (run && run->was_held_for(
-                       std::max(site_.config.scratch.least_hold(), Seconds(run->keep.value_or(0)))))
+        if (run && run->is_user_told() &&
+            run->was_held_for(
+                std::max(site_.config.scratch.least_hold(), Seconds(run->keep.value_or(0)))))
           all.push_back(std::move(*run));
       }
     }
@@ -107,6 +108,8 @@ void make_room(const Site& site, const std::string& node, const std::string& sto
 }
 
 Result<> expire(const Site& site, const Run& run, const std::string& why) {
+  // Without the account, no last try has been made.
+  if (!site.is_own && !account_of(run.identity.user)) return cannot("remove", run.path, EBUSY);
   const std::string message = text("the results held on {} were removed {}", run.node, why);
   // The results' time is up, so they stay only if the user's side says that it is fetching them.
   const auto reply = send_errand(site, run, {Errand::expire, message}, 10s);

@@ -64,7 +64,7 @@ bool has_gpu(const Environment& environment) {
 
 // `step_stages`: the step has --stage-* options of its own, and its job has none.
 Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
-                      const Environment& environment) {
+                      const Environment& environment, bool supervises_plain) {
   Step& step = this_step();
   job.is_batch = step.request.is_batch;
   job.asked = step.asked;
@@ -90,10 +90,11 @@ Result<> open_scratch(JobOnNode job, uint32_t step_id, bool step_stages,
                  info_of(text("{}/{}/{}", step.opened.run, kWorkName, kViewName), Links::keep));
   step.request.owner = step.opened.owner;
   // With no options there is nothing to return, short of a "put --at-exit", which the epilog does.
-  // An agent of the step's first node may have got here a moment sooner.
+  // Such a job has a supervisor only for its receipt. An agent of the step's first node may have
+  // got here a moment sooner.
   const bool is_first =
       step.opened.is_new || (step.opened.owner == job.owner && !step.request.is_script);
-  step.request.owns = is_first && job.asked && (is_whole_job || step_stages);
+  step.request.owns = is_first && (job.asked || supervises_plain) && (is_whole_job || step_stages);
   return {};
 }
 
@@ -127,8 +128,8 @@ Result<> prepare(spank_t handle, const Settings& settings, uint32_t step_id) {
   const bool may_join = !environment.find(variable::kUnstaged) &&
                         (config.scratch.always || is_directory(job.index_path()));
   if (step.asked || may_join) {
-    const auto opened =
-        open_scratch(job, step_id, step.asked && !job_stages && !request.is_batch, environment);
+    const auto opened = open_scratch(job, step_id, step.asked && !job_stages && !request.is_batch,
+                                     environment, config.receipt.plain_jobs);
     if (!opened && step.asked) return opened;
     if (!opened) step.warning = opened.error().message;
   }

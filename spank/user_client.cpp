@@ -96,6 +96,15 @@ void name_origin_at_fork() {
   (void)registered;
 }
 
+// A job inherits the hints of the job that submits it, so one that does not hold is taken away.
+void hint_to_policy(spank_t handle, const char* name, bool holds) {
+  if (holds) {
+    spank_job_control_setenv(handle, name, "1", 1);
+  } else {
+    spank_job_control_unsetenv(handle, name);
+  }
+}
+
 Plan with_gpus_of(const Plan& source, Plan plan) {
   plan.gpu_archs = source.gpu_archs;
   plan.gpu_auto = source.gpu_auto;
@@ -152,8 +161,8 @@ Result<> client_options_read(spank_t handle, const Settings& settings) {
   replays_seen().clear();
   if (plan.gpu_auto) resolve_auto(plan, settings);
   first_part = with_gpus_of(first_part.value_or(plan), plan);
-  if (makes_a_job() && types_megabytes())
-    spank_job_control_setenv(handle, "STAGEHAND_MEGABYTES", "1", 1);
+  hint_to_policy(handle, "STAGEHAND_MEGABYTES", makes_a_job() && types_megabytes());
+  hint_to_policy(handle, "STAGEHAND_DEADLINE", makes_a_job() && types_deadline());
   for (const auto& option : options()) unsetenv(option.variable().c_str());
   forget_outer_options(Environment::of_process());
 

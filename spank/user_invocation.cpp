@@ -119,6 +119,12 @@ bool types_megabytes() {
       [&](const char* name) { return holds(lower(option_value(words, name).value_or("")), "m"); });
 }
 
+bool types_deadline() {
+  return !command_line().empty() &&
+         std::ranges::any_of(split_own_line().options,
+                             [](const std::string& word) { return word.starts_with("--dea"); });
+}
+
 void pin_script(const std::string& directory) {
   if (char** script = find_script()) *script = strdup(join_path(directory, *script).c_str());
 }

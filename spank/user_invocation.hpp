@@ -33,6 +33,8 @@ Invocation guess_invocation();
 
 // Whether the command line asks for memory with an M, which slurmctld is not told.
 bool types_megabytes();
+// Whether it has --deadline, which slurmctld does not show the policy.
+bool types_deadline();
 
 // Makes the script's path absolute, so that sbatch still finds it after we leave `directory`.
 void pin_script(const std::string& directory);

@@ -12,7 +12,7 @@ test_expect_success 'a job runs as a normal user, with a secondary group and a w
 	file_is ~alice/who alice "alice lab"
 '
 
-test_expect_success 'Slurm can log in as that user, which it does for a job with --export' '
+test_expect_success 'Slurm can log in as a test user, as it does for a job with --export' '
 	echo "export FROM_PROFILE=yes" >~alice/.bash_profile &&
 	run_job --export=NONE --wrap "printenv FROM_PROFILE >~/login" &&
 	file_is ~alice/login yes
@@ -40,7 +40,8 @@ test_expect_success 'a cluster takes its own nodes, partitions and settings' '
 '
 
 test_expect_success 'an interrupted sandbox leaves no process and no directory' '
-	{ "$SOURCE_DIR/t/tools/sandbox" sh -c "setsid -f flock lock sleep infinity; echo \$SANDBOX; sleep infinity" >inner & } &&
+	commands="setsid -f flock lock sleep infinity; echo \$SANDBOX; sleep infinity" &&
+	{ "$SOURCE_DIR/t/tools/sandbox" sh -c "$commands" >inner & } &&
 	wait_until test -s inner &&
 	wait_until test_must_fail flock -n lock true &&
 	kill $! &&

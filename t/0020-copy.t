@@ -52,7 +52,7 @@ test_expect_success 'a second copy brings the destination up to date' '
 	same_tree src dest
 '
 
-test_expect_success 'a reader of the old file goes on seeing all of it' '
+test_expect_success 'a reader of a file that a copy replaces goes on seeing all of the old one' '
 	new_workdir &&
 	make_files old new &&
 	{ stagehand copy new old && same "$(cat)" old; } <old &&
@@ -71,14 +71,14 @@ test_expect_success 'a full disk fails the copy and leaves the old file whole, w
 	files_are small result
 '
 
-test_expect_success 'a missing source exits 1 and names the path and the cause' '
+test_expect_success 'copying a missing source exits 1 and names the path and the cause' '
 	new_workdir &&
 	test_expect_code 1 stagehand copy absent dest 2>err &&
 	has_line "^stagehand: .*absent.*No such file" err &&
 	test ! -e dest
 '
 
-test_expect_success 'an unreadable file exits 1 and is named' '
+test_expect_success 'copying an unreadable file exits 1 and names the file' '
 	new_workdir &&
 	make_files src/open src/secret &&
 	chmod 0 src/secret &&
@@ -87,7 +87,7 @@ test_expect_success 'an unreadable file exits 1 and is named' '
 	test ! -e dest/secret
 '
 
-test_expect_success 'a wrong call exits 2' '
+test_expect_success 'a call with too few arguments, or of an unknown command, exits 2' '
 	test_expect_code 2 stagehand copy only-one &&
 	test_expect_code 2 stagehand no-such-command
 '

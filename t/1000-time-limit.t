@@ -18,13 +18,16 @@ finish() {
 
 test_expect_success 'jobs with a time limit are accepted' '
 	make_files input &&
+	record=$CLUSTER/bin/record-signals &&
 	start batch --stage-in=input --wrap "pwd >batch.log; sleep infinity" &&
 	start stubborn --stage-in=input --wrap "trap \"\" TERM; pwd >stubborn.log; sleep infinity" &&
-	start trap --stage-in=input --wrap "trap \"pwd >trap.log; exit\" TERM; while :; do sleep infinity & wait; done" &&
-	start plain-batch --signal=B:USR1@60 "$CLUSTER/bin/record-signals" "$PWD/plain-batch" &&
-	start staged-batch --signal=B:USR1@60 --stage-in=input "$CLUSTER/bin/record-signals" "$PWD/staged-batch" &&
+	start trap --stage-in=input \
+		--wrap "trap \"pwd >trap.log; exit\" TERM; while :; do sleep infinity & wait; done" &&
+	start plain-batch --signal=B:USR1@60 "$record" "$PWD/plain-batch" &&
+	start staged-batch --signal=B:USR1@60 --stage-in=input "$record" "$PWD/staged-batch" &&
 	start plain-step --signal=USR1@60 --wrap "exec srun record-signals $PWD/plain-step" &&
-	start staged-step --signal=USR1@60 --stage-in=input --wrap "exec srun record-signals $PWD/staged-step"
+	start staged-step --signal=USR1@60 --stage-in=input \
+		--wrap "exec srun record-signals $PWD/staged-step"
 '
 
 srun --time=1 --stage-in=input sh -c 'pwd >srun.log; sleep infinity' 2>srun.err &
@@ -36,7 +39,7 @@ test_expect_success 'results return after the time limit' '
 	came_from_scratch batch.log
 '
 
-test_expect_success 'results return when the job outlives SIGTERM and is killed' '
+test_expect_success 'results return when a job outlives the SIGTERM of its time limit' '
 	finish stubborn &&
 	job_ended TIMEOUT &&
 	came_from_scratch stubborn.log
@@ -68,7 +71,7 @@ test_expect_success 'the results of srun return after its time limit' '
 	came_from_scratch srun.log
 '
 
-test_expect_success 'no scratch is left and no node is drained' '
+test_expect_success 'jobs that time out leave no scratch and drain no node' '
 	scratch_is_removed &&
 	no_node_is_drained
 '

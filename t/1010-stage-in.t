@@ -68,7 +68,7 @@ test_expect_success '** matches at any depth' '
 	scratch_holds "**/*.py" src/a.py src/deep/er/b.py top.py
 '
 
-test_expect_success 'overlapping globs are no error' '
+test_expect_success 'input globs that overlap are no error' '
 	new_workdir &&
 	make_files a.in b.in &&
 	scratch_holds "*.in,a.*,a.in" a.in b.in
@@ -80,13 +80,13 @@ test_expect_success 'a backslash escapes a comma or a colon, and spaces need not
 	scratch_holds "a\\,b,12\\:30,two words" 12:30 a,b "two words"
 '
 
-test_expect_success 'paths take ~ and variables of the job' '
+test_expect_success 'an input path may use ~ and the variables of the job' '
 	new_workdir &&
 	make_files ~alice/at-home sets/big/a &&
 	DATA=$PWD/sets/big scratch_holds "~/at-home,\$DATA/a" a at-home
 '
 
-test_expect_success 'paths take the job name, the user and the node' '
+test_expect_success 'an input path may use the job name, the user and the node' '
 	new_workdir &&
 	make_files fold.in alice.rc n2.map n1.map &&
 	run_job -J fold -w n2 --stage-in=%x.in,%u.rc,%N.map --wrap "cat *.* >seen" &&

@@ -95,7 +95,7 @@ test_expect_success 'a missing required result fails the job with 74, and the re
 	files_are . input a
 '
 
-test_expect_success 'the exit code of the job wins over 74, and the missing result is still told' '
+test_expect_success 'the exit code of a job wins over the 74 of a missing result, which is told' '
 	new_workdir &&
 	run_job --stage-out=absent::required --wrap "exit 3" &&
 	job_ended FAILED 3:0 &&

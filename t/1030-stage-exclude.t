@@ -3,14 +3,14 @@ test_description='--stage-exclude'
 . "$(dirname "$0")/sharness.d/setup.bash"
 cluster_start
 
-test_expect_success 'a glob with no slash leaves out inputs of that name at any depth' '
+test_expect_success 'an exclusion with no slash leaves out inputs of that name at any depth' '
 	new_workdir &&
 	make_files src/a.c src/a.o src/sub/b.o src/sub/.git/config &&
 	srun --stage-in=src --stage-exclude="*.o,.git" find src -type f >found &&
 	file_is found src/a.c
 '
 
-test_expect_success 'a glob with a slash leaves out that place alone' '
+test_expect_success 'an exclusion with a slash leaves out that place alone' '
 	new_workdir &&
 	make_files src/build/a src/sub/build/b &&
 	srun --stage-in=src --stage-exclude=src/build find src -type f >found &&

@@ -4,8 +4,9 @@ test_description='--stage-scratch, --stage-chdir, and the variables of each mode
 cluster_start
 
 report() {
-	run_script -w n1 "$@" <<-\EOF
-		printf '%s\n' "$(pwd -P)" "$STAGE_DIR" "$STAGE_ORIGIN" "$TMPDIR" "$SLURM_TMPDIR" >"$STAGE_ORIGIN/report"
+	run_script -w n1 "$@" <<-\EOF || return
+		printf '%s\n' "$(pwd -P)" "$STAGE_DIR" "$STAGE_ORIGIN" "$TMPDIR" "$SLURM_TMPDIR" \
+			>"$STAGE_ORIGIN/report"
 		test -d "$TMPDIR" && test -w "$TMPDIR"
 	EOF
 	SCRATCH=$CLUSTER/scr/n1/$JOB
@@ -58,7 +59,8 @@ test_expect_success 'PWD names the scratch, also for a program that is not a she
 test_expect_success 'the top-level directories of the origin exist in scratch, empty' '
 	new_workdir &&
 	make_files input logs/old data/deep/x &&
-	run_job --stage-in=input --wrap "find \$(echo sgol atad | rev) -mindepth 1 >found && echo new >logs/new" &&
+	run_job --stage-in=input \
+		--wrap "find \$(echo sgol atad | rev) -mindepth 1 >found && echo new >logs/new" &&
 	job_ended COMPLETED 0:0 &&
 	test_must_be_empty found &&
 	files_are . input found logs/old logs/new data/deep/x
@@ -93,6 +95,7 @@ test_expect_success 'scratch is removed whatever its modes, and a link out of it
 		touch locked/deep/leftover
 		chmod 0 locked/deep locked
 	EOF
+	job_ended COMPLETED 0:0 &&
 	wait_until eval "! find $CLUSTER/scr -name leftover | grep ." &&
 	scratch_is_removed &&
 	files_are . precious/data

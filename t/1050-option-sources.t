@@ -57,7 +57,7 @@ test_expect_success 'srun takes options from the environment' '
 	same "$(STAGEHAND_STAGE_IN="?" STAGEHAND_STAGE_EXCLUDE=b srun ls | xargs)" "a c"
 '
 
-test_expect_success 'under salloc, inputs arrive with the first step and results return at the end' '
+test_expect_success 'under salloc, inputs arrive with the first step and results leave at the end' '
 	new_workdir &&
 	make_files a b &&
 	write_script session <<-\EOF &&

@@ -7,7 +7,8 @@ test_expect_success 'a normal job gets two lines around its own output, and a re
 	new_workdir &&
 	make_files a b &&
 	run_job -w n1 --stage-in=a,b --wrap "echo working; cp a result" &&
-	sed -E "s/\([0-9.]+ ?[A-Za-z]+\)/(SIZE)/; s/ in [0-9.]+ s$/ in TIME/; s/[0-9.]+ .iB of/SIZE of/g" "$OUT" >lines &&
+	sed -E -e "s/\([0-9.]+ ?[A-Za-z]+\)/(SIZE)/" -e "s/ in [0-9.]+ s$/ in TIME/" \
+		-e "s/[0-9.]+ .iB of/SIZE of/g" "$OUT" >lines &&
 	file_is lines \
 		"stagehand: staged 2 files (SIZE) into $CLUSTER/scr/n1/$JOB in TIME" \
 		working \
@@ -31,7 +32,7 @@ test_expect_success 'a job that wrote nothing in scratch is pointed to its cd' '
 	has_line "^stagehand: returned nothing: .*SLURM_SUBMIT_DIR" "$OUT"
 '
 
-test_expect_success 'the closing line counts the files that are deleted, since --stage-out does not name them' '
+test_expect_success 'the closing line counts the new files that --stage-out leaves to be deleted' '
 	new_workdir &&
 	srun --stage-chdir=yes --stage-out=kept touch kept junk{1..17} 2>err &&
 	has_line "^stagehand: returned 1 file .*; deleted 17 new files" err

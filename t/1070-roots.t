@@ -35,7 +35,8 @@ test_expect_success 'under a $TMPDIR root, results return after the job is kille
 	new_workdir &&
 	use_tmpdir_root &&
 	as_user mkdir "$PWD.local" &&
-	TMPDIR=$PWD.local submit --stage-chdir=yes --wrap "trap \"\" TERM; pwd >where; echo ready; sleep infinity" &&
+	TMPDIR=$PWD.local submit --stage-chdir=yes \
+		--wrap "trap \"\" TERM; pwd >where; echo ready; sleep infinity" &&
 	wait_for_line ^ready &&
 	scancel "$JOB" &&
 	wait_job &&
@@ -43,20 +44,62 @@ test_expect_success 'under a $TMPDIR root, results return after the job is kille
 	wait_until test ! -e "$PWD.local/$JOB"
 '
 
-test_expect_success 'on another node it is that TMPDIR too, and not the one that the first node set' '
+test_expect_success 'on a second node, a $TMPDIR root is the TMPDIR that the job was given' '
 	new_workdir &&
 	use_tmpdir_root &&
 	as_user mkdir "$PWD.local" &&
-	TMPDIR=$PWD.local run_job -N2 --stage-scratch --wrap "srun -N1 -w n2 printenv STAGE_DIR >where" &&
-	has_line "^$PWD.local/$JOB(.n2)?$" where && has_no_line n1 where
+	TMPDIR=$PWD.local run_job -N2 --stage-scratch \
+		--wrap "srun -N1 -w n2 printenv STAGE_DIR >where" &&
+	has_line "^$PWD.local/$JOB(.n2)?$" where &&
+	has_no_line "[.]n1$" where
 '
 
-test_expect_success 'a job with no TMPDIR gets its scratch in /tmp' '
+# as_disk DIR: a file system of its own there, until the test ends.
+as_disk() {
+	truncate -s 64M "$SANDBOX/disk" && mkfs.ext4 -qF "$SANDBOX/disk" &&
+		mount -o loop "$SANDBOX/disk" "$1" && chmod 1777 "$1" && test_when_finished "umount -l $1"
+}
+# tmp_rule TYPE: what systemd-tmpfiles is to do with /tmp. D empties it at boot.
+tmp_rule() {
+	mkdir -p /run/tmpfiles.d && echo "$1 /tmp 1777 root root -" >/run/tmpfiles.d/tmp.conf
+}
+[[ -e /etc/tmpfiles.d/tmp.conf ]] || ! losetup -f >/dev/null 2>&1 || test_set_prereq OWN_TMP
+[[ $(stat -c %d /tmp) != "$(stat -c %d /var/tmp)" ]] || test_set_prereq ONE_DISK
+
+test_expect_success ONE_DISK 'a job with no TMPDIR works in /var/tmp, which outlasts a reboot' '
 	new_workdir &&
 	use_tmpdir_root &&
 	run_job --stage-chdir=yes --wrap "pwd >where" &&
-	file_is where "/tmp/$JOB" &&
-	wait_until test ! -e "/tmp/$JOB"
+	file_is where "/var/tmp/$JOB" &&
+	wait_until test ! -e "/var/tmp/$JOB"
+'
+
+test_expect_success OWN_TMP 'a /tmp on its own disk takes the scratch if a reboot keeps it' '
+	new_workdir && use_tmpdir_root && as_disk /tmp && tmp_rule q &&
+	run_job --stage-chdir=yes --wrap "pwd >where" &&
+	file_is where "/tmp/$JOB"
+'
+
+test_expect_success OWN_TMP 'results return after a reboot that empties /tmp' '
+	new_workdir && use_tmpdir_root && as_disk /tmp && tmp_rule D &&
+	submit -w n1 --stage-chdir=yes --wrap "echo kept >result; echo ready \$PPID; sleep infinity" &&
+	wait_for_line ^ready &&
+	rm -r "$CLUSTER/run/stagehand/$JOB".* && kill -KILL "$(sed -n "s/^ready //p" "$OUT")" &&
+	wait_job && test ! -e result &&
+	find /tmp -mindepth 1 -delete && gc_on n1 &&
+	file_is result kept
+'
+
+test_expect_success OWN_TMP 'results stay out of a TMPDIR below a /tmp that a reboot empties' '
+	new_workdir && use_tmpdir_root && as_disk /tmp && tmp_rule D &&
+	TMPDIR=/tmp/alice run_job --stage-chdir=yes --wrap "pwd >where" &&
+	file_is where "/var/tmp/$JOB"
+'
+
+test_expect_success OWN_TMP 'a job that returns nothing still uses a /tmp that a reboot empties' '
+	new_workdir && use_tmpdir_root && as_disk /tmp && tmp_rule D &&
+	run_job --stage-scratch --wrap "echo \$STAGE_DIR >where" &&
+	file_is where "/tmp/$JOB"
 '
 
 test_expect_success 'with no usable root the job fails with 66 and does not run' '

@@ -93,7 +93,7 @@ test_expect_success 'a background process does not keep the job from ending' '
 	came_from_scratch log
 '
 
-test_expect_success 'no scratch is left and no node is drained' '
+test_expect_success 'however jobs end, they leave no scratch and drain no node' '
 	scratch_is_removed &&
 	no_node_is_drained
 '

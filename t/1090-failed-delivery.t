@@ -11,15 +11,17 @@ is_held() {
 test_expect_success 'an unwritable destination fails the job with 74 and keeps the data' '
 	new_workdir &&
 	as_user mkdir -m 555 locked &&
-	run_job --stage-chdir=yes --stage-out=refused:locked/,fine --wrap "echo data >refused; echo data >fine" &&
+	run_job --stage-chdir=yes --stage-out=refused:locked/,fine \
+		--wrap "echo data >refused; echo data >fine" &&
 	job_ended FAILED 74:0 &&
 	has_line "^stagehand: .*refused.*Permission denied" "$OUT" &&
 	files_are . fine &&
 	file_is "$(is_held refused)" data
 '
 
-test_expect_success 'the message says where the data is' '
-	has_line "^stagehand: .*$(dirname "$(is_held refused)")" "$OUT"
+test_expect_success 'the message about an undelivered result says where the data is' '
+	held=$(is_held refused) &&
+	has_line "^stagehand: .*$(dirname "$held")" "$OUT"
 '
 
 test_expect_success 'a full disk leaves the old file whole, and the new one held' '
@@ -35,10 +37,11 @@ test_expect_success 'a full disk leaves the old file whole, and the new one held
 	same "$(stat -c %s "$(is_held large)")" 3145728
 '
 
-test_expect_success 'the exit code of the job wins, and the data is kept all the same' '
+test_expect_success 'the exit code of a job wins over a failed delivery, whose data is still kept' '
 	new_workdir &&
 	as_user mkdir -m 555 locked &&
-	test_expect_code 3 srun --stage-chdir=yes --stage-out=partial:locked/ sh -c "touch partial; exit 3" &&
+	test_expect_code 3 srun --stage-chdir=yes --stage-out=partial:locked/ \
+		sh -c "touch partial; exit 3" &&
 	wait_until eval "[[ -z \$(squeue -h) ]]" &&
 	is_held partial
 '
@@ -50,7 +53,7 @@ test_expect_success 'when no pattern of --stage-out matches, new files are held'
 	is_held unmatched
 '
 
-test_expect_success 'no node is drained' '
+test_expect_success 'failed deliveries drain no node' '
 	no_node_is_drained
 '
 

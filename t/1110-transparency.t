@@ -36,14 +36,17 @@ test_expect_success 'a script that dies of a signal is reported so' '
 	file_is staged "FAILED 0:11"
 '
 
-test_expect_success 'srun exits with the code of its task, or 128 and its signal' '
+test_expect_success 'srun exits with the code of its task' '
 	both srun_status "exit 255" &&
-	file_is staged 255 &&
+	file_is staged 255
+'
+
+test_expect_success 'srun exits with 128 and the signal that killed its task' '
 	both srun_status "kill -KILL \$\$" &&
 	file_is staged 137
 '
 
-test_expect_success 'a command that does not exist fails the same way' '
+test_expect_success 'a command that does not exist fails staged as it does unstaged' '
 	not_found() { srun "$1" /no/such/command; echo $?; } &&
 	both not_found &&
 	has_no_line "^0$" staged
@@ -62,7 +65,7 @@ test_expect_success 'a batch script reads --input' '
 	file_is staged ~alice/typed
 '
 
-test_expect_success 'the task starts with the same signal mask and dispositions' '
+test_expect_success 'a staged task has the umask, signal mask and dispositions of a plain one' '
 	both srun grep -E "^(Umask|SigBlk|SigIgn):" /proc/self/status &&
 	has_line SigBlk staged
 '
@@ -74,12 +77,12 @@ test_expect_success 'the task inherits no extra descriptor and no child' '
 
 # Types into `srun --pty bash`, and prints what that shell noted and how srun exited.
 terminal_session() {
-	local notes=$PWD/notes$1
+	local notes=$PWD/notes$1 idle='while :; do sleep 0.1; done'
 	rm -f keys && mkfifo keys || return
 	as_user script -qec "stty rows 31 cols 97; srun $1 --pty bash --norc" /dev/null <keys >&2 &
 	{
 		echo "{ test -t 0 && echo terminal; stty size; } >$notes" &&
-			echo "sh -c 'trap \"echo resumed >>$notes\" CONT; echo running >>$notes; while :; do sleep 0.1; done'" &&
+			echo "sh -c 'trap \"echo resumed >>$notes\" CONT; echo running >>$notes; $idle'" &&
 			wait_for_line running "$notes" &&
 			printf '\032' &&
 			wait_until eval 'pgrep -r T -f "^sh -c trap" >/dev/null' &&
@@ -94,7 +97,7 @@ terminal_session() {
 	cat "$notes" result && rm result
 }
 
-test_expect_success 'srun --pty bash has a sized terminal, job control and Ctrl-C, and results return' '
+test_expect_success 'a staged srun --pty bash has a sized terminal, job control and Ctrl-C' '
 	both terminal_session &&
 	file_is staged terminal "31 97" running 1 resumed "exit 7" typed
 '

@@ -57,7 +57,8 @@ test_expect_success 'results return once, after the last task of the node' '
 test_expect_success 'each node of srun has its own scratch with the inputs' '
 	new_workdir &&
 	make_files input &&
-	srun -N2 --stage-chdir=each --stage-in=input sh -c "{ dirname \$PWD; cat input; } >\$SLURMD_NODENAME.out" &&
+	srun -N2 --stage-chdir=each --stage-in=input \
+		sh -c "{ dirname \$PWD; cat input; } >\$SLURMD_NODENAME.out" &&
 	file_is n1.out "$CLUSTER/scr/n1" input &&
 	file_is n2.out "$CLUSTER/scr/n2" input
 '
@@ -86,7 +87,7 @@ test_expect_success 'a node that runs no step does no harm' '
 	files_are . result
 '
 
-test_expect_success 'no scratch is left and no node is drained' '
+test_expect_success 'parallel jobs leave no scratch and drain no node' '
 	scratch_is_removed &&
 	no_node_is_drained
 '

@@ -77,12 +77,14 @@ test_expect_success 'a nested job inherits no plan that came from the environmen
 '
 
 test_expect_success 'salloc --no-shell warns that its options reach no step, whose own then work' '
-	new_workdir && make_files input &&
+	new_workdir &&
+	make_files input &&
 	salloc --no-shell --stage-in=input 2>"$SANDBOX/said" &&
 	has_line "warning: with --no-shell .* give them to each srun" "$SANDBOX/said" &&
 	JOB=$(grep -oP "Granted job allocation \K[0-9]+" "$SANDBOX/said") &&
 	srun --jobid="$JOB" --stage-in=input sh -c "pwd >where" &&
-	scancel "$JOB" && wait_job &&
+	scancel "$JOB" &&
+	wait_job &&
 	came_from_scratch where
 '
 

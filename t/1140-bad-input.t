@@ -22,7 +22,7 @@ done <<'EOF'
 --gpu-arch=sm_eighty is not a GPU architecture
 EOF
 
-test_expect_success 'a malformed #SBATCH line or variable is refused too' '
+test_expect_success 'a malformed option in an #SBATCH line or a variable is refused' '
 	write_script job <<<"#SBATCH --stage-chdir=maybe" &&
 	job_is_refused "stagehand: .*maybe" job &&
 	STAGEHAND_STAGE_CHDIR=perhaps job_is_refused "stagehand: .*perhaps" --wrap true
@@ -74,17 +74,20 @@ test_expect_success 'two inputs with one destination fail the job with 66' '
 	fails_to_start data --stage-in="$PWD/one/data,$PWD/two/data"
 '
 
-test_expect_success 'on a node that never had good settings, a misspelt key fails a staged job with its file, line and the nearest key' '
+test_expect_success \
+	'on a node that never had good settings, a misspelt key fails a staged job with a hint' '
 	new_workdir &&
 	printf "scratch:\n  always: false\n  rots: [/scr]\n" >config &&
 	use_config <config &&
-	rm -f /var/lib/stagehand/settings.* && fails_to_start "stagehand\.yaml:3.*roots" --stage-scratch --no-requeue
+	rm -f /var/lib/stagehand/settings.* &&
+	fails_to_start "stagehand\.yaml:3.*roots" --stage-scratch --no-requeue
 '
 
-test_expect_success 'there, a file that is not YAML fails staged jobs and no others' '
+test_expect_success 'on a node that never had good settings, broken YAML fails staged jobs alone' '
 	new_workdir &&
 	use_config <<<"scratch: {roots: [" &&
-	rm -f /var/lib/stagehand/settings.* && fails_to_start "stagehand\.yaml:[12]" --stage-scratch --no-requeue &&
+	rm -f /var/lib/stagehand/settings.* &&
+	fails_to_start "stagehand\.yaml:[12]" --stage-scratch --no-requeue &&
 	run_job --gres=gpu:1 --wrap "touch ran" &&
 	job_ended COMPLETED 0:0 &&
 	test -e ran
@@ -100,7 +103,7 @@ test_expect_success 'results return though the configuration breaks while the jo
 	files_are . result
 '
 
-test_expect_success 'no scratch is left and no node is drained' '
+test_expect_success 'bad input leaves no scratch and drains no node' '
 	scratch_is_removed &&
 	no_node_is_drained
 '

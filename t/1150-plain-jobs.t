@@ -14,7 +14,7 @@ observe() {
 	run_job probe && cat "$OUT" && srun ./probe 2>&1 && salloc --quiet srun ./probe 2>&1
 }
 
-test_expect_success 'its directory, parent, variables and output are the same' '
+test_expect_success 'a plain job has the directory, parent, variables and output of a bare Slurm' '
 	observe >without &&
 	has_line ^slurmstepd without &&
 	cluster_stop &&
@@ -25,14 +25,21 @@ test_expect_success 'its directory, parent, variables and output are the same' '
 	test_cmp without with
 '
 
-test_expect_success 'it is given no scratch' '
+test_expect_success 'a plain job is given no scratch' '
 	srun find "$CLUSTER/scr" -mindepth 2 -maxdepth 2 ! -name .stagehand >found &&
 	test_must_be_empty found
 '
 
-test_expect_success 'it runs though the stagehand program is missing, and a staged job fails with 66' '
-	rm "$CLUSTER/bin/stagehand" &&
-	srun --gres=gpu:1 true &&
+# Until the current test ends.
+remove_program() { rm "$CLUSTER/bin/stagehand" && test_when_finished install_stagehand; }
+
+test_expect_success 'a plain job runs though the stagehand program is missing' '
+	remove_program &&
+	srun --gres=gpu:1 true
+'
+
+test_expect_success 'without the stagehand program, a staged job fails with 66 and drains no node' '
+	remove_program &&
 	run_job --stage-scratch --wrap true &&
 	job_ended FAILED 66:0 &&
 	no_node_is_drained

@@ -11,19 +11,19 @@ test_expect_success 'sm_80 on a V100 draws a warning that names both, and the jo
 	has_line ^ran "$OUT"
 '
 
-test_expect_success 'sm_80 on an A100 draws none' '
+test_expect_success 'sm_80 on an A100 draws no warning' '
 	run_job --gres=gpu:a100:1 --gpu-arch=sm_80 --wrap true &&
 	job_ended COMPLETED 0:0 &&
 	has_no_line warning "$OUT"
 '
 
-test_expect_success 'a list draws none if one of its entries fits' '
+test_expect_success 'a list of architectures draws no warning if one of them fits' '
 	run_job --gres=gpu:v100:1 --gpu-arch=7.0,SM_80 --wrap true &&
 	job_ended COMPLETED 0:0 &&
 	has_no_line warning "$OUT"
 '
 
-test_expect_success 'the warning comes once, not once a task' '
+test_expect_success 'the warning about a GPU comes once, not once a task' '
 	srun -n4 -w n1 --gres=gpu:1 --gpu-arch=sm_80 true 2>err &&
 	same "$(grep -c "^stagehand: warning: .*[Vv]100" err)" 1
 '
@@ -39,7 +39,7 @@ test_expect_success '--gpu-arch alone makes no scratch' '
 	same "$(srun --gres=gpu:a100:1 --gpu-arch=sm_80 sh -c "echo \${STAGE_DIR-unset}")" unset
 '
 
-test_expect_success 'steps that follow each other share one warning' '
+test_expect_success 'steps that follow each other share one warning about their GPU' '
 	new_workdir &&
 	salloc -w n1 --gres=gpu:1 --gpu-arch=sm_80 sh -c "srun true; srun true" 2>said &&
 	same "$(grep -c "stagehand: warning" said)" 1

@@ -42,7 +42,7 @@ run_gromacs() {
 		job_ended COMPLETED 0:0
 }
 
-test_expect_success 'the same files exist, with the same modes and owners' '
+test_expect_success 'GROMACS leaves the same files, modes and owners staged as unstaged' '
 	run_gromacs unstaged &&
 	run_gromacs staged --stage-in="*.top,*.mdp" &&
 	has_line "^stagehand: returned [0-9]+ files" staged.out &&
@@ -50,7 +50,7 @@ test_expect_success 'the same files exist, with the same modes and owners' '
 '
 
 # Logs, checkpoints and mdout.mdp hold the time of day, and md.tpr a few uninitialised bytes.
-test_expect_success 'topology, coordinates, trajectory and energies are the same to the byte' '
+test_expect_success 'staged topology, coordinates, trajectory and energies match to the byte' '
 	test -s staged/run/md.xtc &&
 	diff -r -x md.log -x md.cpt -x mdout.mdp -x md.tpr unstaged staged
 '
@@ -65,9 +65,11 @@ trap 'wait; exit' TERM
 wait
 EOF
 
-test_expect_success 'a run that is requeued in the middle resumes on the other node' '
-	new_workdir && as_user cp "$OLDPWD/staged/run/md.tpr" . &&
-	submit -w n1 --open-mode=append --stage-in=md.tpr --stage-checkpoint=md.cpt --stage-every=1s ~alice/resumable &&
+test_expect_success 'a GROMACS run that is requeued in the middle resumes on the other node' '
+	new_workdir &&
+	as_user cp "$OLDPWD/staged/run/md.tpr" . &&
+	submit -w n1 --open-mode=append --stage-in=md.tpr --stage-checkpoint=md.cpt \
+		--stage-every=1s ~alice/resumable &&
 	wait_until test -s md.cpt &&
 	requeue_onto n2 &&
 	wait_job &&

@@ -15,14 +15,18 @@ throttle_of_gpu_array() {
 	submit --hold --mem=1 --gres=gpu:1 --array=1-100 --wrap true && job_field ArrayTaskThrottle
 }
 
-test_expect_success 'it writes beside slurm.conf, and says if slurmctld does not run the script' '
+test_expect_success 'policy install writes a script that all can read beside slurm.conf' '
 	(umask 077 && SINFO_PARTITION=main stagehand policy install >out 2>err) &&
 	file_is out "Wrote $SCRIPT, for 1001 nodes in 3 partitions." &&
-	has_line "add JobSubmitPlugins=lua to slurm.conf" err &&
 	same "$(stat -c %a "$SCRIPT")" 644
 '
 
-test_expect_success '--json reports the same' '
+test_expect_success 'policy install says if slurmctld is not set to run the script' '
+	stagehand policy install 2>err &&
+	has_line "add JobSubmitPlugins=lua to slurm.conf" err
+'
+
+test_expect_success 'policy install --json gives the path, the counts, and if the script runs' '
 	stagehand policy install --json >out &&
 	same "$(jq -c "[.output, .nodes, .partitions, .enabled]" out)" "[\"$SCRIPT\",1001,3,false]"
 '
@@ -32,14 +36,14 @@ test_expect_success 'the GPUs of nodes are baked in, once for nodes that are ali
 	has_line "names = \{\"d1\",.*\"d999\"\}" "$SCRIPT"
 '
 
-test_expect_success 'without a controller it says what it could not bake in' '
+test_expect_success 'without a controller, policy install says what it could not bake in' '
 	cluster_stop &&
 	sed s/^MessageTimeout=.*/MessageTimeout=1/ "$SLURM_CONF" >impatient.conf &&
 	SLURM_CONF=$PWD/impatient.conf stagehand policy install --output "$SCRIPT" 2>err &&
 	has_line "does not list the nodes and partitions \(sinfo failed" err
 '
 
-test_expect_success 'slurmctld runs even that script' '
+test_expect_success 'slurmctld runs a script that was written without a controller' '
 	rm "$CLUSTER/gres.conf" &&
 	cluster_start &&
 	same "$(throttle_of_gpu_array)" 20
@@ -54,9 +58,10 @@ test_expect_success 'each install takes effect at once, however soon after the l
 	done
 '
 
-test_expect_success '--output writes elsewhere, and through a link' '
+test_expect_success 'policy install --output writes elsewhere, also through a link' '
 	cp "$SCRIPT" before &&
-	touch target.lua && ln -s target.lua link.lua &&
+	touch target.lua &&
+	ln -s target.lua link.lua &&
 	stagehand policy install --output link.lua &&
 	test -L link.lua &&
 	has_line "^-- Written by" target.lua &&
@@ -98,7 +103,7 @@ policy:
   partitions: {'"]=error("ran")--': {array: {action: off}}}
 YAML
 
-test_expect_success 'text in the YAML stays text' '
+test_expect_success 'a name in the YAML that looks like Lua stays text in the script' '
 	stagehand --config odd.yaml policy install &&
 	same "$(throttle_of_gpu_array)" 6
 '
@@ -113,8 +118,10 @@ end
 function slurm_job_modify() return slurm.SUCCESS end
 LUA
 
-test_expect_success 'a script that it did not write is not overwritten' '
-	cp own.lua "$CLUSTER" && cp -p "$SCRIPT" ours.lua && cp own.lua "$SCRIPT" &&
+test_expect_success 'policy install does not overwrite a script that it did not write' '
+	cp own.lua "$CLUSTER" &&
+	cp -p "$SCRIPT" ours.lua &&
+	cp own.lua "$SCRIPT" &&
 	test_expect_code 1 stagehand policy install 2>err &&
 	has_line "was not written by stagehand.*policy.site_script" err &&
 	echo "policy: {site_script: $SCRIPT}" >self.yaml &&
@@ -122,7 +129,7 @@ test_expect_success 'a script that it did not write is not overwritten' '
 	test_cmp own.lua "$SCRIPT"
 '
 
-test_expect_success 'once it is the site_script, its rules run beside the policy' '
+test_expect_success 'the rules of a site_script run beside the policy' '
 	touch -r ours.lua "$SCRIPT" &&
 	use_config <<<"policy: {site_script: $CLUSTER/own.lua}" &&
 	stagehand policy install &&

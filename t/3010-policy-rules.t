@@ -29,7 +29,7 @@ throttled_to() {
 	hold --mem=1 --array=1-100 "${@:2}" && same "$(job_field ArrayTaskThrottle)" "$1"
 }
 
-test_expect_success 'the policy installs without a warning' '
+test_expect_success 'a policy of array and memory rules installs without a warning' '
 	: >"$CLUSTER/job_submit.lua" &&
 	stagehand --config policy.yaml policy install 2>err &&
 	test_must_be_empty err
@@ -55,10 +55,13 @@ for way in --gres=gpu --gres=gpu:v100:1 --gpus=2 --gpus-per-node=1 '--gpus-per-t
 	"
 done
 
-test_expect_success 'every spelling of no throttle is replaced, and a lower throttle is kept' '
+test_expect_success 'a throttle that is too high, or any spelling of none, is replaced' '
 	for throttle in 0 -1 abc 4294967296 21; do
 		throttled_to 20 -p gpu -G1 --array=1-100%$throttle || return 1
-	done &&
+	done
+'
+
+test_expect_success 'a throttle below the limit is kept in silence' '
 	throttled_to 5 -p gpu -G1 --array=1-100%5 &&
 	test_must_be_empty said
 '
@@ -71,32 +74,38 @@ test_expect_success 'an array without GPUs is throttled only where max_running i
 '
 
 test_expect_success 'an array that stages files is throttled' '
-	throttled_to 20 --stage-scratch &&
+	throttled_to 20 --stage-out=result &&
 	has_line array.max_running_staging said &&
 	STAGEHAND_STAGE_OUT=result throttled_to 20
 '
 
-test_expect_success 'action: reject refuses the array instead' '
+test_expect_success 'array.action: reject refuses an array that has no throttle' '
 	job_is_refused "rejected in partition strict: array.max_running_gpu: .*--array=1-100%20" \
 		-p strict -G1 --mem=1 --array=1-100 --wrap true &&
 	has_line "Invalid job array specification" "$SANDBOX/refusal"
 '
 
-test_expect_success 'exempt users and accounts are left alone' '
+test_expect_success 'the arrays of exempt users and accounts are not throttled' '
 	TEST_USER=bob throttled_to "" -p gpu -G1 &&
 	throttled_to "" -p gpu -G1 --account=staff
 '
 
-test_expect_success 'a job without a memory request is warned, given the default, or refused' '
+test_expect_success 'a job without a memory request is warned by default' '
 	hold &&
-	has_line "stagehand: warning: memory: .*add --mem=SIZE" said &&
+	has_line "stagehand: warning: memory: .*add --mem=SIZE" said
+'
+
+test_expect_success 'under memory.action: fix, a job without a memory request gets the default' '
 	hold -p highmem &&
 	has_line "stagehand: given 8G a CPU" said &&
-	same "$(job_field MinMemoryCPU)" 8G &&
+	same "$(job_field MinMemoryCPU)" 8G
+'
+
+test_expect_success 'under memory.action: reject, a job without a memory request is refused' '
 	job_is_refused "rejected in partition strict: memory: " -p strict --wrap true
 '
 
-test_expect_success 'srun and salloc meet the same rules' '
+test_expect_success 'the memory rules hold for srun and salloc' '
 	srun true 2>said &&
 	has_line "stagehand: warning: memory" said &&
 	test_must_fail salloc -p strict --mem=11G true 2>said &&
@@ -113,17 +122,23 @@ test_expect_success 'the maximum for a node holds however memory is asked for' '
 	hold -p strict --mem-per-cpu=2560M -c4
 '
 
-test_expect_success 'so do the maxima for a CPU and a GPU' '
-	job_is_refused "max_per_cpu: .*use --mem=100G or less" -p gpu -c2 --mem=101G --wrap true &&
+test_expect_success 'a job over memory.max_per_cpu is refused, with the most that it may ask' '
+	job_is_refused "max_per_cpu: .*use --mem=100G or less" -p gpu -c2 --mem=101G --wrap true
+'
+
+test_expect_success 'memory.max_per_gpu holds for a job that asks by the CPU' '
 	job_is_refused "max_per_gpu: .*use --mem-per-cpu=15G or less" \
 		-p gpu -G1 -c4 --mem-per-cpu=16G --wrap true &&
 	hold -p gpu -G1 -c4 --mem-per-cpu=15G
 '
 
-test_expect_success 'a large job goes to the overflow partition, whose maximum holds too' '
+test_expect_success 'a job over the memory maximum goes to the overflow partition' '
 	hold --mem=256gb &&
 	same "$(job_field Partition) $(job_field MinMemoryNode)" "highmem 256G" &&
-	has_line "sent to partition highmem, not shared: memory.max_per_node" said &&
+	has_line "sent to partition highmem, not shared: memory.max_per_node" said
+'
+
+test_expect_success 'a job over the maximum of the overflow partition too is refused' '
 	job_is_refused "rejected in partition highmem: .* 800G" --mem=900G --wrap true
 '
 
@@ -133,7 +148,7 @@ test_expect_success 'a partition that refuses the job is dropped from its list' 
 	has_line "not strict" said
 '
 
-test_expect_success 'each component of a heterogeneous job is judged' '
+test_expect_success 'the memory maximum holds for each component of a heterogeneous job' '
 	job_is_refused "memory.max_per_node" --wrap true --mem=1G : -p strict --mem=11G
 '
 
@@ -148,7 +163,7 @@ test_expect_success 'scontrol update cannot take a job over a maximum' '
 	same "$(job_field MinMemoryNode)" 9G
 '
 
-test_expect_success 'nor move it under one, though root can' '
+test_expect_success 'only root can move a job to a partition whose memory maximum it exceeds' '
 	hold -p highmem --mem=20G &&
 	test_must_fail update_job Partition=strict &&
 	same "$(job_field Partition)" highmem &&
@@ -161,7 +176,7 @@ test_expect_success 'a job that asked for memory by the GPU can still be updated
 	update_job Partition=strict
 '
 
-test_expect_success 'no rule failed' '
+test_expect_success 'no rule of the policy was skipped for an error on any of these jobs' '
 	has_no_line "was skipped|reached no final result|job_submit.lua" "$CLUSTER/log/slurmctld.log"
 '
 

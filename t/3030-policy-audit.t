@@ -14,15 +14,18 @@ raised() {
 }
 throttle_is() { same "$(job_field ArrayTaskThrottle | sort -u)" "$1"; }
 
-test_expect_success 'arrays within their limits are no finding' '
+test_expect_success 'the audit finds nothing in arrays that are within their limits' '
 	: >"$CLUSTER/job_submit.lua" &&
 	stagehand policy install &&
-	raised 5 -G1 && raised 90 && raised 90 -G1 --account=staff &&
+	raised 5 -G1 &&
+	raised 90 &&
+	raised 90 --stage-scratch &&
+	raised 90 -G1 --account=staff &&
 	stagehand policy audit >found &&
 	file_is found "Every array is within its limit."
 '
 
-test_expect_success 'a raised throttle is reported, and only --fix puts it back' '
+test_expect_success 'the audit reports a raised throttle, and only --fix puts it back' '
 	raised 90 --gpus=1 &&
 	test_expect_code 1 stagehand policy audit >found &&
 	has_line "^array $JOB of alice has %90, and the limit is %20" found &&
@@ -33,26 +36,26 @@ test_expect_success 'a raised throttle is reported, and only --fix puts it back'
 	stagehand policy audit
 '
 
-test_expect_success 'so is that of an array that stages' '
-	raised 0 --stage-scratch &&
+test_expect_success 'audit --fix puts back the throttle of an array that stages files' '
+	raised 0 --stage-out=result &&
 	stagehand policy audit --fix &&
 	throttle_is 20
 '
 
-test_expect_success 'an array that is given GPUs later is throttled' '
+test_expect_success 'audit --fix throttles an array that was given GPUs later' '
 	raised 0 &&
 	as_user scontrol update JobId="$JOB" Gres=gpu:1 &&
 	stagehand policy audit --fix &&
 	throttle_is 20
 '
 
-test_expect_success 'so is one that gets GPUs by taking whole nodes' '
+test_expect_success 'audit --fix throttles an array that gets GPUs by taking whole nodes' '
 	raised 90 --exclusive &&
 	stagehand policy audit --fix &&
 	throttle_is 20
 '
 
-test_expect_success 'neither a misleading name nor splitting the array hides it' '
+test_expect_success 'neither a misleading name nor a split hides an array from the audit' '
 	raised 20 -G1 --job-name="x ArrayTaskThrottle=1" --account="a|b" &&
 	as_user scontrol update JobId="${JOB}_[1-99]" Nice=1 &&
 	as_user scontrol update JobId="$JOB" ArrayTaskThrottle=70 &&
@@ -61,12 +64,16 @@ test_expect_success 'neither a misleading name nor splitting the array hides it'
 	stagehand policy audit
 '
 
-test_expect_success "the capabilities of the timer's unit are enough, also where the directory is not root's" '
-	kept=$(sed -n "s/^CapabilityBoundingSet=CAP_//p" "$STAGEHAND_BUILD/etc/systemd/stagehand-audit.service") &&
-	raised 90 -G1 && scontrol create PartitionName=later Nodes=n1 &&
-	chown bob "$CLUSTER" && test_when_finished "chown root $CLUSTER" &&
+test_expect_success "audit --fix needs only its unit's capabilities, whoever owns the directory" '
+	unit=$STAGEHAND_BUILD/etc/systemd/stagehand-audit.service &&
+	kept=$(sed -n "s/^CapabilityBoundingSet=CAP_//p" "$unit") &&
+	raised 90 -G1 &&
+	scontrol create PartitionName=later Nodes=n1 &&
+	chown bob "$CLUSTER" &&
+	test_when_finished "chown root $CLUSTER" &&
 	setpriv --no-new-privs --bounding-set="-all,+${kept,,}" stagehand policy audit --fix &&
-	throttle_is 20 && has_line "\<later\>" "$CLUSTER/job_submit.lua"
+	throttle_is 20 &&
+	has_line "\<later\>" "$CLUSTER/job_submit.lua"
 '
 
 test_done

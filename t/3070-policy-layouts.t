@@ -1,17 +1,24 @@
 #!/bin/bash
-test_description='Seeded random requests: the maxima hold for what Slurm allocates, and refuse nothing within them'
+test_description='Seeded random requests: the maxima hold for what Slurm allocates, and no more'
 . "$(dirname "$0")/sharness.d/setup.bash"
 
-echo 'function slurm_job_submit() return 0 end slurm_job_modify = slurm_job_submit' >"$CLUSTER/job_submit.lua"
+echo 'function slurm_job_submit() return 0 end slurm_job_modify = slurm_job_submit' \
+	>"$CLUSTER/job_submit.lua"
 : >"$CLUSTER/plugstack.conf"
 node='CPUs=16 Sockets=1 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=64000 Gres=gpu:a100:4'
-cluster_start DefMemPerCPU=1000 "NodeName=t1 $node" "NodeName=t2 $node" 'NodeName=s1 CPUs=16 RealMemory=64000 Gres=gpu:a100:4' \
-	'NodeName=s2 CPUs=16 RealMemory=64000 Gres=gpu:a100:4' 'PartitionName=threads Nodes=t1,t2 Default=YES' \
-	'PartitionName=plain Nodes=s1,s2' 'PartitionName=fat Nodes=s1,s2 DefCpuPerGPU=4'
-add='policy: {memory: {max_per_node: 16000M, max_per_cpu: 3000M, max_per_gpu: 8000M}, gpu: {max_per_job: 4}}'
-echo "$add" >>"$CLUSTER/stagehand.yaml"
+cluster_start DefMemPerCPU=1000 "NodeName=t1 $node" "NodeName=t2 $node" \
+	'NodeName=s1 CPUs=16 RealMemory=64000 Gres=gpu:a100:4' \
+	'NodeName=s2 CPUs=16 RealMemory=64000 Gres=gpu:a100:4' \
+	'PartitionName=threads Nodes=t1,t2 Default=YES' 'PartitionName=plain Nodes=s1,s2' \
+	'PartitionName=fat Nodes=s1,s2 DefCpuPerGPU=4'
+cat >>"$CLUSTER/stagehand.yaml" <<'YAML'
+policy:
+  memory: {max_per_node: 16000M, max_per_cpu: 3000M, max_per_gpu: 8000M}
+  gpu: {max_per_job: 4}
+YAML
 export STAGEHAND_CONFIG=$CLUSTER/stagehand.yaml
 RANDOM=${TEST_SEED:-1}
+: "${TEST_REQUESTS:=40}"
 
 pick() { request+=" ${*:1+RANDOM%$#:1}"; }
 new_request() {
@@ -43,7 +50,9 @@ allocate() {
 }
 
 is_within() {
-	awk '{ gpus += $3 } $2 > 16000 || $2 > 3000 * $1 || ($3 && $2 > 8000 * $3) { bad = 1 } END { exit bad || gpus > 4 || !NR }' "$1"
+	awk '{ gpus += $3 }
+		$2 > 16000 || $2 > 3000 * $1 || ($3 && $2 > 8000 * $3) { bad = 1 }
+		END { exit bad || gpus > 4 || !NR }' "$1"
 }
 
 # Root is exempt, and shows what Slurm makes of the request alone. With one node, it has no choice.
@@ -64,14 +73,21 @@ judge() {
 	fi
 }
 
-test_expect_success "${TEST_REQUESTS:=40} requests" '
-	: >"$CLUSTER/job_submit.lua" && stagehand policy install && accepted=0 refused=0 &&
+test_expect_success "of $TEST_REQUESTS random requests, just those over a maximum are refused" '
+	: >"$CLUSTER/job_submit.lua" &&
+	stagehand policy install &&
+	accepted=0 refused=0 &&
 	for ((round = 0; round < TEST_REQUESTS; round++)); do
-		new_request && judge
+		new_request &&
+		judge
 	done >faults &&
-	echo "$accepted accepted, $refused refused" && test_must_be_empty faults && ((accepted > 5 && refused > 2))
+	echo "$accepted accepted, $refused refused" &&
+	test_must_be_empty faults &&
+	((accepted > 5 && refused > 2))
 '
 
-test_expect_success 'no rule failed' 'has_no_line "was skipped|did not settle" "$CLUSTER/log/slurmctld.log"'
+test_expect_success 'no rule of the policy was skipped for an error on any of these jobs' '
+	has_no_line "was skipped|reached no final result" "$CLUSTER/log/slurmctld.log"
+'
 
 test_done

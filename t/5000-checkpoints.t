@@ -9,7 +9,7 @@ start() {
 }
 holds() { [[ $(cat "$1" 2>/dev/null) == "$2" ]]; }
 
-test_expect_success 'checkpoints are put in scratch, and saved while the job runs' '
+test_expect_success 'a running job saves the checkpoints that it has changed' '
 	new_workdir &&
 	write_file a.cpt <<<0 &&
 	start --stage-every=1s <<-\EOF &&
@@ -25,7 +25,7 @@ test_expect_success 'checkpoints are put in scratch, and saved while the job run
 	files_are . a.cpt states/1/weights log
 '
 
-test_expect_success 'one that is being written is not saved until it is whole' '
+test_expect_success 'a checkpoint that is being written is not saved until it is whole' '
 	new_workdir &&
 	write_file a.cpt <<<old &&
 	start --stage-every=1s <<-\EOF &&
@@ -42,19 +42,35 @@ test_expect_success 'one that is being written is not saved until it is whole' '
 	scancel "$JOB"
 '
 
-test_expect_success 'a checkpoint is cut off though the signal reaches the supervisor well after its writer' '
+test_expect_success \
+	'a checkpoint is cut off though the supervisor gets the signal well after its writer' '
 	new_workdir && write_file a.cpt <<<good &&
 	start -w n1 <<-\EOF &&
 		(echo torn; echo "ready $PPID $BASHPID" >&2; exec sleep infinity) >a.cpt &
 		sleep infinity
 	EOF
 	read -r _ supervisor writer < <(grep ^ready "$OUT") &&
-	kill -CONT "$supervisor" && kill -TERM "$writer" && sleep 0.4 && kill -TERM "$supervisor" && wait_job &&
+	kill -CONT "$supervisor" && kill -TERM "$writer" &&
+	sleep 0.4 && kill -TERM "$supervisor" &&
+	wait_job &&
+	file_is a.cpt good && file_is "a.cpt.$JOB.n1" torn
+'
+
+test_expect_success 'a checkpoint is cut off though its script exits with 0 before the signal' '
+	new_workdir && write_file a.cpt <<<good &&
+	start -w n1 <<-\EOF &&
+		(echo torn; echo "ready $PPID $BASHPID" >&2; exec sleep infinity) >a.cpt &
+		wait
+	EOF
+	read -r _ supervisor writer < <(grep ^ready "$OUT") &&
+	kill -CONT "$supervisor" && kill -TERM "$writer" &&
+	sleep 0.4 && test_might_fail kill -TERM "$supervisor" &&
+	wait_job &&
 	file_is a.cpt good && file_is "a.cpt.$JOB.n1" torn
 '
 
 for ending in : 'trap "" TERM' 'trap "exit 0" TERM'; do
-	test_expect_success "one that is cut off lands beside the last good one ($ending)" '
+	test_expect_success "a checkpoint that is cut off lands beside the last good one ($ending)" '
 		new_workdir &&
 		write_file a.cpt <<<good &&
 		start -w n1 <<-EOF &&
@@ -71,7 +87,7 @@ for ending in : 'trap "" TERM' 'trap "exit 0" TERM'; do
 	'
 done
 
-test_expect_success 'one that is written in answer to the signal is kept' '
+test_expect_success 'a checkpoint that is written in answer to SIGTERM is kept' '
 	new_workdir &&
 	write_file a.cpt <<<old &&
 	start <<-\EOF &&
@@ -110,7 +126,7 @@ test_expect_success 'an older run does not replace the checkpoint of a newer one
 	file_is "a.cpt.$JOB.n1" older
 '
 
-test_expect_success 'the other nodes of a batch job save theirs too' '
+test_expect_success 'each node of a batch job saves its checkpoints' '
 	new_workdir &&
 	start -N2 --stage-chdir=each --stage-every=1s <<-\EOF &&
 		echo ready
@@ -138,7 +154,7 @@ test_expect_success 'a failed save is told once, and the job goes on' '
 	same "$(grep -c warning "$OUT")" 1
 '
 
-test_expect_success 'checkpoints that cannot be looked for are held, until the epilog has opened their directory' '
+test_expect_success 'checkpoints in a closed directory are held until the epilog opens it' '
 	new_workdir &&
 	run_job --stage-checkpoint="closed/*.cpt" \
 		--wrap "cd \$STAGE_DIR; mkdir closed; echo precious >closed/a.cpt; chmod 0 closed" &&

@@ -16,23 +16,27 @@ start() {
 }
 finish() { touch "$SANDBOX/go" && wait_job; }
 gc() { SLURMD_NODENAME=n1 stagehand gc; }
-with_settings() { default_config && printf '%s\n' "$@" >>"$CLUSTER/stagehand.yaml" && test_when_finished default_config; }
+with_settings() {
+	default_config && printf '%s\n' "$@" >>"$CLUSTER/stagehand.yaml" &&
+		test_when_finished default_config
+}
 
-test_expect_success 'inputs that only a secondary group can read are staged, and results return' '
+test_expect_success 'a job stages and returns files where only its secondary group may' '
 	new_nfs_workdir &&
-	install -d -o bob -g lab -m 2770 project && install -o bob -g lab -m 640 /etc/hosts project/in &&
-	! cat "$ON_NFS/project/in" &&
+	install -d -o bob -g lab -m 2770 project &&
+	install -o bob -g lab -m 640 /etc/hosts project/in &&
+	test_must_fail cat "$ON_NFS/project/in" &&
 	start "trap \"\" TERM; cp project/in project/out" --stage-in=project &&
 	scancel "$JOB" && wait_job &&
 	same "$(stat -c %U:%G project/out)" alice:lab
 '
 
 for kind in quota quota-on-close eio; do
-	test_expect_success "$kind: the job fails with 74, the old file is intact, the new one is held" '
+	test_expect_success "under the fault $kind, the old file stays and the results are held" '
 		new_nfs_workdir &&
 		write_file result <<<old &&
-		start "seq 100000 >result; mkdir many; for i in 1 2 3 4 5 6 7 8 9; do seq 9999 >many/\$i; done" \
-			--stage-in=result &&
+		start "seq 100000 >result; mkdir many
+			for i in 1 2 3 4 5 6 7 8 9; do seq 9999 >many/\$i; done" --stage-in=result &&
 		fault $kind 1000 &&
 		finish &&
 		job_ended FAILED 74:0 &&
@@ -65,10 +69,10 @@ test_expect_success 'a hung server releases the node at epilog_limit, and the re
 	wait_for_line "epilog_limit.*held on n1" &&
 	srun -w n1 -D / true &&
 	end_faults && gc &&
-	files_are . result
+	files_are . result && file_is result precious
 '
 
-test_expect_success 'with a rescue_dir, they go there' '
+test_expect_success 'results for a hung server go to rescue_dir' '
 	with_settings "  rescue_dir: $SANDBOX/home/%u/rescued" "transfer: {epilog_limit: 8s}" &&
 	new_nfs_workdir &&
 	start "echo precious >result" &&
@@ -78,7 +82,7 @@ test_expect_success 'with a rescue_dir, they go there' '
 	wait_for_line "they are in $SANDBOX/home/alice/rescued"
 '
 
-test_expect_success 'so do the files of a job whose --stage-out matched nothing' '
+test_expect_success 'with a hung server, files that --stage-out missed go to rescue_dir' '
 	with_settings "  rescue_dir: $SANDBOX/home/%u/rescued" "transfer: {epilog_limit: 8s}" &&
 	new_nfs_workdir &&
 	start "echo precious >unmatched" --stage-out=typo --stage-checkpoint=state &&
@@ -97,7 +101,7 @@ test_expect_success 'a job that hangs on its inputs can be cancelled' '
 	has_no_line ^ran "$OUT"
 '
 
-test_expect_success 'a failure on the other node of a batch job reaches the output file and the exit code' '
+test_expect_success "a failure on a job's second node reaches its output and its exit code" '
 	new_workdir &&
 	as_user mkdir -m 555 closed &&
 	run_job -N2 --stage-chdir=each --wrap "srun -N1 -n1 -w n2 touch closed/result" &&
@@ -107,8 +111,9 @@ test_expect_success 'a failure on the other node of a batch job reaches the outp
 	fetch_held_results
 '
 
+mkdir "$SANDBOX/small" && mount -t tmpfs -o size=1m tmpfs "$SANDBOX/small"
+
 test_expect_success 'too little scratch gives a clear error before the command runs' '
-	mkdir "$SANDBOX/small" && mount -t tmpfs -o size=1m tmpfs "$SANDBOX/small" &&
 	use_config <<<"scratch: {roots: [$SANDBOX/small]}" &&
 	new_workdir &&
 	head -c 2000000 /dev/urandom | write_file big &&
@@ -125,13 +130,14 @@ test_expect_success 'a job that fills its scratch still gets its results back' '
 	new_workdir &&
 	run_job --stage-chdir=yes --wrap "echo precious >result; cat /dev/zero >filler" &&
 	job_ended FAILED 1:0 &&
-	files_are . result filler
+	files_are . result filler && file_is result precious
 '
 
 test_expect_success 'a scratch disk that is full already refuses the job' '
 	use_config <<<"scratch: {roots: [$SANDBOX/small]}" &&
 	wait_until eval "! compgen -G \"$SANDBOX/small/.stagehand/trash/*\"" &&
-	! cat /dev/zero >"$SANDBOX/small/filler" &&
+	test_must_fail cat /dev/zero >"$SANDBOX/small/filler" &&
+	new_workdir &&
 	run_job --stage-scratch --wrap "echo ran" &&
 	job_ended FAILED 66:0 &&
 	has_line "No space left on device" "$OUT"

@@ -23,7 +23,7 @@ test_expect_success 'a file that was edited while the job ran is kept, whatever 
 	has_line "$PWD/new was written by something else.*new.$JOB.n1" "$OUT"
 '
 
-test_expect_success 'an equal file is no conflict' '
+test_expect_success 'a result that equals the file at its destination is no conflict' '
 	new_workdir &&
 	start "echo same >result" &&
 	write_file result <<<same &&
@@ -31,7 +31,7 @@ test_expect_success 'an equal file is no conflict' '
 	files_are . result
 '
 
-test_expect_success 'an older file that the job never saw moves to replaced-JOBID, whatever its date' '
+test_expect_success 'an older file that the job never saw moves to replaced-JOBID' '
 	new_workdir && make_files log sub/log input &&
 	touch -d tomorrow log &&
 	run_job --stage-in=input --wrap "echo new | tee log sub/log input" &&
@@ -50,7 +50,9 @@ test_expect_success 'array tasks that change one input at once, on a file server
 	new_nfs_workdir && make_files state &&
 	run_script -D "$ON_NFS" --array=1-8 --stage-in=state <<-\EOF &&
 		echo "task $SLURM_ARRAY_TASK_ID" | tee state new >/dev/null
-		mkdir out; for i in {1..10}; do cp new out/$SLURM_ARRAY_TASK_ID.$i; done; cp new out/shared
+		mkdir out
+		for i in {1..10}; do cp new out/$SLURM_ARRAY_TASK_ID.$i; done
+		cp new out/shared
 		touch "$STAGE_ORIGIN/at.$SLURM_ARRAY_TASK_ID"
 		until [[ $(ls "$STAGE_ORIGIN" | grep -c ^at) == 8 ]]; do sleep 0.05; done
 	EOF
@@ -71,7 +73,8 @@ test_expect_success 'the lock of a job that died while replacing a file is taken
 
 test_expect_success 'two results with one destination both arrive' '
 	new_workdir &&
-	run_job --stage-chdir=yes --stage-out="*/log:logs/" --wrap "mkdir a b; echo a >a/log; echo b >b/log" &&
+	run_job --stage-chdir=yes --stage-out="*/log:logs/" \
+		--wrap "mkdir a b; echo a >a/log; echo b >b/log" &&
 	job_ended COMPLETED 0:0 &&
 	same "$(cat logs/* | sort | xargs)" "a b"
 '
@@ -84,14 +87,15 @@ test_expect_success 'a file and a directory of one name are both kept' '
 	files_are . was-file "was-file.$JOB.n1/x" "is-dir.$JOB.n1"
 '
 
-test_expect_success 'a result goes through a link at its destination, and the old contents are kept' '
+test_expect_success 'a result goes through a link at its destination, keeping the old file' '
 	new_workdir && make_files disk/real && as_user ln -s disk/real result &&
 	run_job --stage-chdir=yes --wrap "echo new >result" &&
 	test -L result && file_is disk/real new &&
 	file_is "replaced-$JOB/disk/real" disk/real
 '
 
-test_expect_success 'a directory that was cut off while hidden is cleared, though another job has made it since' '
+test_expect_success \
+	'a hidden directory that was cut off is cleared, though its name has been taken since' '
 	new_workdir && add_config "transfer: {bandwidth: 2M}" &&
 	submit_script -w n1 --stage-chdir=yes <<-\EOF &&
 		mkdir out; for i in {1..8}; do head -c 1M /dev/urandom >out/$i; done; echo ready $PPID
@@ -102,13 +106,18 @@ test_expect_success 'a directory that was cut off while hidden is cleared, thoug
 
 test_expect_success 'hundreds of results with one name all arrive, and equal ones once' '
 	new_workdir &&
-	run_script --stage-chdir=yes --stage-out="*/log:logs/" <<<"for i in {1..300}; do mkdir \$i; echo \$((i % 290)) >\$i/log; done" &&
+	run_script --stage-chdir=yes --stage-out="*/log:logs/" <<-\EOF &&
+		for i in {1..300}; do mkdir $i; echo $((i % 290)) >$i/log; done
+	EOF
 	job_ended COMPLETED 0:0 && same "$(cat logs/* | sort -n | xargs)" "$(echo {0..289})"
 '
 
-test_expect_success 'a writer that is killed at the end is reported, and its stump replaces nothing' '
+test_expect_success 'a file whose writer is killed at the end is reported, and replaces nothing' '
 	new_workdir && make_files good &&
-	run_script -w n1 --stage-in=good <<<"(echo -n half; exec sleep 600) >good & until grep -q half good; do sleep 0.05; done" &&
+	run_script -w n1 --stage-in=good <<-\EOF &&
+		(echo -n half; exec sleep 600) >good &
+		until grep -q half good; do sleep 0.05; done
+	EOF
 	has_line "warning: .* good \(by .*\) was still being written" "$OUT" &&
 	file_is good good && same "$(cat "good.$JOB.n1")" half
 '

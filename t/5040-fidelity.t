@@ -5,7 +5,9 @@ cluster_start
 
 write_script "$SANDBOX/home/alice/odd-files" <<'SCRIPT'
 mkdir -p empty/inner closed
-echo x >private; chmod 600 private; echo x >program; chmod 751 program; echo x >sealed; chmod 0 sealed
+echo x >private; chmod 600 private
+echo x >program; chmod 751 program
+echo x >sealed; chmod 0 sealed
 echo x >closed/file; chmod 500 closed
 echo x >dated; touch -d '1999-12-31 23:59:58.123456789' dated
 echo x >one; ln one two; ln one empty/three
@@ -22,25 +24,31 @@ both() {
 		job_ended COMPLETED 0:0
 }
 
-test_expect_success 'modes, times, links, empty directories, odd names and holes' '
+test_expect_success 'a tree of odd modes, links, times, names and holes returns as it was made' '
 	both : &&
 	same_tree plain staged &&
-	same "$(stat -c "%y %h" staged/{dated,two} | cut -c1-29 | head -1) $(stat -c %h staged/two)" \
-		"$(stat -c %y plain/dated | cut -c1-29) 3" &&
+	same "$(stat -c %y staged/dated)" "$(stat -c %y plain/dated)" &&
+	same "$(stat -c %h staged/two)" 3 &&
 	test "$(stat -c %b staged/sparse)" -lt $(($(stat -c %b plain/sparse) + 100))
 '
 
-test_expect_success 'the setgid bit and the default ACL of the destination' '
-	both "chgrp lab plain staged && chmod g+s plain staged && setfacl -dm u:bob:rwX,o::- plain staged" &&
+test_expect_success 'results inherit the setgid bit and the default ACL of their destination' '
+	both "chgrp lab plain staged && chmod g+s plain staged &&
+		setfacl -dm u:bob:rwX,o::- plain staged" &&
 	same_tree plain staged &&
-	diff <(cd plain && getfacl one empty/inner) <(cd staged && getfacl one empty/inner)
+	(cd plain && getfacl one empty/inner) >expected && has_line ^user:bob: expected &&
+	(cd staged && getfacl one empty/inner) | diff expected -
 '
 
 test_expect_success 'links in an input resolve in scratch, and untouched ones do not return' '
 	new_workdir && make_files data/file elsewhere/file &&
 	as_user ln -s file data/inside && as_user ln -s ../elsewhere/file data/outside &&
 	as_user ln data/file data/twin &&
-	run_job --stage-in=data --wrap "cat data/inside data/outside >got; readlink data/inside >>got; stat -c %h data/twin >>got" &&
+	run_script --stage-in=data <<-\EOF &&
+		cat data/inside data/outside >got
+		readlink data/inside >>got
+		stat -c %h data/twin >>got
+	EOF
 	file_is got data/file elsewhere/file file 2 &&
 	same "$(readlink data/outside)" ../elsewhere/file &&
 	has_line "returned 1 file " "$OUT"
@@ -54,8 +62,12 @@ test_expect_success 'a link into scratch points at the result that came home' '
 
 test_expect_success 'a change that keeps the size and the time is noticed' '
 	new_workdir && write_file input <<<aaaa &&
-	run_job --stage-in=input --wrap "touch -r input .tmp/was; sleep 0.02; echo bbbb >input; touch -r .tmp/was input" &&
-	file_is input bbbb
+	was=$(stat -c %y input) &&
+	run_script --stage-in=input <<-\EOF &&
+		touch -r input $TMPDIR/was; sleep 0.02; echo bbbb >input; touch -r $TMPDIR/was input
+		stat -c %y input
+	EOF
+	file_is input bbbb && grep -xF "$was" "$OUT"
 '
 
 test_expect_success 'a tree deeper than any path returns, and is removed' '
@@ -78,9 +90,13 @@ test_expect_success 'FIFOs are skipped in both directions, not waited on' '
 	has_line "warning: .*data/pipe is not staged" "$OUT"
 '
 
-test_expect_success 'all that was in scratch is removed' '
-	wait_until eval "[[ -z \$(find $CLUSTER/scr -mindepth 4 ! -path \"*/cache/*\" ! -path \"*/slots/*\" ! -regex \".*/users/[0-9]*\" -print -quit) ]]" &&
-	no_node_is_drained
-'
+nothing_is_left() {
+	[[ -z $(find "$CLUSTER/scr" -mindepth 4 ! -path "*/cache/*" ! -path "*/slots/*" \
+		! -regex ".*/users/[0-9]*" -print -quit) ]]
+}
+
+test_expect_success 'all that was in scratch is removed' 'wait_until nothing_is_left'
+
+test_expect_success 'no node is drained' 'no_node_is_drained'
 
 test_done

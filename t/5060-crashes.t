@@ -11,11 +11,11 @@ crashing() {
 read -r action call count <"$CLUSTER/crash"
 [ "\${2:-\$1}" = "\$action" ] || exec "$2" "\$@"
 exec /usr/bin/strace -D -f -qq -o "$SANDBOX/home/alice/trace.\$action" -e trace="\$call" \\
-	-e inject="\$call:signal=KILL:when=\$count" "$2" "\$@"
+	-E $NO_LEAK_CHECK -e inject="\$call:signal=KILL:when=\$count" "$2" "\$@"
 SCRIPT
 }
-echo "required $CLUSTER/lib/slurm/stagehand.so config=$CLUSTER/stagehand.yaml program=$CLUSTER/crashing" \
-	>"$CLUSTER/plugstack.conf"
+echo "required $CLUSTER/lib/slurm/stagehand.so config=$CLUSTER/stagehand.yaml" \
+	"program=$CLUSTER/crashing" >"$CLUSTER/plugstack.conf"
 default_config
 echo 'transfer: {threads: 1}' >>"$CLUSTER/stagehand.yaml"
 cluster_start
@@ -53,9 +53,12 @@ crash_at_each() {
 	test -e ran && test "$kills" -gt 0
 }
 
+declare -A victims=([task]=supervisor [close]=epilog)
 for action in task close; do
 	for call in pwrite64 fsync mkdirat symlinkat linkat renameat unlinkat; do
-		test_expect_success "$action: killed at each $call" "crash_at_each $action $call"
+		test_expect_success "nothing is lost when the ${victims[$action]} is killed at any $call" '
+			crash_at_each $action $call
+		'
 	done
 done
 

@@ -8,7 +8,8 @@ if [[ -z ${STAGEHAND_GUEST-} ]]; then
 		skip_all='version 1 of cgroups is not mounted'
 		test_done
 	fi
-	printf '%s\n' CgroupPlugin=cgroup/v1 ConstrainRAMSpace=yes ConstrainSwapSpace=yes >"$CLUSTER/cgroup.conf"
+	printf '%s\n' CgroupPlugin=cgroup/v1 ConstrainRAMSpace=yes ConstrainSwapSpace=yes \
+		>"$CLUSTER/cgroup.conf"
 fi
 cluster_start ProctrackType=proctrack/cgroup TaskPlugin=task/cgroup
 

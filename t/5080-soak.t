@@ -6,7 +6,7 @@ if [[ ! -x $STAGEHAND_BUILD/t/tools/slowfs || ! -e /dev/fuse ]]; then
 	test_done
 fi
 
-test_expect_success 'no result is lost or torn, no directory under --stage differs, no node is drained, and no scratch is left' '
+test_expect_success 'random jobs under random faults lose no result, and leave the nodes clean' '
 	(cd "$SOURCE_DIR" && t/tools/soak 75 1)
 '
 

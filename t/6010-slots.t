@@ -28,10 +28,16 @@ test_expect_success 'of 60 jobs, no more than the slots transfer at once' '
 	grep -q "waiting for a transfer slot" slurm-*.out
 '
 
-test_expect_success 'a small transfer needs no slot, but one of many files does' '
+test_expect_success 'a small transfer needs no slot' '
+	limits "slots: 1, slots_dir: $SLOTS" && occupy && test_when_finished vacate &&
+	new_workdir && make_files small &&
+	run_job --stage-in=small --wrap true &&
+	job_ended COMPLETED && has_no_line "transfer slot" "$OUT"
+'
+
+test_expect_success 'a transfer of many small files waits for a slot' '
 	limits "slots: 1, slots_dir: $SLOTS" && occupy &&
-	new_workdir && make_files small many/{1..9} &&
-	run_job --stage-in=small --wrap true && job_ended COMPLETED &&
+	new_workdir && make_files many/{1..9} &&
 	submit --stage-in=many --wrap true && wait_for_line "waiting for a transfer slot" &&
 	vacate && wait_job && job_ended COMPLETED
 '
@@ -43,7 +49,7 @@ test_expect_success "one user's array does not starve another user" '
 	TEST_USER=bob with_input && TEST_USER=bob submit --stage-in=input --wrap true &&
 	wait_for_line waiting &&
 	: >"$SANDBOX/syslog" && vacate && wait_job && wait_job "$array" &&
-	head -n 3 "$SANDBOX/syslog" | grep user=bob
+	grep "transfer job=" "$SANDBOX/syslog" | head -n 3 | grep user=bob
 '
 
 test_expect_success 'a dead job frees its slot' '
@@ -59,21 +65,32 @@ test_expect_success 'without slots_dir, slots count for each node' '
 	submit -w n1 --stage-in=input --wrap true && slow=$JOB &&
 	wait_until test -e "$CLUSTER/scr/n1/$JOB/input" &&
 	limits "slots: 1" &&
-	run_job -w n2 --stage-in=input --wrap true && has_no_line waiting "$OUT" &&
+	run_job -w n2 --stage-in=input --wrap true &&
+	job_ended COMPLETED && has_no_line waiting "$OUT" &&
 	submit -w n1 --stage-in=input --wrap true && wait_for_line waiting &&
 	scancel "$slow" && wait_job && job_ended COMPLETED
 '
 
 results_arrive_despite() {
 	new_workdir && run_job --stage-chdir=yes --wrap "head -c 2M /dev/zero >result" &&
-		job_ended COMPLETED 0:0 && files_are . result && has_line "without a transfer slot: $1" "$OUT"
+		job_ended COMPLETED 0:0 && files_are . result &&
+		has_line "without a transfer slot: $1" "$OUT"
 }
 
-test_expect_success 'a missing, stuck or hung slots directory costs no result' '
-	limits "slots_dir: /nonexistent" && results_arrive_despite "cannot open /nonexistent" &&
-	limits "slots: 1, slots_dir: $SLOTS, slot_wait: 1s" && occupy && results_arrive_despite "no slot became free" &&
-	limits "slots_dir: $NFS/slots" && fault hang && results_arrive_despite ".* does not answer" &&
-	end_faults && no_node_is_drained
+test_expect_success 'a missing slots directory costs no result' '
+	limits "slots_dir: /nonexistent" && results_arrive_despite "cannot open /nonexistent"
 '
+
+test_expect_success 'a slot that never becomes free costs no result' '
+	limits "slots: 1, slots_dir: $SLOTS, slot_wait: 1s" && occupy && test_when_finished vacate &&
+	results_arrive_despite "no slot became free"
+'
+
+test_expect_success 'a slots directory on a hung server costs no result' '
+	limits "slots_dir: $NFS/slots" && fault hang && test_when_finished end_faults &&
+	results_arrive_despite ".* does not answer"
+'
+
+test_expect_success 'no node is drained' 'no_node_is_drained'
 
 test_done

@@ -10,7 +10,7 @@ head -c 10M /dev/urandom | write_file big
 submit --stage-in=big --wrap true
 SLOW=$JOB SLOW_OUT=$OUT
 
-test_expect_success 'a terminal gets a bar, which is wiped at the end' '
+test_expect_success 'a terminal gets a progress bar, which is wiped at the end' '
 	head -c 25K big | write_file small &&
 	as_user script -qec "srun --pty --stage-in=small true" /dev/null >screen </dev/null &&
 	has_line "staging [0-9]+% \[[= ]+\] .* of 25.0 KiB" screen &&
@@ -21,19 +21,20 @@ test_expect_success 'each transfer gives syslog one line' '
 	new_workdir && make_files "my input" &&
 	run_job -w n2 --stage-in="my input" --wrap "echo x >a; echo y >b" &&
 	wait_for_line "job=$JOB .*direction=out" "$SANDBOX/syslog" &&
-	same "$(grep -c "job=$JOB " "$SANDBOX/syslog")" 2 &&
-	has_line "transfer job=$JOB node=n2 uid=[0-9]+ user=alice direction=out files=2 bytes=4 .*failures=0 path=$PWD$" \
-		"$SANDBOX/syslog"
+	same "$(grep -c "transfer job=$JOB " "$SANDBOX/syslog")" 2 &&
+	who="job=$JOB node=n2 uid=[0-9]+ user=alice" &&
+	has_line "transfer $who direction=out files=2 bytes=4 .*failures=0 path=$PWD$" "$SANDBOX/syslog"
 '
 
 test_expect_success 'syslog hears of held results' '
-	as_user mkdir -m 555 closed &&
+	new_workdir && as_user mkdir -m 555 closed &&
 	run_job --stage-chdir=yes --wrap "touch closed/x" &&
 	wait_for_line "job $JOB: .*held on" "$SANDBOX/syslog"
 '
 
-test_expect_success 'a file gets a line a minute' '
-	PATIENCE=120 wait_for_line "^stagehand: staging: [0-9]+% .* of 10.0 MiB, 0 of 1 file, .*/s, .* left$" "$SLOW_OUT" &&
+test_expect_success 'an output file gets a line of progress during a long transfer' '
+	progress="[0-9]+% .* of 10.0 MiB, 0 of 1 file, .*/s, .* left" &&
+	PATIENCE=120 wait_for_line "^stagehand: staging: $progress$" "$SLOW_OUT" &&
 	scancel "$SLOW"
 '
 

@@ -9,21 +9,36 @@ site_start oregon-state 'NodeName=cn-m-1 Gres=gpu:t4:4' 'NodeName=cn-m-2 Gres=gp
 
 ALICE=$SANDBOX/home/alice
 
-test_expect_success 'the profile installs' 'site_policy_installs'
+test_expect_success 'the oregon-state profile installs without a warning, and passes doctor' '
+	site_policy_installs
+'
 
-test_expect_success 'each partition keeps its account, time and number of GPUs' '
+test_expect_success 'soundbendor takes jobs of up to three days' '
 	submit_held -p soundbendor -A soundbendor -t 3-00:00:00 --wrap true &&
-	job_is_refused time.max -p soundbendor -A soundbendor -t 3-00:01:00 --wrap true &&
-	job_is_refused "use --account=soundbendor" -p soundbendor -A eecs --wrap true &&
+	job_is_refused time.max -p soundbendor -A soundbendor -t 3-00:01:00 --wrap true
+'
+
+test_expect_success 'soundbendor refuses a job of another account' '
+	job_is_refused "use --account=soundbendor" -p soundbendor -A eecs --wrap true
+'
+
+test_expect_success 'dgx2 takes jobs with up to four GPUs' '
 	submit_held -p dgx2 -A eecs --gres=gpu:4 --wrap true &&
-	job_is_refused gpu.max_per_job -p dgx2 -A eecs --gres=gpu:5 --wrap true &&
+	job_is_refused gpu.max_per_job -p dgx2 -A eecs --gres=gpu:5 --wrap true
+'
+
+test_expect_success "a partition that refuses a job's account is dropped from its list" '
 	submit_held -p soundbendor,dgx2 -A eecs --gres=gpu:1 --wrap true &&
 	same "$(job_field Partition)" dgx2
 '
 
-test_expect_success 'a script that activates conda runs on cn-m-1, as it is and staged' '
-	new_workdir && conda_environment audio sm_70,sm_75 &&
-	write_file train.py <<<"import os, torch; print(os.getcwd(), file=open(os.environ[\"RESULT\"], \"w\"))" &&
+test_expect_success 'a script that activates conda runs on cn-m-1, unstaged and staged' '
+	new_workdir &&
+	conda_environment audio sm_70,sm_75 &&
+	write_file train.py <<-\EOF &&
+		import os, torch
+		print(os.getcwd(), file=open(os.environ["RESULT"], "w"))
+	EOF
 	write_script job.sh <<-\EOF &&
 		#SBATCH -A soundbendor -p soundbendor -w cn-m-1
 		#SBATCH --gres=gpu:1 --mem=8G -t 3-00:00:00 --export=ALL
@@ -32,15 +47,18 @@ test_expect_success 'a script that activates conda runs on cn-m-1, as it is and 
 	EOF
 	RESULT=plain run_job job.sh &&
 	file_is plain "$PWD" &&
-	test_must_be_empty "$OUT" &&
+	has_no_line ^ "$OUT" &&
 	RESULT=staged run_job --stage-in=train.py job.sh &&
 	file_is staged "$CLUSTER/scr/cn-m-1/$JOB"
 '
 
-test_expect_success 'gpu-check tells where that environment runs, and the H100 refuses it' '
+test_expect_success 'gpu-check tells on which GPUs the conda environment of a script runs' '
 	as_user stagehand gpu-check job.sh >shown &&
 	has_line "^T4 +sm_75 +ok +soundbendor" shown &&
-	has_line "^H100 +sm_90 +mismatch +dgxh" shown &&
+	has_line "^H100 +sm_90 +mismatch +dgxh" shown
+'
+
+test_expect_success 'under --gpu-check=fail, the H100 refuses a conda environment for the T4' '
 	run_job -p dgxh -w dgxh-1 --gpu-check=fail job.sh &&
 	job_ended FAILED 69:0
 '
@@ -56,8 +74,10 @@ test_expect_success 'stagehand gpus shows the GPUs of one partition' '
 '
 
 test_expect_success FUSE 'results that do not fit in the home are held until there is room' '
-	new_nfs_workdir && make_files input &&
-	fault quota 1000 && test_when_finished end_faults &&
+	new_nfs_workdir &&
+	make_files input &&
+	fault quota 1000 &&
+	test_when_finished end_faults &&
 	run_job -A eecs -p dgx2 -D "$ON_NFS" -o "$ALICE/quota.out" --stage-in=input \
 		--wrap "head -c 1M /dev/zero >model" &&
 	job_ended FAILED 74:0 &&
@@ -70,8 +90,10 @@ test_expect_success FUSE 'results that do not fit in the home are held until the
 '
 
 # CI=true makes Snakemake look at its jobs every second instead of every ten.
-test_expect_success 'example: snakemake.sh' '
-	new_workdir && copy_example snakemake.sh && make_files reference/genome &&
+test_expect_success 'snakemake.sh gives each rule the staged reference and a scratch' '
+	new_workdir &&
+	copy_example snakemake.sh &&
+	make_files reference/genome &&
 	write_file Snakefile <<-\EOF &&
 		rule all:
 		    input: "a.txt", "b.txt"
@@ -85,6 +107,8 @@ test_expect_success 'example: snakemake.sh' '
 	came_from_scratch a.txt
 '
 
-test_expect_success 'nothing is left behind' 'site_is_healthy'
+test_expect_success 'the jobs leave no drained node, no scratch and no failed rule' '
+	site_is_healthy
+'
 
 test_done

@@ -11,7 +11,8 @@ site_start habrok "Epilog=$CLUSTER/wipe" 'NodeName=node1' 'NodeName=v100gpu1 Gre
 
 # With what a login there provides.
 sbatch() {
-	as_user env TMPDIR="$LOCAL" MODULEPATH="$APPS/modules" BASH_ENV=/usr/share/lmod/lmod/init/bash sbatch "$@"
+	as_user env TMPDIR="$LOCAL" MODULEPATH="$APPS/modules" \
+		BASH_ENV=/usr/share/lmod/lmod/init/bash sbatch "$@"
 }
 
 # pytorch_module VERSION [CONTAINER]: laid out as by EasyBuild.
@@ -25,13 +26,19 @@ pytorch_module() {
 		EOF
 }
 
-test_expect_success 'the profile installs' 'site_policy_installs'
+test_expect_success 'the habrok profile installs without a warning, and passes doctor' '
+	site_policy_installs
+'
 
-test_expect_success 'a job with a module and a venv runs, as it is and staged' '
-	pytorch_module 1.12.1-foss-2022a-CUDA-11.7.0 sm_70,sm_80 && pytorch_module 2.1.2-foss-2022b &&
+test_expect_success 'a job with a module and a venv runs, unstaged and staged' '
+	pytorch_module 1.12.1-foss-2022a-CUDA-11.7.0 sm_70,sm_80 &&
+	pytorch_module 2.1.2-foss-2022b &&
 	make_venv "$ALICE/venvs/torch" &&
 	new_workdir &&
-	write_file train.py <<<"import os, torch; print(os.getcwd(), *torch.__path__, file=open(\"result\", \"w\"))" &&
+	write_file train.py <<-\EOF &&
+		import os, torch
+		print(os.getcwd(), *torch.__path__, file=open("result", "w"))
+	EOF
 	write_script job.sh <<-\EOF &&
 		#SBATCH --gres=gpu:v100:1 --mem=120GB
 		module load PyTorch/1.12.1-foss-2022a-CUDA-11.7.0
@@ -41,18 +48,35 @@ test_expect_success 'a job with a module and a venv runs, as it is and staged' '
 	run_job job.sh &&
 	same "$(job_field Partition)" gpu &&
 	has_line "^$PWD $APPS/software/PyTorch/1.12.1" result &&
-	test_must_be_empty "$OUT" &&
+	has_no_line ^ "$OUT" &&
 	rm result &&
 	run_job --stage-in=train.py job.sh &&
 	has_line "^$LOCAL/.* $APPS/software/PyTorch/1.12.1" result
 '
 
-test_expect_success 'example: unedited.sh leaves the same with and without its one line' '
-	(new_workdir && make_files data/train.csv && as_user mkdir run && cd run && copy_example unedited.sh &&
-	write_file train.py <<<"import sys, torch; print(open(sys.argv[2]).read(), file=open(sys.argv[4] + \"/model\", \"w\"))" &&
-	as_user cp -a ../run ../plain && sed -i /--stage/d ../plain/unedited.sh &&
-	run_job unedited.sh && job_ended COMPLETED 0:0 && has_line "of $PWD in place" "$OUT" && has_line "environment $ALICE/venvs/torch in place" "$OUT" &&
-	cd ../plain && run_job unedited.sh && job_ended COMPLETED 0:0 && cp -p ../run/unedited.sh . && test -s results/model.gz && same_tree . ../run)
+test_expect_success 'unedited.sh leaves the same files with and without its --stage line' '
+	test_when_finished "cd $PWD" &&
+	new_workdir &&
+	make_files data/train.csv &&
+	as_user mkdir run &&
+	cd run &&
+	copy_example unedited.sh &&
+	write_file train.py <<-\EOF &&
+		import sys, torch
+		print(open(sys.argv[2]).read(), file=open(sys.argv[4] + "/model", "w"))
+	EOF
+	as_user cp -a ../run ../plain &&
+	sed -i /--stage/d ../plain/unedited.sh &&
+	run_job unedited.sh &&
+	job_ended COMPLETED 0:0 &&
+	has_line "of $PWD in place" "$OUT" &&
+	has_line "environment $ALICE/venvs/torch in place" "$OUT" &&
+	cd ../plain &&
+	run_job unedited.sh &&
+	job_ended COMPLETED 0:0 &&
+	cp -p ../run/unedited.sh . &&
+	test -s results/model.gz &&
+	same_tree . ../run
 '
 
 test_expect_success 'the CPU-only module draws a warning in a GPU job, and in no other' '
@@ -62,33 +86,37 @@ test_expect_success 'the CPU-only module draws a warning in a GPU job, and in no
 	grep -v SBATCH cpu.sh | write_file regular.sh &&
 	run_job -p regular regular.sh &&
 	job_ended COMPLETED 0:0 &&
-	test_must_be_empty "$OUT"
+	has_no_line ^ "$OUT"
 '
 
-test_expect_success 'the output can be followed while the job runs, and scancel beats the wipe' '
-	new_workdir && make_files input &&
+test_expect_success 'a job that is cancelled returns its results before the site wipes the disk' '
+	new_workdir &&
+	make_files input &&
 	submit --stage-in="*" --wrap "pwd >where; echo epoch 1; sleep infinity" &&
 	wait_for_line "^epoch 1" &&
-	scancel "$JOB" && wait_job &&
+	scancel "$JOB" &&
+	wait_job &&
 	has_line "^$LOCAL/" where &&
 	has_line "^epoch 1" "$OUT" &&
 	same "$(ls -A "$LOCAL")" ""
 '
 
-test_expect_success 'example: huggingface.sh' '
+test_expect_success 'huggingface.sh reads its model on the node, and returns no cache' '
 	model=$ALICE/.cache/huggingface/hub/models--gpt2 &&
 	write_file "$model/blobs/0a1b" <<<weights &&
 	write_file "$model/refs/main" <<<607a &&
 	as_user mkdir -p "$model/snapshots/607a" &&
 	as_user ln -s ../../blobs/0a1b "$model/snapshots/607a/model.safetensors" &&
-	new_workdir && copy_example huggingface.sh &&
+	new_workdir &&
+	copy_example huggingface.sh &&
 	write_file finetune.py <<-\EOF &&
 		# A stand-in for transformers, which finds and writes its caches in the same places.
 		import os, sys
 		from pathlib import Path
 		name, output = sys.argv[2], Path(sys.argv[4])
 		model = Path(os.environ["HF_HUB_CACHE"], "models--" + name)
-		weights = model / "snapshots" / (model / "refs/main").read_text().strip() / "model.safetensors"
+		revision = (model / "refs/main").read_text().strip()
+		weights = model / "snapshots" / revision / "model.safetensors"
 		home = Path(os.environ["HF_HOME"])
 		for directory in home, output: directory.mkdir()
 		(home / "tokenized.arrow").touch()
@@ -98,19 +126,21 @@ test_expect_success 'example: huggingface.sh' '
 	run_job huggingface.sh &&
 	job_ended COMPLETED 0:0 &&
 	file_is finetuned/model weights &&
+	has_line "^read /" "$OUT" &&
 	has_no_line "^read $ALICE" "$OUT" &&
 	files_are . huggingface.sh finetune.py finetuned/model
 '
 
-test_expect_success 'its model outlives the wipe, for the next job on the node' '
+test_expect_success 'a cached model outlives the wipe, for the next job on the node' '
 	rm -r finetuned &&
 	run_job -w "$(job_field NodeList)" huggingface.sh &&
 	has_line "from the node.s cache" "$OUT" &&
 	file_is finetuned/model weights
 '
 
-test_expect_success 'nothing is left behind' '
-	site_is_healthy && test -d "$SITE_DISK/local/stagehand" &&
+test_expect_success 'the jobs leave no drained node, no scratch, no record and no failed rule' '
+	site_is_healthy &&
+	test -d "$SITE_DISK/local/stagehand" &&
 	wait_until eval "[[ -z \$(find $SITE_DISK/local/stagehand -name record) ]]"
 '
 

@@ -9,15 +9,24 @@ cluster_start
 calls_of() {
 	local before
 	echo 2 >/proc/sys/vm/drop_caches && before=$(rpc_count "$V4") &&
-		run_script -w n1 -D "$V4/alice/run" -o /dev/null "$1" <<<"cat ../env/lib/python3.11/site-packages/p1/* >/dev/null" &&
+		run_script -w n1 -D "$V4/alice/run" -o /dev/null "$1" \
+			<<<"cat ../env/lib/python3.11/site-packages/p1/* >/dev/null" &&
 		job_ended COMPLETED 0:0 && echo $(($(rpc_count "$V4") - before))
 }
 
-test_expect_success 'a warm job makes fewer calls than an unstaged one' '
+test_expect_success 'a job with a cached environment makes fewer NFS calls than an unstaged one' '
 	cd "$EXPORT/alice" && make_files env/pyvenv.cfg run/in &&
-	as_user bash -c "for p in env/lib/python3.11/site-packages/p{1..10}; do mkdir -p \$p; for f in {1..100}; do echo x >\$p/\$f; done; done" &&
-	plain=$(calls_of --comment=x) && cold=$(calls_of --stage-env=../env) && calls_of --stage-env=../env >/dev/null &&
-	warm=$(calls_of --stage-env=../env) && echo "unstaged $plain, cold $cold, warm $warm" && ((warm < plain))
+	as_user bash <<-\EOF &&
+		for p in env/lib/python3.11/site-packages/p{1..10}; do
+			mkdir -p $p
+			for f in {1..100}; do echo x >$p/$f; done
+		done
+	EOF
+	plain=$(calls_of --comment=x) &&
+	cold=$(calls_of --stage-env=../env) &&
+	calls_of --stage-env=../env >/dev/null &&
+	warm=$(calls_of --stage-env=../env) &&
+	echo "unstaged $plain, cold $cold, warm $warm" && ((warm < plain))
 '
 
 test_done

@@ -1,6 +1,7 @@
 // Whether what a job leaves behind is dealt with: by the epilog in time, and by gc after it.
 #include "cli/doctor/examination.hpp"
 #include "slurm/epilog_time.hpp"
+#include "slurm/release.hpp"
 #include "sys/dir.hpp"
 
 namespace stagehand::cli {
@@ -14,7 +15,7 @@ void check_epilog(const Site& site, Report& report) {
   }
   const Seconds limit = site.config.transfer.epilog_limit;
   const auto timeout = epilog_timeout(site.slurm);
-  const Seconds cut = EpilogTime::within(limit, timeout).to_deliver;
+  const Seconds cut = timeout ? EpilogTime::within(limit, timeout->time).to_deliver : limit;
   if (timeout && cut < limit) {
     report.finding(
         text("transfer.epilog_limit ({}) does not fit in {} ({}), so the epilog stops copying "

@@ -24,7 +24,7 @@ void check_drift(const std::string& path, std::string_view script, const Site& s
   if (!wanted && wanted.error().code == EACCES) {
     return report.note("the policy was not checked: " + wanted.error().message, "run this as root");
   }
-  if (!wanted) return report.finding(wanted.error().message, "correct policy.site_script");
+  if (!wanted) return report.finding(wanted.error().message, "correct that setting");
   wanted->cluster = site.cluster;
   wanted->controller = site.slurm;
   const auto was = origin_of(script);
@@ -34,6 +34,7 @@ void check_drift(const std::string& path, std::string_view script, const Site& s
   if (was && was->settings != now.settings) changes.push_back(site.config.path);
   if (was && was->site_script_source != now.site_script_source)
     changes.emplace_back("policy.site_script");
+  if (was && was->rule_sources != now.rule_sources) changes.emplace_back("policy.rules");
   if (was && site.cluster && was->cluster != now.cluster)
     changes.push_back(change_of_nodes(script, *site.cluster));
   if (was && site.cluster && was->release != now.release)

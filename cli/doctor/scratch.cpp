@@ -104,8 +104,8 @@ class Roots {
           text("{}, so jobs that return results get their scratch in {}", cause, state_dir),
           "make sure that it has enough free space, or " + fix);
     } else {
-      report_.finding(text("{}, and {} is on the disk of slurmd's spool, so a job that is killed "
-                           "loses its results",
+      report_.finding(text("{}, and {} is on the disk of slurmd's spool, so jobs that return "
+                           "results do not start",
                            cause, state_dir),
                       fix);
     }

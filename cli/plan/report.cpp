@@ -101,6 +101,8 @@ void print_dry_run(const DryRun& run) {
   for (const auto& note : run.remarks.notes) print_line("note: " + note.message);
   for (const auto& finding : run.remarks.findings) print_line("warning: " + finding.message);
   if (run.remarks.findings.empty()) print_line("No problem was found.");
+  if (!plan.scratch)
+    print_line("To hear what the job reads and leaves idle, run it once with --stage-scratch.");
 }
 
 void print_dry_run_as_json(const DryRun& run) {

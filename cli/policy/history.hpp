@@ -9,8 +9,11 @@
 
 namespace stagehand::cli {
 
-// USER|UID|ACCOUNT|QOS|PARTITION|NODES|CPUS|MEGABYTES|GPUS|MINUTES|ARRAY|KIND, where the kind has
-// an "i" if the job was interactive and an "s" if it staged files.
+// USER|UID|ACCOUNT|QOS|PARTITION|NODES|CPUS|MEGABYTES|GPUS|MINUTES|ARRAY|TYPED|NAME|DIRECTORY.
+// GPUS is empty, COUNT or TYPE:COUNT. In free text, "%", "|" and line ends are written as %XX.
+// TYPED has a letter for each of these that the command line shows: an [i]nteractive job; a
+// [c]omplete request, with no script; [s]taging that copies; e[x]clusive; -[w]; a [t]ime, [m]emory,
+// [p]artition, [a]ccount or [q]OS; and [0] for all of a node's memory.
 using PastJob = std::string;
 
 // With how often each was submitted. An array counts once. sacct does not keep its throttle, so the

@@ -27,10 +27,22 @@ Result<> write_script(const std::string& output, std::string_view script) {
   return {};
 }
 
+Result<std::string> read_rules(const std::string& path) {
+  const std::string contents = TRY(read_file(path, kMebibyte));
+  if (contents.starts_with('\033') || contents.find('\0') != std::string::npos)
+    return fail("{} is not text; save it as UTF-8", path);
+  return std::string(without_byte_order_mark(contents));
+}
+
 }  // namespace
 
 Result<PolicySite> candidate_site(const Config& config, const std::string& output) {
   PolicySite site{TRY(read_config(config.path)), config};
+  for (const auto& file : config.policy.rule_files) {
+    auto source = read_rules(file);
+    if (!source) return within("policy.rules", source.error());
+    site.rule_sources.push_back(std::move(*source));
+  }
   const std::string& path = config.policy.site_script;
   if (path.empty()) return site;
   const auto source = read_file(path);
@@ -55,10 +67,11 @@ Result<PolicySite> installed_site(const std::string& path) {
   const auto origin = origin_of(*script);
   if (!origin) return fail("{}: {}; run 'stagehand policy install'", path, origin.error().message);
   return PolicySite{origin->yaml, TRY(parse_config(origin->yaml, origin->path)),
-                    origin->site_script_source};
+                    origin->site_script_source, origin->rule_sources};
 }
 
 Result<> ask_about_cluster(PolicySite& site) {
+  site.groups = ask_groups(site.config.policy, site.rule_sources);
   Cluster cluster = TRY(ask_cluster());
   site.controller = TRY(ask_controller_settings());
   site.cluster = std::move(cluster);
@@ -69,8 +82,8 @@ Result<> ask_about_cluster(PolicySite& site) {
 Result<Strings> write_policy(const PolicySite& site, const std::string& output) {
   const std::string script = policy_script(site);
   const auto warnings = run_lua(policy_trial(site, script), site.controller.get("PluginDir"));
-  if (!warnings && warnings.error().code != ENOENT)
-    return within("nothing was written, since the script does not load", warnings.error());
+  if (!warnings && (warnings.error().code != ENOENT || !site.rule_sources.empty()))
+    return within("nothing was written", warnings.error());
   TRY(write_script(output, script));
   return warnings ? split(*warnings, "\n")
                   : Strings{"the script is not test-loaded: " + warnings.error().message};

@@ -1,15 +1,12 @@
 #include "cli/policy/script.hpp"
 
 #include <config.h>
+#include <grp.h>
 
-#include <set>
-
-#include "gpu/models/compatibility.hpp"
+#include "cli/policy/literal.hpp"
 #include "slurm/installed_policy.hpp"
-#include "slurm/release.hpp"
 #include "sys/identity.hpp"
 #include "sys/record.hpp"
-#include "sys/units.hpp"
 
 namespace stagehand::cli {
 namespace {
@@ -33,224 +30,27 @@ local function require(name)
 end
 )";
 
-// The only way for outside text into the script: a literal with no byte that could end it.
-std::string lua(std::string_view value) {
-  std::string literal = "\"";
-  for (const char letter : value) {
-    const bool plain = letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-    if (plain) {
-      literal += letter;
-    } else {
-      literal += text("\\{:03}", static_cast<unsigned>(static_cast<unsigned char>(letter)));
-    }
-  }
-  return literal + '"';
-}
-
-std::string lua(const std::string& value) { return lua(std::string_view(value)); }
-std::string lua(int64_t value) { return std::to_string(value); }
-std::string lua(bool value) { return value ? "true" : "false"; }
-
-template <class T>
-std::string lua(const std::vector<T>& values) {
-  Strings items;
-  for (const auto& value : values) items.push_back(lua(value));
-  return "{" + join(items, ", ") + "}";
-}
-
-// One entry on each line, so that two scripts can be compared.
-std::string lua_lines(const Strings& entries) {
-  std::string table = "{";
-  for (const auto& entry : entries) {
-    for (const auto& line : split(entry + ",", "\n")) table += "\n  " + line;
-  }
-  return table + (entries.empty() ? "}" : "\n}");
-}
-
-std::string entry(std::string_view key, std::string_view value) {
-  return text("[{}] = {}", lua(key), value);
-}
-
-std::string lua(const PolicyScope& scope) {
-  Strings entries;
-  for (const auto& [name, setting] : scope.settings) {
-    entries.push_back(
-        entry(name, std::visit([](const auto& value) { return lua(value); }, setting.value)));
-  }
-  return lua_lines(entries);
-}
-
-// The rules of compatibility stay in C++: Lua gets the answer for every name.
-std::string lua(Arch chip) {
-  Strings runs;
-  for (int number = chip.kind == Arch::Kind::amd ? chip.number : 20; number <= chip.number;
-       ++number) {
-    for (const auto kind : {Arch::Kind::cubin, Arch::Kind::ptx, Arch::Kind::amd}) {
-      for (const char suffix : {'\0', 'a', 'f'}) {
-        const Arch code{kind, number, suffix};
-        if (runs_on(code, chip)) add_once(runs, code.name() + " = true");
-      }
-    }
-  }
-  return text("{{name = {}, runs = {{{}}}}}", lua(chip.name()), join(runs, ", "));
-}
-
-std::string lua_gres(const ClusterNode& node, const GpuSettings& settings) {
-  Strings entries;
-  for (const auto& gres : node.gres) {
-    const GpuModel model = gpu_model_of(node, gres, settings);
-    Strings chips;
-    for (const Arch chip : model.candidates) chips.push_back("chips." + chip.name());
-    entries.push_back(
-        text("{{name = {}, type = {}, count = {}, model = {}, memory = {}, chips = {{{}}}}}",
-             lua(gres.name), lua(gres.type), gres.count, lua(model.name), model.memory / kMebibyte,
-             join(chips, ", ")));
-  }
-  return "{" + join(entries, ", ") + "}";
-}
-
-std::string lua_chips(const Cluster& cluster, const GpuSettings& settings) {
-  std::set<Arch> chips;
-  for (const auto& [name, node] : cluster.nodes) {
-    for (const auto& gres : node.gres) {
-      for (const Arch chip : gpu_model_of(node, gres, settings).candidates) chips.insert(chip);
-    }
-  }
-  Strings entries;
-  for (const Arch chip : chips) entries.push_back(entry(chip.name(), lua(chip)));
-  return lua_lines(entries);
-}
-
-// As the class SlurmDefaults. A partition's own replace the cluster's.
-std::string lua_defaults(const ClusterPartition& partition, const SlurmSettings& controller) {
-  const auto own = [&](const char* key) { return value_in(partition.words, key).value_or(""); };
-  const auto number = [](const std::string& typed) { return to_integer(typed).value_or(0); };
-  const bool has_own = number(own("DefMemPerCPU")) + number(own("DefMemPerNode")) > 0;
-  Strings entries;
-  const auto add = [&](const char* name, int64_t value) {
-    if (value > 0) entries.push_back(text("{} = {}", name, value));
-  };
-  add("memory_per_cpu", number(has_own ? own("DefMemPerCPU") : controller.get("DefMemPerCPU")));
-  add("memory_per_node", number(has_own ? own("DefMemPerNode") : controller.get("DefMemPerNode")));
-  add("min_nodes", number(own("MinNodes")));
-  add("max_cpus", number(own("MaxCPUsPerNode")));
-  const Strings by_gpu = split(own("JobDefaults") + "," + controller.get("JobDefaults"), ",");
-  add("memory_per_gpu", number(value_in(by_gpu, "DefMemPerGPU").value_or("")));
-  add("cpus_per_gpu", number(value_in(by_gpu, "DefCpuPerGPU").value_or("")));
-  return "{" + join(entries, ", ") + "}";
-}
-
-std::string lua_cluster(const PolicySite& site) {
-  if (!site.cluster) return "nil";
-  Strings partitions;
-  for (const auto& [name, partition] : site.cluster->partitions) {
-    partitions.push_back(
-        entry(name, text("{{exclusive = {}, qos = {}, defaults = {}}}", lua(partition.exclusive),
-                         lua(value_in(partition.words, "QoS").value_or("")),
-                         lua_defaults(partition, site.controller))));
-  }
-  const bool by_socket = holds(lower(site.controller.get("SelectTypeParameters")), "cr_socket");
-  std::map<std::string, Strings> names_by_facts;
-  for (const auto& [name, node] : site.cluster->nodes) {
-    // A node may count its cores as CPUs.
-    const int64_t threads =
-        node.cpus == node.sockets * node.cores * node.threads ? node.threads : 1;
-    names_by_facts[text("partitions = {}, cpus = {}, threads = {}, grain = {}, memory = {}, "
-                        "tmp_disk = {}, gres = {}",
-                        lua(node.partitions), node.cpus, threads,
-                        by_socket ? threads * node.cores : threads, node.memory, node.tmp_disk,
-                        lua_gres(node, site.config.gpu))]
-        .push_back(name);
-  }
-  Strings groups;
-  for (const auto& [facts, names] : names_by_facts)
-    groups.push_back(text("{{{}, names = {}}}", facts, lua(names)));
-  return text("(function(chips) return {} end)({})",
-              lua_lines({"partitions = " + lua_lines(partitions), "nodes = " + lua_lines(groups)}),
-              lua_chips(*site.cluster, site.config.gpu));
-}
-
-std::string lua(const AccountingLimits& limits) {
-  std::string table = "{";
-  for (const auto& [key, value] : limits.numbers) table += text("{} = {}, ", key, value);
-  if (!limits.qos.empty()) table += text("qos = {}, ", lua(limits.qos));
-  return table + (limits.over_partition ? "over_partition = true}" : "}");
-}
-
-template <class T>
-std::string lua(const std::map<std::string, T>& values) {
-  Strings entries;
-  for (const auto& [name, value] : values) entries.push_back(entry(name, lua(value)));
-  return lua_lines(entries);
-}
-
-template <class Visit>
-void each_scope(const PolicySettings& settings, const Visit& visit) {
-  visit("policy", settings.site);
-  for (const auto& [name, scope] : settings.partitions) visit("policy.partitions." + name, scope);
-  for (const auto& [name, scope] : settings.by_account) visit("policy.by_account." + name, scope);
-  for (const auto& [name, scope] : settings.by_qos) visit("policy.by_qos." + name, scope);
-}
-
-// Slurm gives only the uid of whoever updates a job.
-std::string lua_accounting(const PolicySite& site) {
-  if (!site.accounting) return "nil";
-  const auto by_uid = [](const Strings& names) {
-    std::map<std::string, std::string> found;
-    for (const auto& name : names) {
-      if (const auto account = account_named(name)) found[std::to_string(account->user)] = name;
-    }
-    return lua(found);
-  };
-  Strings exempt;
-  each_scope(site.config.policy, [&](const std::string& /*name*/, const PolicyScope& scope) {
-    for (const auto& [key, setting] : scope.settings) {
-      if (const auto* names = std::get_if<Strings>(&setting.value);
-          names != nullptr && key.ends_with(".users"))
-        exempt.insert(exempt.end(), names->begin(), names->end());
-    }
-  });
-  const Accounting& known = *site.accounting;
-  return lua_lines({"enforced = " + lua(known.enforced), "parents = " + lua(known.parents),
-                    "qos = " + lua(known.qos), "associations = " + lua(known.associations),
-                    "operators = " + by_uid(known.operators), "users = " + by_uid(exempt)});
-}
-
-Strings lua_settings(const PolicySettings& settings) {
-  return {"settings = " + lua(settings.site), "partitions = " + lua(settings.partitions),
-          "by_account = " + lua(settings.by_account), "by_qos = " + lua(settings.by_qos)};
-}
-
-std::string gres_prefix(const PolicySite& site) {
-  return std::string(Release::in_text(site.controller.get("SLURM_VERSION"))
-                         .value_or(Release::built_for())
-                         .gres_prefix());
-}
-
-// As the class Site in policy/partitions.lua.
-std::string lua(const PolicySite& site) {
-  const PolicySettings& settings = site.config.policy;
-  Strings entries = lua_settings(settings);
-  entries.insert(entries.end(),
-                 {"gres_prefix = " + lua(gres_prefix(site)), "cluster = " + lua_cluster(site),
-                  "accounting = " + lua_accounting(site)});
-  if (!settings.site_script.empty()) {
-    entries.push_back(text("site_script = {{path = {}, source = {}}}", lua(settings.site_script),
-                           lua(site.site_script_source)));
-  }
-  return lua_lines(entries);
-}
-
 std::string lua_places(const PolicySettings& settings) {
   Strings entries;
-  const auto add = [&](const std::string& name, const PolicyScope& scope) {
-    entries.push_back(entry(name, lua(scope.place)));
-    for (const auto& [key, setting] : scope.settings) {
+  for (const auto& [name, scope] : settings.scopes()) {
+    entries.push_back(entry(name, lua(scope->place)));
+    for (const auto& [key, setting] : scope->settings)
       entries.push_back(entry(text("{}.{}", name, key), lua(setting.place)));
-    }
-  };
-  each_scope(settings, add);
+  }
   return lua_lines(entries);
+}
+
+// As Names in policy/install/review.lua. A lookup that fails casts no doubt.
+std::string lua_system_names(const PolicySite& site) {
+  std::map<std::string, bool> users;
+  std::map<std::string, bool> groups;
+  for (const auto& name : names_for("user", site.config.policy, site.rule_sources)) {
+    const auto account = to_integer(name) ? account_of(*to_integer(name)) : account_named(name);
+    users[name] = account || account.error().code != ENOENT;
+  }
+  for (const auto& name : names_for("group", site.config.policy, site.rule_sources))
+    groups[name] = getgrnam(name.c_str()) != nullptr;
+  return text("{{users = {}, groups = {}}}", lua(users), lua(groups));
 }
 
 enum class Purpose : uint8_t { controller, install };
@@ -272,16 +72,18 @@ std::string policy_script(const PolicySite& site) {
       "-- Edits are lost: change stagehand.yaml and run it again. See "
       "stagehand-policy(8).\n\nlocal site = {}\n\n{}\n"
       "require(\"hooks\").install(site, require(\"rules\"))\n",
-      lua(site), code);
-  const PolicyOrigin origin{site.config.path,
-                            site.yaml,
-                            site.site_script_source,
-                            digest(join(lua_settings(site.config.policy), "")),
-                            digest(lua_cluster(site)),
-                            digest(lua_accounting(site)),
-                            gres_prefix(site),
-                            digest(code),
-                            digest(rest)};
+      lua_site(site), code);
+  const PolicyOrigin origin{
+      site.config.path,
+      site.yaml,
+      site.site_script_source,
+      site.rule_sources,
+      digest(join(lua_settings(site.config.policy), "")),
+      digest(lua_cluster(site)),
+      digest(lua_accounting(site) + lua_groups(site) + site.controller.get("StateSaveLocation")),
+      gres_prefix(site),
+      digest(code),
+      digest(rest)};
   return text("{}\n-- {}{}", kPolicyFirstLine, encode_record(origin), rest);
 }
 
@@ -300,11 +102,14 @@ bool knows_node(std::string_view script, const std::string& node) {
 
 std::string policy_trial(const PolicySite& site, std::string_view script) {
   return text(R"({}
-local warnings = require("install.review").warnings({}, require("rules"), {})
-require("install.trial").load({})
+local site, trial = {}, require("install.trial")
+local rules, mentions = trial.rules(site, require("rules"))
+local warnings = require("install.review").warnings(site, rules, {}, {}, mentions)
+trial.load({})
 return table.concat(warnings, "\n")
 )",
-              bundle(Purpose::install), lua(site), lua_places(site.config.policy), lua(script));
+              bundle(Purpose::install), lua_site(site), lua_places(site.config.policy),
+              lua_system_names(site), lua(script));
 }
 
 std::string policy_audit(const PolicySite& site, const std::vector<QueuedArray>& arrays) {
@@ -314,18 +119,20 @@ std::string policy_audit(const PolicySite& site, const std::vector<QueuedArray>&
                    entry("user_id", lua(array.user_id)),
                    entry("shared", array.exclusive ? "0" : "nil")};
     for (const auto& [name, value] : array.request) fields.push_back(entry(name, lua(value)));
-    entries.push_back(text("{{id = {}, stages = {}, job_desc = {{{}}}}}", lua(array.id),
-                           lua(array.stages), join(fields, ", ")));
+    entries.push_back(text("{{id = {}, job_desc = {{{}}}}}", lua(array.id), join(fields, ", ")));
   }
   return text("{}\nreturn table.concat(require(\"install.audit\").excess({}, {}), \"\\n\")\n",
-              bundle(Purpose::install), lua(site), lua_lines(entries));
+              bundle(Purpose::install), lua_site(site), lua_lines(entries));
 }
 
 std::string policy_replay(const PolicySite& site, std::string_view jobs) {
-  return text(
-      "{}\nslurm = {{reservations = {{}}}}\nreturn "
-      "table.concat(require(\"install.replay\").events({}, require(\"rules\"), {}), \"\\n\")\n",
-      bundle(Purpose::install), lua(site), lua(jobs));
+  return text(R"({}
+local site = {}
+local rules = require("install.trial").rules(site, require("rules"))
+return table.concat(require("install.replay").events(site, rules, {}, {}, {}), "\n")
+)",
+              bundle(Purpose::install), lua_site(site), lua_part_list(site),
+              lua(site.counts_gpus()), lua(jobs));
 }
 
 }  // namespace stagehand::cli

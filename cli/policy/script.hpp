@@ -1,29 +1,17 @@
 // The text of job_submit.lua: the Lua in policy/, and the site's settings and nodes as data.
 #pragma once
 
-#include <optional>
-
-#include "config/config.hpp"
-#include "gpu/node/cluster.hpp"
-#include "slurm/accounting.hpp"
+#include "cli/policy/site.hpp"
 #include "slurm/arrays.hpp"
 
 namespace stagehand::cli {
-
-struct PolicySite {
-  std::string yaml;  // from which `config` comes
-  Config config;
-  std::string site_script_source{};
-  std::optional<Cluster> cluster{};
-  std::optional<Accounting> accounting{};
-  SlurmSettings controller{};
-};
 
 // The second line of a script: what it was made from, and a hash of each part.
 struct PolicyOrigin {
   std::string path;
   std::string yaml;
   std::string site_script_source;
+  Strings rule_sources;
   std::string settings;
   std::string cluster;
   std::string accounting;
@@ -35,6 +23,7 @@ struct PolicyOrigin {
     each("path", self.path);
     each("yaml", self.yaml);
     each("site_script", self.site_script_source);
+    each("rules", self.rule_sources);
     each("settings", self.settings);
     each("cluster", self.cluster);
     each("accounting", self.accounting);
@@ -51,7 +40,8 @@ Result<PolicyOrigin> origin_of(std::string_view script);
 // Whether a script has this node baked in.
 bool knows_node(std::string_view script, const std::string& node);
 
-// Lua that test-loads `script`, and returns the warnings about the settings, one on each line.
+// Lua that tries the site's rules and test-loads `script`, and returns the warnings about the
+// settings, one on each line.
 std::string policy_trial(const PolicySite& site, std::string_view script);
 
 // Lua that returns a line "ID LIMIT" for each array that is over its limit.

@@ -24,4 +24,11 @@ struct Arch {
 // sm_80, sm80, sm_90a, 80, 8.0, compute_80, gfx90a, in any letter case. 8.0+PTX gives two.
 Result<std::vector<Arch>> parse_arch(std::string_view typed);
 
+// As a member of a record.
+inline std::string to_field(Arch arch) { return arch.name(); }
+inline Result<> from_field(const std::string& field, Arch& arch) {
+  arch = TRY(parse_arch(field))[0];
+  return {};
+}
+
 }  // namespace stagehand

@@ -1,5 +1,6 @@
 #include "config/config.hpp"
 
+#include "config/missing_units.hpp"
 #include "config/yaml.hpp"
 #include "sys/fd.hpp"
 #include "sys/path.hpp"
@@ -68,7 +69,17 @@ Result<Seconds> parse_keeping(std::string_view typed) {
       to_integer(trim(number)))
     return fail("{0} would mean minutes; write {1}d for days, or {1}min", excerpt(typed),
                 trim(number));
-  return parse_limit(typed);
+  // A node may have stored an ambiguous time, and must delete nothing for it.
+  return has_two_clock_parts(word) && parse_limit(typed) ? kForever : parse_limit(typed);
+}
+
+Result<> read_keep_held(const YamlNode& node, std::optional<Seconds>& keep) {
+  if (has({"never", "forever", "unlimited", "infinite"}, lower(trim(node.value)))) {
+    keep = kForever;
+  } else if (!node.says_none()) {
+    keep = TRY(node.parsed(parse_keeping));
+  }
+  return {};
 }
 
 Result<uint64_t> parse_rate(std::string_view typed) {
@@ -110,7 +121,8 @@ Result<> read_scratch(const YamlNode& section, ScratchSettings& scratch, PolicyS
                   {"always", into(scratch.always, parse_switch)},
                   {"limit", into(scratch.limit, parse_switch)},
                   {"state_dir", into(scratch.state_dir, parse_node_path)},
-                  {"keep_held", into_or_none(scratch.keep_held, parse_keeping)},
+                  {"keep_held",
+                   [&](const YamlNode& node) { return read_keep_held(node, scratch.keep_held); }},
                   {"rescue_dir", into_or_none(scratch.rescue_dir, parse_job_path)},
               });
   return section.read_keys(keys);
@@ -149,6 +161,14 @@ Result<> read_stage(const YamlNode& section, StageSettings& stage) {
   });
 }
 
+Result<> read_receipt(const YamlNode& section, ReceiptSettings& receipt) {
+  return section.read_keys({
+      {"plain_jobs", into(receipt.plain_jobs, parse_switch)},
+      {"advise_after", into(receipt.advise_after, parse_time)},
+      {"idle_gpus", into_or_none(receipt.idle_gpus, parse_limit)},
+  });
+}
+
 Result<> read_transfer(const YamlNode& section, TransferSettings& transfer) {
   return section.read_keys({
       {"threads", into_count(transfer.threads, "auto", 1, 1024)},
@@ -180,8 +200,15 @@ Result<Config> parse_config(std::string_view contents, const std::string& path) 
          return node.read_keys({{"max_size", into(config.cache_size, parse_share)}});
        }},
       {"gpu", [&](const YamlNode& node) { return read_gpu_settings(node, config.gpu); }},
+      {"receipt", [&](const YamlNode& node) { return read_receipt(node, config.receipt); }},
       {"policy", [&](const YamlNode& node) { return read_policy_settings(node, config.policy); }},
   }));
+  return config;
+}
+
+Result<Config> parse_typed_config(std::string_view contents, const std::string& path) {
+  Config config = TRY(parse_config(contents, path));
+  TRY(check_units(TRY(parse_yaml(contents, path))));
   return config;
 }
 
@@ -190,7 +217,7 @@ Result<std::string> read_config(const std::string& path) {
 }
 
 Result<Config> load_config(const std::string& path) {
-  return parse_config(TRY(read_config(path)), path);
+  return parse_typed_config(TRY(read_config(path)), path);
 }
 
 std::string for_node(std::string_view path, std::string_view node) {

@@ -13,6 +13,8 @@ namespace stagehand {
 
 inline constexpr std::string_view kTmpdirRoot = "$TMPDIR";
 
+inline constexpr Seconds kForever = 100 * 365 * 24h;
+
 struct ScratchSettings {
   Strings roots{"/scr", std::string(kTmpdirRoot)};
   bool always = false;
@@ -48,6 +50,12 @@ struct StageSettings {
   }
 };
 
+struct ReceiptSettings {
+  bool plain_jobs = false;  // those that have a scratch only through scratch.always
+  Seconds advise_after = 10min;
+  std::optional<Seconds> idle_gpus = 30min;
+};
+
 // A size, or a share of a disk.
 struct Share {
   uint64_t bytes = 0;
@@ -62,10 +70,14 @@ struct Config {
   StageSettings stage;
   Share cache_size{.percent = 50};
   GpuSettings gpu;
+  ReceiptSettings receipt;
   PolicySettings policy;
 };
 
+// For settings that have been accepted before, perhaps by an earlier release.
 Result<Config> parse_config(std::string_view contents, const std::string& path);
+// For the file as an admin has saved it. This also refuses a value that seems to lack its unit.
+Result<Config> parse_typed_config(std::string_view contents, const std::string& path);
 // A missing file is an empty one, and gives the defaults.
 Result<std::string> read_config(const std::string& path);
 Result<Config> load_config(const std::string& path);

@@ -1,5 +1,7 @@
 #include "config/policy_settings.hpp"
 
+#include <algorithm>
+
 #include "sys/units.hpp"
 
 namespace stagehand {
@@ -48,9 +50,13 @@ Result<Value> names(const YamlNode& node) {
 }
 
 Result<Value> allowed_accounts(const YamlNode& node) {
-  if (has({"off", "all", "any"}, lower(trim(node.value)))) return false;
+  if (has({"off", "any"}, lower(trim(node.value)))) return false;
   if (node.says_none()) return node.error("write 'all' to let every account in, or [] for none");
-  return TRY(node.strings());
+  Strings accounts = TRY(node.strings());
+  // As in Slurm's AllowAccounts.
+  if (std::ranges::any_of(accounts, [](const auto& name) { return lower(name) == "all"; }))
+    return false;
+  return accounts;
 }
 
 Result<> check_partition_name(const YamlNode& node, std::string_view name) {
@@ -98,14 +104,16 @@ class ScopeKeys {
         rule("interactive", {{"max_time", minutes}}),
         rule("gpu", {{"required", yes_or_no},
                      {"max_per_job", count},
+                     {"max_cpus_per_gpu", count},
                      {"default_partition", partition_name}}),
         or_bare(rule("accounts", {{"allow", allowed_accounts}}),
                 setting("accounts.", "allow", allowed_accounts)),
         preemptible(),
         rule("nodelist", {}),
-        rule("scratch", {{"gres", slurm_name}}),
-        rule("placement", {}),
+        group("scratch", common_keys("scratch.", {{"gres", slurm_name}})),
+        group("placement", common_keys("placement.", {})),
         exemptions(""),
+        setting("", "mode", mode),
     };
   }
 
@@ -114,7 +122,9 @@ class ScopeKeys {
     return {name,
             [&scope = scope_, dotted = prefix + name, read](const YamlNode& node) -> Result<> {
               Value value = TRY(read(node));
-              scope.settings[dotted] = {std::move(value), node.place};
+              const auto* list = std::get_if<Strings>(&value);
+              std::string typed = list != nullptr ? text("[{}]", join(*list, ", ")) : node.value;
+              scope.settings[dotted] = {std::move(value), node.place, std::move(typed)};
               return {};
             }};
   }
@@ -148,14 +158,21 @@ class ScopeKeys {
   [[nodiscard]] YamlNode::Key exemptions(const std::string& rule_prefix) const {
     const std::string prefix = rule_prefix + "exempt.";
     return group("exempt", {setting(prefix, "users", names), setting(prefix, "accounts", names),
-                            setting(prefix, "qos", names)});
+                            setting(prefix, "groups", names), setting(prefix, "qos", names)});
   }
 
-  [[nodiscard]] YamlNode::Key rule(
-      const std::string& name, std::initializer_list<std::pair<const char*, ReadValue>> own) const {
-    const std::string prefix = name + ".";
+  using OwnKeys = std::initializer_list<std::pair<const char*, ReadValue>>;
+
+  [[nodiscard]] Keys common_keys(const std::string& prefix, OwnKeys own) const {
     Keys keys{setting(prefix, "action", action), exemptions(prefix)};
     for (const auto& [key, read] : own) keys.push_back(setting(prefix, key, read));
+    return keys;
+  }
+
+  // A service, which does what the job itself asks for, has no mode.
+  [[nodiscard]] YamlNode::Key rule(const std::string& name, OwnKeys own) const {
+    Keys keys = common_keys(name + ".", own);
+    keys.push_back(setting(name + ".", "mode", mode));
     return group(name, std::move(keys));
   }
 
@@ -167,7 +184,24 @@ Result<std::string> parse_script_path(std::string_view typed) {
   return std::string(typed);
 }
 
+Result<> read_rule_files(const YamlNode& node, Strings& paths) {
+  for (const auto& typed : node.says_none() ? Strings{} : TRY(node.strings())) {
+    const auto path = parse_script_path(typed);
+    if (!path) return node.error(path.error().message);
+    add_once(paths, *path);
+  }
+  return {};
+}
+
 }  // namespace
+
+std::map<std::string, const PolicyScope*> PolicySettings::scopes() const {
+  std::map<std::string, const PolicyScope*> all{{"policy", &site}};
+  for (const auto& [name, scope] : partitions) all["policy.partitions." + name] = &scope;
+  for (const auto& [name, scope] : by_account) all["policy.by_account." + name] = &scope;
+  for (const auto& [name, scope] : by_qos) all["policy.by_qos." + name] = &scope;
+  return all;
+}
 
 Result<> read_policy_settings(const YamlNode& section, PolicySettings& settings) {
   const auto read_partition = [&](const YamlNode& node) -> Result<> {
@@ -181,7 +215,8 @@ Result<> read_policy_settings(const YamlNode& section, PolicySettings& settings)
   keys.push_back({"site_script", into(settings.site_script, parse_script_path)});
   keys.push_back(
       {"partitions", [&](const YamlNode& node) { return node.read_each(read_partition); }});
-  keys.push_back(ScopeKeys(settings.site).setting("", "mode", mode));
+  keys.push_back(
+      {"rules", [&](const YamlNode& node) { return read_rule_files(node, settings.rule_files); }});
   for (const auto& [name, scopes] :
        {std::pair{"by_account", &settings.by_account}, std::pair{"by_qos", &settings.by_qos}}) {
     const auto read_scope = [known = scopes](const YamlNode& node) -> Result<> {

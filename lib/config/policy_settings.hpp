@@ -14,6 +14,7 @@ struct PolicySetting {
   using Value = std::variant<bool, int64_t, std::string, Strings>;
   Value value;
   std::string place;  // FILE:LINE
+  std::string typed;
 };
 
 // What is set for the whole site, or for one partition, account or QOS.
@@ -28,6 +29,10 @@ struct PolicySettings {
   std::map<std::string, PolicyScope> by_account;  // these two in lower case
   std::map<std::string, PolicyScope> by_qos;
   std::string site_script;
+  Strings rule_files;
+
+  // Each scope, by its whole dotted name.
+  [[nodiscard]] std::map<std::string, const PolicyScope*> scopes() const;
 };
 
 Result<> read_policy_settings(const YamlNode& section, PolicySettings& settings);

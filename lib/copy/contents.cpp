@@ -22,7 +22,6 @@ namespace {
 // A block stays in the processor's cache between its reading and its writing.
 constexpr size_t kBlock = 256U << 10U;
 constexpr size_t kDirectBlock = 1U << 20U;  // each is a round trip
-constexpr int64_t kFuse = 0x65735546;       // EL8's headers lack it
 constexpr uint64_t kLargeFile = 8U << 20U;
 constexpr int kMostLargeStreams = 8;
 constexpr int kMostStreams = 4;             // of one file

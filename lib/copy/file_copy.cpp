@@ -88,7 +88,8 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
   }
   FileInfo wanted = entry.info;
   wanted.modified -= options_.backdate;
-  wanted.mode = keeps_mode ? wanted.mode | folder.granted : 0;
+  // A chmod since the listing is on purpose, and the entry will say that it has been sent.
+  wanted.mode = keeps_mode || wanted.mode != listed.mode ? wanted.mode | folder.granted : 0;
   const FileInfo written = TRY(keep_attributes(copy.get(), to, wanted, options_.denied | denied));
   if (sync == Fsync::now && fsync(copy.get()) != 0 && errno != EINVAL) return cannot("write", to);
   TRY(copy.close(to));

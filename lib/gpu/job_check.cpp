@@ -83,21 +83,38 @@ class Checker {
     return report_;
   }
 
+  // A program may bring a later driver of its own, so only the GPU counts here.
+  [[nodiscard]] Strings check_build(const Allocation& allocation, const Build& build,
+                                    const Environment& environment) const {
+    Strings messages;
+    for (const auto& gpu : allocated_gpus(allocation, driver_, node_)) {
+      const auto chip = gpu.arch();
+      if (!chip || is_disguised(*chip, environment)) continue;
+      for (const auto& finding : assess({{{.builds = {build}}}}, {*chip}).findings) {
+        if (finding.kind == Finding::Kind::wrong_gpu)
+          messages.push_back(describe(finding, gpu, {*chip}));
+      }
+    }
+    return messages;
+  }
+
  private:
+  [[nodiscard]] std::string describe(const Finding& finding, const GpuModel& gpu,
+                                     const GpuTarget& target) const {
+    return describe_finding(finding,
+                            {text("this job's GPU, {} ({}),", gpu.name, target.chip.name()), target,
+                             job_.archs, types_that_run(finding.build)});
+  }
+
   void check_software(const GpuModel& gpu) {
     const auto chip = gpu.arch();
     if (!chip || is_disguised(*chip, job_.environment)) return;
     const int cuda =
         driver_.cuda != 0 ? static_cast<int>(driver_.cuda) : cuda_of_driver(driver_.version);
-    const std::vector<Arch>& declared = job_.archs;
-    for (const auto& finding : assess(software_, {*chip, cuda}, declared).findings) {
-      const Circumstances circumstances{text("this job's GPU, {} ({}),", gpu.name, chip->name()),
-                                        {*chip, cuda},
-                                        declared,
-                                        types_that_run(finding.build)};
+    for (const auto& finding : assess(software_, {*chip, cuda}, job_.archs).findings) {
       // Nodes with like GPUs may have unlike drivers.
       const bool is_said = finding.kind != Finding::Kind::old_driver && earlier_node_has(gpu);
-      add(describe_finding(finding, circumstances), finding.is_fatal(), is_said);
+      add(describe(finding, gpu, {*chip, cuda}), finding.is_fatal(), is_said);
     }
   }
 
@@ -160,7 +177,7 @@ class Checker {
     return types;
   }
 
-  const GpuJob& job_;
+  GpuJob job_;
   Software software_;
   Driver driver_;
   SlurmFiles files_;
@@ -182,6 +199,14 @@ GpuReport check_gpu_job(const GpuJob& job, const AskDriver& ask_driver) {
       Checker(job, std::move(software), ask_driver().value_or(Driver{})).check(allocation, level);
   if (report.refuse && has_asked_for_no_gpu(job)) report.refuse = false;
   return report;
+}
+
+BuildCheck check_of_builds(const GpuJob& job, const AskDriver& ask_driver) {
+  return [=, checker = std::optional<Checker>()](const Build& build,
+                                                 const Environment& environment) mutable {
+    if (!checker) checker.emplace(job, Software{}, ask_driver().value_or(Driver{}));
+    return checker->check_build(allocation_of(job.environment, job.is_batch), build, environment);
+  };
 }
 
 }  // namespace stagehand

@@ -3,6 +3,7 @@
 
 #include "config/gpu_settings.hpp"
 #include "gpu/node/driver.hpp"
+#include "gpu/software/software.hpp"
 #include "sys/environment.hpp"
 
 namespace stagehand {
@@ -25,5 +26,9 @@ struct GpuReport {
 
 // What cannot be told gives an empty report. Forks, so the process must have one thread.
 GpuReport check_gpu_job(const GpuJob& job, const AskDriver& ask_driver = ask_nvml);
+
+// A warning for each of the job's GPUs that cannot run a build. It forks too.
+using BuildCheck = std::function<Strings(const Build&, const Environment& of_process)>;
+BuildCheck check_of_builds(const GpuJob& job, const AskDriver& ask_driver = ask_nvml);
 
 }  // namespace stagehand

@@ -144,6 +144,7 @@ class Agent {
     context.peer = true;
     context.output = first.output;
     context.slurm_files = first.slurm_files;
+    context.expects_put = first.expects_put;
     if (plan.in_place) context.plan.checkpoints.clear();
     const Job job{.workspace = *workspace_, .config = config_, .room = room_.get()};
     const Environment environment = TRY(settle_scratch(job, request, role_));

@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
+#include "job/held_notes.hpp"
 #include "job/view/other_jobs.hpp"
 #include "slurm/slurm_command.hpp"
 #include "stage/checkpoint/resume.hpp"
@@ -29,11 +31,35 @@ uint64_t handovers(const Workspace& workspace) {
   return workspace.directory().info(kHandovers).value_or(FileInfo{}).size;
 }
 
+bool follows_namesakes(const Environment& environment) {
+  return holds(lower(environment.get("SLURM_JOB_DEPENDENCY")), "singleton");
+}
+
+// A staged job has a note from its start until its results are safe.
+std::vector<HeldNote> notes_of_user(const Environment& environment) {
+  const auto home = home_in(environment);
+  return home ? read_held_notes(*home) : std::vector<HeldNote>{};
+}
+
+// An epilog holds what it has not delivered in its time, and its job then leaves the queue.
+Result<> check_held(const Context& context, const Environment& environment) {
+  for (const auto& note : notes_of_user(environment)) {
+    const bool precedes =
+        note.job == environment.get(variable::kParent) ||
+        (follows_namesakes(environment) && note.undelivered == environment.get("SLURM_JOB_NAME"));
+    if (note.undelivered && precedes && note.job != context.job && note.origin == context.origin)
+      return fail(
+          "results of job {0} are held on {1}, so this job would start from older files; run "
+          "'stagehand recover {0}', and submit it again",
+          note.job, note.node);
+  }
+  return {};
+}
+
 // The jobs that are still at it. If Slurm does not answer, only the mark is known.
 Strings returning_jobs(const Environment& environment, bool is_marked) {
   const std::string parent = environment.get(variable::kParent);
-  const bool is_singleton = holds(lower(environment.get("SLURM_JOB_DEPENDENCY")), "singleton");
-  if (!to_integer(parent) && !is_singleton) return {};
+  const bool is_singleton = follows_namesakes(environment);
   const auto rows = ask_queue({"JobID", "StateCompact", "Name"},
                               {is_singleton ? text("--user={}", getuid()) : "--jobs=" + parent,
                                is_marked ? "--states=R,S,ST,CG" : "--states=CG"},
@@ -75,8 +101,9 @@ void end_return(const Workspace& workspace) {
   if (handovers(workspace) > 0) unlink(mark_of(workspace).c_str());
 }
 
-void wait_for_predecessors(const Context& context, const Config& config,
-                           const Environment& environment, const std::atomic<bool>* stop) {
+Result<> wait_for_predecessors(const Context& context, const Config& config,
+                               const Environment& environment, const std::atomic<bool>* stop) {
+  if (!to_integer(environment.get(variable::kParent)) && !follows_namesakes(environment)) return {};
   const auto start = Clock::now();
   const std::string mark = environment.get(variable::kParentMark);
   // Under --stage, a parent that is still running would be company.
@@ -89,19 +116,22 @@ void wait_for_predecessors(const Context& context, const Config& config,
     if (is_marked) last_marked = Clock::now();
     const bool may_be_ending = !is_marked && may_meet && Clock::now() - last_marked < kTimeToEnd;
     const Strings jobs = returning_jobs(environment, is_marked || may_be_ending);
-    if (jobs.empty()) return;
+    if (jobs.empty()) break;
     if (!may_be_ending && !std::exchange(has_said, true)) announce_wait(jobs[0], config);
     const auto waited = Clock::now() - start;
-    if (waited >= config.transfer.chain_wait) {
-      return warn(
-          text("job {} has not returned its results within {} (transfer.chain_wait), so this job "
-               "may start from older files",
-               jobs[0], format_time(config.transfer.chain_wait)));
+    if (waited >= config.transfer.chain_wait && !may_be_ending) {
+      if (is_marked) return give_up_on(jobs[0], config);
+      for (const auto& note : notes_of_user(environment)) {
+        if (has(jobs, note.job) && !note.removal) return give_up_on(note.job, config);
+      }
+      say(text("job {} is still ending, but shows no sign of staged results", jobs[0]));
+      break;
     }
     // Each look is a request to slurmctld.
     std::this_thread::sleep_for(
         std::clamp<Clock::duration>(waited / 4, may_be_ending ? 1s : 200ms, 10s));
   }
+  return check_held(context, environment);
 }
 
 }  // namespace stagehand

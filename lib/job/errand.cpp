@@ -50,7 +50,10 @@ ErrandReply return_rest(const Job& job, std::optional<int64_t> restarts) {
   settle_resume_list(job.workspace, !restarts                            ? WillRequeue::unknown
                                     : *restarts > job.context().restarts ? WillRequeue::yes
                                                                          : WillRequeue::no);
-  if (conclusion.fate == Fate::hold) return {Fate::hold, conclusion.scratch_is_missing};
+  if (conclusion.fate == Fate::hold) {
+    if (job.is_late && !conclusion.scratch_is_missing) repeat_hold_if_untold(job);
+    return {Fate::hold, conclusion.scratch_is_missing};
+  }
   if (has_note) remove_held_note(job.workspace);
   return let_go(job.workspace);
 }

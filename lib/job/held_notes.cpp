@@ -21,7 +21,8 @@ Result<std::string> note_path(const Workspace& workspace) {
 }
 
 Result<> write_note(const Workspace& workspace, Seconds keep, std::optional<std::string> removal,
-                    std::optional<bool> is_running = {}) {
+                    std::optional<bool> is_running = {},
+                    std::optional<std::string> undelivered = {}) {
   const Context& context = workspace.context;
   const HeldNote note{
       TRY(note_path(workspace)),
@@ -31,12 +32,13 @@ Result<> write_note(const Workspace& workspace, Seconds keep, std::optional<std:
       workspace.held_results(),
       context.environment.get("SLURM_JOB_ACCOUNT"),
       context.environment.get("SLURM_JOB_PARTITION"),
-      wall_clock() + std::min<Seconds>(keep, 36'500 * 24h).count() * kNanosecondsASecond,
+      wall_clock() + std::min<Seconds>(keep, kForever).count() * kNanosecondsASecond,
       std::move(removal),
-      is_running};
+      is_running,
+      std::move(undelivered)};
   return replace_file(TRY(Dir::make(std::string(parent_path(note.file)), 0700)),
                       std::string(base_name(note.file)), encode_record(note), 0600,
-                      Durability::cached);
+                      is_running ? Durability::cached : Durability::synced);
 }
 
 }  // namespace
@@ -45,8 +47,10 @@ std::string HeldNote::store() const {
   return path.substr(0, path.rfind(text("/{}/", base_name(file))));
 }
 
-Result<> write_held_note(const Workspace& workspace, Seconds keep) {
-  return write_note(workspace, keep, std::nullopt);
+Result<> write_held_note(const Workspace& workspace, Seconds keep, Hold hold) {
+  const std::string name = workspace.context.environment.get("SLURM_JOB_NAME");
+  return write_note(workspace, keep, std::nullopt, std::nullopt,
+                    hold == Hold::undelivered ? std::optional(name) : std::nullopt);
 }
 
 Result<> write_running_note(const Workspace& workspace) {

@@ -17,7 +17,9 @@ struct HeldNote {
   int64_t expires = 0;                   // the results stay at least until then
   std::optional<std::string> removal{};  // what the user is told, once the node has deleted them
   std::optional<bool>
-      is_running{};    // it was written while the job ran, and says nothing of its end
+      is_running{};  // it was written while the job ran, and says nothing of its end
+  // The job's name, if its destinations lack results, so that a successor must not start.
+  std::optional<std::string> undelivered{};
   std::string user{};  // in a list of everyone's; not stored
 
   static void members(auto& self, auto each) {
@@ -30,13 +32,16 @@ struct HeldNote {
     each("expires", self.expires);
     each("removal", self.removal);
     each("running", self.is_running);
+    each("undelivered", self.undelivered);
   }
 
   // The store that has the run.
   [[nodiscard]] std::string store() const;
 };
 
-Result<> write_held_note(const Workspace& workspace, Seconds keep);
+// Why a scratch is held: results have not arrived, or only files that no pattern names.
+enum class Hold : uint8_t { undelivered, unlisted };
+Result<> write_held_note(const Workspace& workspace, Seconds keep, Hold hold);
 // An epilog may be unable to write in the user's home, as without a Kerberos ticket.
 Result<> write_running_note(const Workspace& workspace);
 bool has_running_note(const Workspace& workspace);

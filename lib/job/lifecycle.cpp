@@ -94,7 +94,7 @@ Conclusion return_results(const Job& job, const RunState& state) {
   if (fate == Fate::hold && !was_held) {
     announce_hold(
         job, refused ? why + "; the job's files are" : "so that nothing is lost, the new files are",
-        job.workspace.held_results());
+        job.workspace.held_results(), refused ? Hold::undelivered : Hold::unlisted);
   } else if (fate == Fate::discard && was_held && !refused) {
     say("all results have now been delivered");
   }

@@ -41,6 +41,24 @@ std::string reason_for_nothing(const Context& context, const Delivery& delivery)
                         : "");
 }
 
+std::string hold_message(const Job& job, std::string_view what, const std::string& place) {
+  const Context& context = job.context();
+  const ScratchSettings& settings = job.config.scratch;
+  const std::string how_long = settings.keep_held == kForever
+                                   ? "with no time limit"
+                                   : text("for {}{}", settings.keep_held ? "" : "at least ",
+                                          format_time(settings.least_hold()));
+  return text("{} held on {} in {} {}; to get them, run: stagehand recover {} --node {}", what,
+              context.node, place, how_long, context.job, context.node);
+}
+
+// The full quota that stopped the results may stop both the message and the note.
+void tell_user(const Job& job, const std::string& message, Hold hold) {
+  const bool is_said = say_for_good(message);
+  if (write_held_note(job.workspace, job.config.scratch.least_hold(), hold) || is_said)
+    best_effort(job.workspace.directory().make_link(kToldName, "yes"));
+}
+
 }  // namespace
 
 std::string closing_line(const Context& context, const Delivery& delivery) {
@@ -109,16 +127,16 @@ void report_problem(const Context& context, const std::string& message) {
   complain(message);
 }
 
-void announce_hold(const Job& job, std::string_view what, const std::string& place) {
-  const Context& context = job.context();
-  const ScratchSettings& settings = job.config.scratch;
-  const std::string message =
-      text("{} held on {} in {} for {}{}; to get them, run: stagehand recover {} --node {}", what,
-           context.node, place, settings.keep_held ? "" : "at least ",
-           format_time(settings.least_hold()), context.job, context.node);
-  tell_syslog(Urgency::problem, text("job {}: {}", context.job, message));
-  say(message);
-  best_effort(write_held_note(job.workspace, settings.least_hold()));
+void announce_hold(const Job& job, std::string_view what, const std::string& place, Hold hold) {
+  const std::string message = hold_message(job, what, place);
+  tell_syslog(Urgency::problem, text("job {}: {}", job.context().job, message));
+  tell_user(job, message, hold);
+}
+
+void repeat_hold_if_untold(const Job& job) {
+  if (!job.workspace.directory().contains(kToldName))
+    tell_user(job, hold_message(job, "the job's files are", job.workspace.held_results()),
+              Hold::unlisted);
 }
 
 void speak_to_job(const Context& context) {

@@ -1,6 +1,7 @@
 // What a job is told about its results.
 #pragma once
 
+#include "job/held_notes.hpp"
 #include "stage/results/delivery.hpp"
 
 namespace stagehand {
@@ -12,7 +13,11 @@ void report_delivery(const Context& context, const Delivery& delivery, bool is_f
 // To syslog too.
 void report_problem(const Context& context, const std::string& message);
 // Says where held results are and how to get them, and leaves a note for "stagehand recover".
-void announce_hold(const Job& job, std::string_view what, const std::string& place);
+void announce_hold(const Job& job, std::string_view what, const std::string& place,
+                   Hold hold = Hold::undelivered);
+
+// For a run that stays held. Root deletes no results for room until their user has been told.
+void repeat_hold_if_untold(const Job& job);
 
 // Points the caller's standard error at the job's output file, if it has one.
 void speak_to_job(const Context& context);

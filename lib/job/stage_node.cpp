@@ -20,21 +20,30 @@
 namespace stagehand {
 namespace {
 
+bool expects_put(Context& context, const TaskRequest& request, const Role& role) {
+  if (!context.expects_put)
+    context.expects_put =
+        hints_of(request.arguments, request.environment, role.directory).puts_at_exit;
+  return *context.expects_put;
+}
+
 // Where root has made none.
-Result<std::string> make_users_scratch(const Job& job, const Environment& environment,
+Result<std::string> make_users_scratch(const Job& job, const TaskRequest& request,
                                        const Role& role) {
-  const Context& context = job.context();
-  const std::string tmpdir = given_tmpdir(environment);
-  if (role.span != Role::Span::command) {
-    return make_own_scratch(TRY(lasting_root(job.workspace, tmpdir, slurm_conf_path(environment))),
-                            context);
-  }
-  for (const auto& root : job.config.scratch.roots) {
+  Context& context = job.workspace.context;
+  const bool has_epilog = role.span != Role::Span::command;
+  for (const auto& root : has_epilog ? Strings{} : job.config.scratch.roots) {
     if (root == kTmpdirRoot) break;
     const auto path = real_path(for_node(root, context.node));
     if (auto scratch = path ? make_own_scratch(*path, context) : path) return scratch;
   }
-  return make_own_scratch(temporary_root(tmpdir), context);
+  const TemporaryRoots roots(given_tmpdir(request.environment),
+                             has_epilog ? slurm_conf_path(request.environment) : "", context.node);
+  if (roots.is_emptied() && final_rule(context).empty() && !expects_put(context, request, role)) {
+    context.layout.is_emptied = true;
+    return make_own_scratch(roots.usual(), context);
+  }
+  return make_own_scratch(TRY(roots.lasting(job.workspace)), context);
 }
 
 ContainerUse container_use(const Plan& plan, const Hints& hints) {
@@ -53,13 +62,14 @@ std::optional<int64_t> start_on_a_tick(Context& context) {
   return context.started - tick;
 }
 
-void await_earlier_jobs(const Job& job, const TaskRequest& request) {
+Result<> await_earlier_jobs(const Job& job, const TaskRequest& request) {
   Context& context = job.workspace.context;
   const auto start = Clock::now();
-  wait_for_predecessors(context, job.config, request.environment, job.stop);
+  TRY(wait_for_predecessors(context, job.config, request.environment, job.stop));
   // What those jobs have returned meanwhile is from before this one.
   context.started += std::chrono::nanoseconds(Clock::now() - start).count();
   if (request.is_batch) drop_stale_resume_list(context);
+  return {};
 }
 
 }  // namespace
@@ -93,7 +103,7 @@ Result<Environment> settle_scratch(const Job& job, const TaskRequest& request, c
   Context& context = job.workspace.context;
   Environment environment = request.environment;
   if (context.layout.scratch.empty()) {
-    const auto made = make_users_scratch(job, environment, role);
+    const auto made = make_users_scratch(job, request, role);
     // Whatever the cause, this node has no room for the job.
     if (!made) return Failure(Error{made.error().message, ENOSPC});
     context.layout.scratch = *made;
@@ -112,10 +122,11 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
   if (!nodes.all.empty()) context.nodes = nodes.all.size();
   if (nodes.is_led || (context.nodes && role.caller != Role::Caller::unstaged)) context.peer = true;
   if (!nodes.others.empty()) {
+    expects_put(context, request, role);  // for the other nodes, which do not see the script
     leader = std::make_unique<Leader>(request, nodes);
     if (!TRY(leader->greet(workspace))) leader.reset();
   }
-  if (context.asked && role.owns()) await_earlier_jobs(job, request);
+  if (context.asked && role.owns()) TRY(await_earlier_jobs(job, request));
   Hints hints;
   CacheChoice choice;
   if (plan.has_view()) {
@@ -137,6 +148,8 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
     TRY(prepare_scratch(job, environment, command_as_input(request, role, context), path_hints));
   if (context.layout.is_in_place())
     TRY(stage_directory(job, request.environment, hints, choice.apart));
+  if (plan.in_place && !context.layout.is_in_place() && role.speaks)
+    TRY(await_ending_copies(job, request.environment));
   // The job uses the real directory of --stage=DIR, and Slurm does not show other jobs that.
   if (!plan.in_place.value_or("").empty() && !context.layout.is_in_place() &&
       !path_below(context.origin, role.directory))

@@ -9,7 +9,9 @@
 #include "job/interrupted_writes.hpp"
 #include "job/lifecycle.hpp"
 #include "job/own_scratch.hpp"
-#include "job/receipt.hpp"
+#include "job/receipt/meter.hpp"
+#include "job/receipt/receipt.hpp"
+#include "job/receipt/slow_reads.hpp"
 #include "job/view/control.hpp"
 #include "job/view/in_step.hpp"
 #include "job/view/mirror.hpp"
@@ -55,8 +57,13 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
   if (role.is_first && (watch || layout.is_in_place())) saver.emplace(job, supervisor);
   if (role.is_first && role.is_outermost() && layout.is_in_place()) mirror.emplace(job);
   std::optional<UsageMeter> meter;
-  if (role.owns() && role.is_first && role.span == Role::Span::job && !job.context().is_peer())
-    meter.emplace(job, supervisor, request.environment);
+  const bool speaks_for_run = role.owns() && role.is_first && !job.context().is_peer();
+  const bool is_whole_job = speaks_for_run && role.span == Role::Span::job;
+  if (is_whole_job || (speaks_for_run && request.checks_gpu))
+    meter.emplace(job, request, start.reply.variables.get(variable::kGpuSaid));
+  std::jthread note = is_whole_job
+                          ? std::jthread([&] { best_effort(write_running_note(job.workspace)); })
+                          : std::jthread();
   std::jthread reservation = !meter && role.is_outermost() && role.is_first
                                  ? keep_reservation(job.workspace)
                                  : std::jthread();
@@ -66,7 +73,8 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
   let_start();
   std::optional<MountWatch> mounts;
   if (!start.reply.mounts.empty()) mounts.emplace(job, start.reply.mounts, std::move(start.socket));
-  Outcome outcome{supervisor.wait_for_task()};
+  Outcome outcome{supervisor.wait_for_task(watch ? Supervisor::Doubt::any_end
+                                                 : Supervisor::Doubt::death_by_signal)};
   outcome.undelivered = mounts && mounts->finish();
   mounts.reset();
   reservation = {};
@@ -77,10 +85,18 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
     if (watch) watch->settle(outcome.status);
     saver.reset();
   };
-  // The tasks of a step end one by one, and the one that measures may not be the last.
-  const std::string receipt = meter ? receipt_for(meter->finish(outcome.status)) : "";
+  Usage usage = meter ? meter->finish(outcome.status) : Usage{};
+  usage.ran_to_end = usage.succeeded && supervisor.ending().began == 0 && request.tasks == 1;
+  note = {};
+  const auto give_receipt = [&] {
+    if (!is_whole_job) return;
+    usage.slow_reads = find_slow_reads(job, request, meter->reads(), usage.time);
+    issue_receipt(job, request, usage);
+  };
   if (!role.owns() || !is_last_task(request, job.workspace.directory()).value_or(false)) {
-    if (meter) say(receipt.substr(0, receipt.find(';')));
+    // The tasks of a step end one by one, and the one that measures may not be the last.
+    usage.is_whole = usage.memory_is_sure = false;
+    give_receipt();
     settle();
     // Such a step's caller goes on in the real directory.
     const bool is_visiting = !role.owns() && role.is_outermost() && layout.is_in_place();
@@ -103,7 +119,7 @@ Outcome supervise(const TaskRequest& request, const Config& config, const Role& 
   if (!others) complain(others.error().message);
   const Conclusion conclusion = conclude(job);
   outcome.undelivered = outcome.undelivered || conclusion.failed || !others;
-  if (meter) say(receipt);
+  give_receipt();
   best_effort(write_reservation(job.workspace.run(), {}));
   if (conclusion.fate == Fate::discard && has_running_note(job.workspace))
     remove_held_note(job.workspace);

@@ -195,7 +195,7 @@ void Supervisor::pass_on() {
   });
 }
 
-int Supervisor::wait_for_task() {
+int Supervisor::wait_for_task(Doubt doubt) {
   for (reap(); !status_; reap()) {
     pass_on();
     const bool busy = !undecided_.empty() || !witnessed_.empty() || !kept_.empty();
@@ -203,11 +203,11 @@ int Supervisor::wait_for_task() {
       undecided_.push_back({number, Clock::now()});
     }
   }
-  // The signal that ended the task may be on its way to us.
+  // The signal that ended the task, or a program that it waited for, may be on its way to us.
+  const bool may_be_struck = doubt == Doubt::any_end || WIFSIGNALED(status_.value_or(0));
   wait_for_signals(
-      -1, WIFSIGNALED(status_.value_or(0)) && wall_clock() - ending().struck > kNanosecondsASecond
-              ? 20ms
-              : 0ms);
+      -1, may_be_struck && wall_clock() - ending().struck > kNanosecondsASecond ? 20ms : 0ms);
+  while (may_be_ending()) wait_for_signals(-1, 20ms);
   return status_.value_or(0);
 }
 

@@ -41,7 +41,9 @@ class Supervisor {
   // process and the task at once, after `abandon`. Any other is kept until the task can take it.
   void prepare(const std::function<void()>& work, const std::function<void()>& abandon = {});
   // Passes on the signals that only this process got, until the task ends. Gives its wait status.
-  int wait_for_task();
+  // `doubt` says after which ends it is worth a moment to see whether a signal was the cause.
+  enum class Doubt : uint8_t { death_by_signal, any_end };
+  int wait_for_task(Doubt doubt = Doubt::death_by_signal);
   // Ends what the task left running, so that nothing writes during delivery.
   void end_descendants(const std::function<void()>& before_killing = {});
 

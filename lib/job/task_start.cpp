@@ -2,12 +2,12 @@
 
 #include <thread>
 
-#include "gpu/job_check.hpp"
 #include "job/lifecycle.hpp"
 #include "job/no_scratch.hpp"
-#include "job/receipt.hpp"
+#include "job/receipt/meter.hpp"
 #include "job/stage_node.hpp"
 #include "job/task_command.hpp"
+#include "job/task_gpu_check.hpp"
 #include "job/variables.hpp"
 #include "job/view/control.hpp"
 #include "job/view/in_step.hpp"
@@ -18,32 +18,6 @@
 
 namespace stagehand {
 namespace {
-
-// This process is outside any view, where the job's own programs may be missing or older.
-std::string directory_to_check(const TaskRequest& request, const Role& role, const Plan& plan) {
-  if (role.place) return role.origin;
-  auto caller = Workspace::open(request.run);
-  if (!plan.in_place || !caller || !caller->load() || !caller->context.layout.is_in_place())
-    return role.directory;
-  const auto place = role.place_in(caller->context.origin);
-  return place ? join_path(caller->scratch(), *place) : role.directory;
-}
-
-void check_gpu(const TaskRequest& request, const Config& config, const Role& role, const Plan& plan,
-               TaskReply& reply) {
-  const GpuReport report = check_gpu_job(
-      {plan.gpu_archs, plan.gpu_memory, plan.gpu_check, config.gpu, request.environment,
-       request.arguments, request.is_batch, directory_to_check(request, role, plan)});
-  // A job hears each warning once, however many steps it runs.
-  std::string said = request.environment.get(variable::kGpuSaid);
-  for (const auto& message : report.messages) {
-    const bool is_new = !holds(said, digest(message));
-    if (role.is_first && (is_new || report.refuse)) (report.refuse ? complain : warn)(message);
-    if (is_new) said += digest(message);
-  }
-  if (!said.empty()) reply.variables.set(variable::kGpuSaid, said);
-  if (report.refuse) reply.exit_code = kGpuMismatch;
-}
 
 Result<NodeSet> find_nodes(const TaskRequest& request, const Role& role, const Plan& plan) {
   if (role.span == Role::Span::command) return NodeSet{};
@@ -130,7 +104,8 @@ Result<> enter_run(const TaskRequest& request, const Config& config, const Role&
   add_variables(told, container_variables(workspace, request.environment));
   if (!role.owns() || !role.is_first)
     note_task(workspace,
-              request.supervised != 0 ? static_cast<pid_t>(request.supervised) : getppid());
+              request.supervised != 0 ? static_cast<pid_t>(request.supervised) : getppid(),
+              told.get(variable::kGpuSaid));
   if (role.span == Role::Span::command) return {};
   return tell_later_steps(request, plan, workspace.context, told);
 }

@@ -8,6 +8,7 @@ namespace stagehand {
 // That the job runs a program as it is now, with its GPU in sight. Only what is certain stops a
 // job.
 enum class Certainty : uint8_t { certain, likely, possible };
+inline Strings names_of(Certainty /*any*/) { return {"certain", "likely", "possible"}; }
 
 struct Redirection {
   std::string sign;    // such as ">>"

@@ -136,6 +136,7 @@ class HintFinder final : public Walker {
     for (const auto& word : words) {
       for (const auto& script : substitutions_in(word)) read_apart(script, shell);
       hints_.names_scratch = hints_.names_scratch || holds_any(word, {"STAGE_DIR", "SLURM_TMPDIR"});
+      hints_.puts_at_exit = hints_.puts_at_exit || holds(word, "--at-exit");
       hints_.sets_tmpdir = hints_.sets_tmpdir || word.starts_with("TMPDIR=");
     }
     words = expand_words(words, shell.variables);
@@ -185,6 +186,7 @@ class HintFinder final : public Walker {
     });
     const std::string source =
         program == words.end() ? join(words, " ") : script_in(full_path(*program, variables));
+    hints_.puts_at_exit = hints_.puts_at_exit || holds(source, "--at-exit");
     for (const char* driver : {"squeue", "submitit", "dask_jobqueue"}) {
       if (holds(source, driver))
         hints_.company = text("runs a Python program that uses {}", driver);

@@ -15,6 +15,7 @@ struct Hints {
   bool runs_container = false;
   bool binds_home = false;  // in a container of enroot's
   bool sets_tmpdir = false;
+  bool puts_at_exit = false;
   bool names_scratch = false;  // as $STAGE_DIR
   Strings
       striped;  // real paths that it gives to lfs and the like; empty for one that cannot be told

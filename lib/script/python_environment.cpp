@@ -57,6 +57,25 @@ Strings own_sites(const std::string& prefix) {
   return sites;
 }
 
+// What the .pth files of a site directory add: eggs, and the sources of editable installs. Those
+// that setuptools maps by name count with the directory that they lie in.
+Strings added_by(const std::string& site) {
+  Strings added;
+  for (const auto& path : files::entries_starting(site, "")) {
+    const bool is_finder = base_name(path).starts_with("__editable__") && path.ends_with(".py");
+    for (const auto& line : is_finder || path.ends_with(".pth") ? lines_of(path) : Strings{}) {
+      if (!is_finder && !line.starts_with('#') && !line.starts_with("import ") &&
+          !trim(line).empty())
+        added.push_back(normal_path(join_path(site, trim(line))));
+      for (const auto& quoted :
+           is_finder&& line.starts_with("MAPPING") ? split(line, "'\"") : Strings{}) {
+        if (quoted.starts_with('/')) add_once(added, std::string(parent_path(quoted)));
+      }
+    }
+  }
+  return added;
+}
+
 }  // namespace
 
 Strings lines_of(const std::string& path) { return split(plain_script(files::head(path)), "\n"); }
@@ -111,20 +130,21 @@ Strings site_directories(const std::string& prefix, const Environment& variables
   }
   const Strings venv = prefix.empty() ? Strings{} : lines_of(join_path(prefix, "pyvenv.cfg"));
   const Strings own = prefix.empty() ? Strings{} : own_sites(prefix);
+  const auto add_site = [&](const std::string& site) {
+    sites.push_back(site);
+    for (auto& directory : added_by(site)) add_once(sites, std::move(directory));
+  };
   if (venv.empty() && variables.get("PYTHONNOUSERSITE").empty()) {
-    for (const auto& site : own) {
-      sites.push_back(text("{}/.local/lib/{}/site-packages", variables.get("HOME"),
-                           base_name(parent_path(site))));
-    }
+    for (const auto& site : own)
+      add_site(text("{}/.local/lib/{}/site-packages", variables.get("HOME"),
+                    base_name(parent_path(site))));
   }
-  sites.insert(sites.end(), own.begin(), own.end());
+  std::ranges::for_each(own, add_site);
   Strings shared = split(variables.get("EBPYTHONPREFIXES"), ":");
   if (python_setting(venv, "include-system-site-packages") == "true") {
     shared.push_back(path_above(python_setting(venv, "home"), 1));
   }
-  for (const auto& other : shared) {
-    for (auto& site : own_sites(other)) sites.push_back(std::move(site));
-  }
+  for (const auto& other : shared) std::ranges::for_each(own_sites(other), add_site);
   return sites;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "slurm/slurm_files.hpp"
 #include "sys/result.hpp"
@@ -11,8 +12,8 @@ namespace stagehand {
 // As the class Limits in policy/accounting.lua, in minutes and megabytes.
 struct AccountingLimits {
   std::map<std::string, int64_t> numbers;
-  std::string qos;
-  bool over_partition = false;
+  std::map<std::string, std::string> names;
+  std::set<std::string> flags;
 
   bool operator==(const AccountingLimits&) const = default;
 };
@@ -20,16 +21,15 @@ struct AccountingLimits {
 struct Accounting {
   std::map<std::string, std::string> parents;
   std::map<std::string, AccountingLimits> qos;
-  std::map<std::string, AccountingLimits> associations;  // by "ACCOUNT USER"
+  std::map<std::string, AccountingLimits> associations;  // by "ACCOUNT USER[ PARTITION]"
   Strings operators;
   bool enforced = false;
+  bool needs_association = false;
 };
 
 // On a cluster without slurmdbd, it has only SlurmUser.
 Result<Accounting> ask_accounting(const SlurmSettings& controller);
 
-// The fields of a line that sacct or sacctmgr printed with --parsable2. The last takes the rest.
-Strings parsable_fields(std::string_view line, size_t count);
 // The amount in a list such as "cpu=4,mem=8G,gres/gpu=1". Memory is in megabytes.
 std::optional<int64_t> tres_amount(std::string_view list, std::string_view name);
 

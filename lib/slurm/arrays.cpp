@@ -58,7 +58,6 @@ Result<std::vector<QueuedArray>> ask_arrays() {
                       .user_id = to_integer(row["UserID"]).value_or(-1),
                       .throttle = indices.size() > 1 ? to_integer(indices[1]).value_or(0) : 0,
                       .exclusive = row[exclusive] == whole_nodes,
-                      .stages = row["admin_comment"].find(kStagingMark) != std::string::npos,
                       .request = {}};
     for (const auto& [column, name] : kRequest) array.request[name] = row[column];
     found.try_emplace({array.id, waits, array.request}, array);

@@ -9,8 +9,6 @@
 
 namespace stagehand {
 
-inline constexpr std::string_view kStagingMark = "stagehand:staging";  // from policy/request.lua
-
 inline constexpr std::string_view kWaiver = "stagehand:waived";
 
 struct QueuedArray {
@@ -21,7 +19,6 @@ struct QueuedArray {
   int64_t tasks = 0;     // that run or wait
   int64_t throttle = 0;  // 0 is none
   bool exclusive = false;
-  bool stages = false;
   std::map<std::string, std::string> request;  // by the names that job_submit.lua knows
 };
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "slurm/release.hpp"
+#include "sys/clock.hpp"
 
 namespace stagehand {
 
@@ -12,7 +12,7 @@ struct EpilogTime {
   Seconds to_hold = 30s;  // after that, for moving a scratch out of $TMPDIR
 
   // transfer.epilog_limit, or less where Slurm would kill the epilog sooner and drain the node.
-  static EpilogTime within(Seconds limit, const std::optional<EpilogTimeout>& timeout);
+  static EpilogTime within(Seconds limit, std::optional<Seconds> timeout);
 };
 
 }  // namespace stagehand

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sys/environment.hpp"
+#include "sys/result.hpp"
 
 namespace stagehand {
 

@@ -34,7 +34,7 @@ struct CachedPath {
 };
 
 inline Strings names_of(CachedPath::Kind /*any*/) { return {"environment", "data"}; }
-inline std::string to_field(const CachedPath& cached) { return encode_record(cached); }
+
 // Format 2 stored only the path of an environment.
 inline Result<> from_field(const std::string& field, CachedPath& cached) {
   cached = field.starts_with('/') ? CachedPath{field}
@@ -53,6 +53,7 @@ struct Layout {
   std::optional<bool> copied{};
   std::optional<bool> is_given{};  // scratch is a mount of the site's, which can only be emptied
   std::vector<CachedPath> cached{};
+  std::optional<bool> is_emptied{};  // by Slurm or a reboot, as suits a job that returns nothing
 
   // With no scratch yet.
   static Layout of(const Plan& plan, ScratchOwner scratch_owner) {
@@ -84,6 +85,7 @@ struct Layout {
     each("copied", self.copied);
     each("given", self.is_given);
     each("environment", self.cached);
+    each("emptied", self.is_emptied);
   }
 };
 
@@ -120,6 +122,7 @@ struct Context {
   std::optional<int64_t> format{};       // of the run's records, from 3 on
   Strings matched{};  // the entries of --stage-out that match on any of those, once that is known
   std::optional<ContainerUse> container_use{};
+  std::optional<bool> expects_put{};  // its script seems to run "stagehand put --at-exit"
 
   static void members(auto& self, auto each) {
     each("plan", self.plan);
@@ -143,6 +146,7 @@ struct Context {
     each("format", self.format);
     each("matched", self.matched);
     each("containers", self.container_use);
+    each("expects_put", self.expects_put);
   }
 
   [[nodiscard]] bool is_peer() const { return peer.value_or(false); }

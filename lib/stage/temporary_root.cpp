@@ -2,38 +2,68 @@
 
 #include <unistd.h>
 
-#include "slurm/private_directories.hpp"
-#include "stage/delivery_rule.hpp"
 #include "store/stores.hpp"
 #include "sys/file_system.hpp"
 #include "sys/path.hpp"
 
 namespace stagehand {
+namespace {
 
-std::string temporary_root(const std::string& named) {
+std::optional<std::string> named_root(const std::string& named) {
+  if (!named.starts_with('/')) return std::nullopt;
   // Slurm itself makes a missing $TMPDIR, but only after this.
-  if (named.starts_with('/')) mkdir(named.c_str(), 0700);
-  const auto root = named.starts_with('/') ? real_path(named).and_then(Dir::open) : fail("unset");
-  const bool usable = root && access(root->path().c_str(), W_OK | X_OK) == 0 &&
-                      !file_system_of(*root).value_or(FileSystem{.remote = true}).remote;
-  const std::string tmp = real_path("/tmp").value_or("/tmp");
-  if (usable && root->path() != tmp) return root->path();
-  return default_temporary_root();
+  mkdir(named.c_str(), 0700);
+  const auto root = real_path(named).and_then(Dir::open);
+  // /tmp is what Slurm sets for a job that has none.
+  if (!root || root->path() == resolved_path("/tmp") || access(named.c_str(), W_OK | X_OK) != 0 ||
+      file_system_of(*root).value_or(FileSystem{.remote = true}).remote)
+    return std::nullopt;
+  return root->path();
 }
 
-Result<std::string> lasting_root(const Workspace& workspace, const std::string& named,
-                                 const std::string& slurm_conf) {
-  const std::string& node = workspace.context.node;
-  const PrivateDirectories emptied(slurm_conf, node);
-  std::string root = temporary_root(named);
+// By tmpfiles.d(5), in which a file hides those of its name in the later directories.
+bool boot_empties_tmp() {
+  Strings seen;
+  for (const char* directory : {"/etc/tmpfiles.d", "/run/tmpfiles.d", "/usr/lib/tmpfiles.d"}) {
+    for (const auto& name : names_in(directory).value_or(Strings{})) {
+      if (!name.ends_with(".conf") || has(seen, name)) continue;
+      seen.push_back(name);
+      for (const auto& line : split(read_file(join_path(directory, name)).value_or(""), "\n")) {
+        const Strings words = split(line, " \t");
+        if (words.size() > 1 && holds("DR", words[0].substr(0, 1)) &&
+            has({"/tmp", "/tmp/", "/tmp/*"}, words[1]))
+          return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+TemporaryRoots::TemporaryRoots(const std::string& named, const std::string& slurm_conf,
+                               std::string node)
+    : node_(std::move(node)), private_(slurm_conf, node_) {
   // A site that gives each job a /tmp of its own has chosen where that is.
-  if (root == "/var/tmp" && root != named && emptied.hold("/tmp")) root = "/tmp";
-  if (final_rule(workspace.context).empty() || !emptied.hold(root)) return root;
-  if (emptied.can_give_way_to(workspace.store())) return workspace.directory().path();
+  const bool has_chosen = private_.hold("/tmp") || private_.hold("/var/tmp");
+  const auto own = named_root(named);
+  usual_ = own ? *own : has_chosen ? resolved_path("/tmp") : default_temporary_root();
+}
+
+bool TemporaryRoots::is_emptied() const {
+  return private_.hold(usual_) ||
+         (path_below(resolved_path("/tmp"), usual_) && local_disk_at("/var/tmp") &&
+          !private_.hold("/var/tmp") && boot_empties_tmp());
+}
+
+Result<std::string> TemporaryRoots::lasting(const Workspace& workspace) const {
+  if (!is_emptied()) return usual_;
+  if (!private_.hold(usual_)) return resolved_path("/var/tmp");
+  if (private_.can_give_way_to(workspace.store())) return workspace.directory().path();
   return fail(
       "Slurm empties {} on {} before the epilog, so the job could lose its results there; ask an "
       "admin to name another directory in scratch.roots",
-      root, node);
+      usual_, node_);
 }
 
 }  // namespace stagehand

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/phase.hpp"
+#include "store/receipts.hpp"
 #include "store/run.hpp"
 #include "store/stores.hpp"
 #include "sys/lock.hpp"
@@ -31,12 +32,13 @@ Result<> count_failed_start(const std::string& state_dir) {
   return rewrite_line(store, kFileName, encode_record(counters), 0644, Durability::cached);
 }
 
-Result<> count_run(const std::string& run, bool is_held) {
+Result<> count_run(const std::string& run, uid_t user, bool is_held) {
   const Dir store = TRY(Dir::open(std::string(parent_path(run))));
-  const auto file = TRY(TRY(Dir::open(run)).child(kWorkName))
-                        .open_file(kTransfersName, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const Dir work = TRY(TRY(Dir::open(run)).child(kWorkName));
+  const auto file = work.open_file(kTransfersName, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   const std::string lines = file ? read_all(file->get(), "").value_or("") : "";
   const Fd lock = TRY(lock_file(store, kCountingName));
+  best_effort(count_receipt(store, work, user));
   Counters counters = read_counters(store.path());
   ++counters.runs;
   counters.held += is_held ? 1 : 0;

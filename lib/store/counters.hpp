@@ -37,7 +37,7 @@ struct Counters {
 
 Counters read_counters(const std::string& store);
 // For root, when it first closes a run.
-Result<> count_run(const std::string& run, bool is_held);
+Result<> count_run(const std::string& run, uid_t user, bool is_held);
 // For a step that got no run, in the store that is not on a scratch disk.
 Result<> count_failed_start(const std::string& state_dir);
 

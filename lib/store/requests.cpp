@@ -62,10 +62,11 @@ Result<ErrandReply> ask_to_start(int socket, const std::string& task) {
   return decode_answer<ErrandReply>(exchange_lines(socket, "start " + task), "root's answer");
 }
 
-Result<> ask_to_close(const JobOnNode& job) {
+Result<> ask_to_close(JobOnNode job) {
   // Whatever holds the program up, Slurm would drain the node. gc closes what is left.
   const auto timeout =
       job.own_store.empty() ? epilog_timeout(read_slurm_conf(job.slurm_conf)) : std::nullopt;
+  if (timeout) job.timeout = timeout->time.count();
   TRY(ask_once<EmptyReply>("close", job, environment_for(job),
                            timeout ? std::max(timeout->time - 1s, 1s) : kLongLimit));
   return {};

@@ -33,6 +33,7 @@ struct JobOnNode {
   std::optional<uint64_t> size{};  // of --stage-scratch
   // "stagehand run" starts the program as its user, and names the one store that it may use.
   std::string own_store{};
+  std::optional<int64_t> timeout{};  // the seconds that Slurm gives an epilog
 
   static void members(auto& self, auto each) {
     each("config", self.config_path);
@@ -48,6 +49,7 @@ struct JobOnNode {
     each("batch", self.is_batch);
     each("size", self.size);
     each("store", self.own_store);
+    each("timeout", self.timeout);
   }
 
   // The directory that lists the job's live runs on this node.
@@ -110,11 +112,6 @@ struct Collected {
     each("problem", self.problem);
   }
 };
-inline std::string to_field(const Collected& run) { return encode_record(run); }
-inline Result<> from_field(const std::string& field, Collected& run) {
-  run = TRY(decode_record<Collected>(field, "a run"));
-  return {};
-}
 
 struct GcReply {
   std::vector<Collected> runs;
@@ -135,7 +132,7 @@ void ask_for_room(int socket, uint64_t bytes);
 // For a task in a container: has the program prepare it from outside. `task` is its request.
 Result<ErrandReply> ask_to_start(int socket, const std::string& task);
 // Has what is left of the job's results returned, and discards or holds each of its runs.
-Result<> ask_to_close(const JobOnNode& job);
+Result<> ask_to_close(JobOnNode job);
 Result<GcReply> ask_to_collect(const GcRequest& request);
 
 }  // namespace stagehand

@@ -49,6 +49,10 @@ bool Run::was_held_for(Seconds time) const {
   return is_held() && (wall_clock() - held_since) / 1000 > time.count() * 1'000'000;
 }
 
+bool Run::is_user_told() const {
+  return info_of(text("{}/{}/{}", path, kWorkName, kToldName), Links::keep).has_value();
+}
+
 bool Run::is_indexed() const {
   const auto listed = index.empty() ? fail("none") : real_path(index);
   return listed && *listed == real_path(path).value_or("");

@@ -17,8 +17,9 @@ inline constexpr const char* kWorkName = "work";
 inline constexpr const char* kHeldName = "held";
 inline constexpr const char* kViewName = "view";            // in work/, if the tasks get mounts
 inline constexpr const char* kTransfersName = "transfers";  // in work/
-inline constexpr const char* kIndexName = "index";          // in work/
-inline constexpr const char* kWritesName = "writes";        // in work/
+inline constexpr const char* kToldName = "told";      // in work/, once the user has heard of a hold
+inline constexpr const char* kIndexName = "index";    // in work/
+inline constexpr const char* kWritesName = "writes";  // in work/
 inline constexpr const char* kManifestName =
     "manifest";                                       // in a cache entry; in work/ before format 3
 inline constexpr const char* kWorkLockName = "lock";  // in work/; guards staging and delivery
@@ -45,6 +46,8 @@ struct Run {
   std::optional<std::string> given{};  // a mount that the site has made, for the user to keep
   std::optional<int64_t> project{};    // of its quota
   int64_t held_since = 0;
+  // Slurm has just named this job to root, so its identity still holds. Not stored.
+  bool is_vouched_for = false;
 
   static void members(auto& self, auto each) {
     each("job", self.job);
@@ -72,6 +75,8 @@ struct Run {
   [[nodiscard]] bool is_version_1() const { return !cluster; }
   [[nodiscard]] bool is_held() const { return held_since != 0; }
   [[nodiscard]] bool was_held_for(Seconds time) const;
+  // Whether word that the results are held has reached the job's output or the user's home.
+  [[nodiscard]] bool is_user_told() const;
   // Whether its job is still on the node, as far as the node knows.
   [[nodiscard]] bool is_indexed() const;
 };

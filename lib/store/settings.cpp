@@ -11,7 +11,8 @@ Result<GoodSettings> good_settings(const std::string& path) {
   const std::string name = "settings." + digest(path);
   const auto kept = read_file(directory + "/" + name);
   const auto contents = read_config(path);
-  auto config = contents.and_then([&](const std::string& now) { return parse_config(now, path); });
+  auto config =
+      contents.and_then([&](const std::string& now) { return parse_typed_config(now, path); });
   if (!config) {
     auto older = kept.and_then([&](const std::string& then) { return parse_config(then, path); });
     if (!older) return Failure(config.error());

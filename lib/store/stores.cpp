@@ -102,13 +102,18 @@ Result<Strings> runs_in(const std::string& store, std::optional<uint32_t> job) {
   return runs;
 }
 
+std::optional<uint32_t> local_disk_at(const char* path) {
+  const auto disk = Dir::open(resolved_path(path)).and_then(file_system_of);
+  const auto info = info_of(path);
+  if (!disk || !info || disk->in_memory || disk->remote || access(path, W_OK | X_OK) != 0)
+    return std::nullopt;
+  return info->device;
+}
+
 std::string default_temporary_root() {
-  for (const char* place : {"/tmp", "/var/tmp"}) {
-    const auto path = real_path(place);
-    const auto disk = path.and_then(Dir::open).and_then(file_system_of);
-    if (disk && !disk->in_memory && !disk->remote && access(place, W_OK | X_OK) == 0) return *path;
-  }
-  return real_path("/tmp").value_or("/tmp");
+  const auto tmp = local_disk_at("/tmp");
+  const auto var = local_disk_at("/var/tmp");
+  return resolved_path(var && (!tmp || tmp == var) ? "/var/tmp" : "/tmp");
 }
 
 }  // namespace stagehand

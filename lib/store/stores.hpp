@@ -38,7 +38,10 @@ Strings stores_of(const Config& config, const std::string& node);
 // A user gets only their own.
 Result<Strings> runs_in(const std::string& store, std::optional<uint32_t> job = std::nullopt);
 
-// For a job that names no $TMPDIR of its own: /tmp, unless only /var/tmp is on the node's disk.
+// The device of a directory, if it is on a disk of the node's and the caller can write in it.
+std::optional<uint32_t> local_disk_at(const char* path);
+// For a job that names no $TMPDIR of its own. /var/tmp outlasts a reboot, but a /tmp on a disk of
+// its own is where the site has made room.
 std::string default_temporary_root();
 
 }  // namespace stagehand

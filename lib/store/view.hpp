@@ -25,13 +25,6 @@ struct Mount {
   }
 };
 
-inline std::string to_field(const Mount& mount) { return encode_record(mount); }
-
-inline Result<> from_field(const std::string& field, Mount& mount) {
-  mount = TRY(decode_record<Mount>(field, "a mount"));
-  return {};
-}
-
 inline constexpr size_t kMostPassthroughs = 1000;
 inline constexpr size_t kMostMounts = 32;
 

@@ -26,6 +26,13 @@ inline int64_t boot_time() {
   return wall_clock() - up.tv_sec * kNanosecondsASecond - up.tv_nsec;
 }
 
+// By one of the clocks of processor time.
+inline Clock::duration time_by(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return Seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }

@@ -25,7 +25,7 @@ Result<FileSystem> file_system_of(const Dir& directory) {
       0xaad7aaea,  // PanFS
       0x18031977,  // WekaFS
       0x20030528,  // OrangeFS
-      0x65735546,  // FUSE
+      kFuse,
       0xff534d42,  // CIFS
       0xfe534d42,  // SMB2
       0x5346414f,  // OpenAFS

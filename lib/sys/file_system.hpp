@@ -19,6 +19,8 @@ struct FileSystem {
 
 Result<FileSystem> file_system_of(const Dir& directory);
 
+inline constexpr uint32_t kFuse = 0x65735546;  // EL8's headers lack it
+
 // `kinds` are those of statfs(2).
 bool is_on_file_system(int descriptor, std::initializer_list<int64_t> kinds);
 // Where this host has mounted file servers.

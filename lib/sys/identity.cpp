@@ -4,6 +4,9 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <climits>
+
 namespace stagehand {
 namespace {
 
@@ -17,10 +20,28 @@ Result<Account> look_up(Key key, Lookup lookup) {
   if (code != 0)
     return fail("{}", cannot("look up the user", text("{}", key), code).value().message);
   if (found == nullptr) return Failure(Error{text("there is no user {}", key), ENOENT});
-  return Account{entry.pw_name, entry.pw_dir, entry.pw_uid};
+  return Account{entry.pw_name, entry.pw_dir, entry.pw_uid, entry.pw_gid};
 }
 
 }  // namespace
+
+Identity identity_of(const std::string& name, uid_t user, gid_t group) {
+  Identity identity{user, group, std::vector<gid_t>(NGROUPS_MAX)};
+  int count = NGROUPS_MAX;
+  identity.groups.resize(
+      getgrouplist(name.c_str(), group, identity.groups.data(), &count) < 0 ? 0 : count);
+  return identity;
+}
+
+Result<Identity> without_revoked(const Identity& earlier) {
+  const Account account = TRY(account_of(earlier.user));
+  const Identity now = identity_of(account.name, account.user, account.group);
+  const auto is_revoked = [&](gid_t group) { return std::ranges::count(now.groups, group) == 0; };
+  Identity kept = earlier;
+  std::erase_if(kept.groups, is_revoked);
+  if (is_revoked(kept.group)) kept.group = now.group;
+  return kept;
+}
 
 Result<> become(const Identity& identity) {
   if (setgroups(identity.groups.size(), identity.groups.data()) != 0 ||

@@ -24,6 +24,11 @@ struct Identity {
   }
 };
 
+// With the groups that the account has now.
+Identity identity_of(const std::string& name, uid_t user, gid_t group);
+// The same user, less any group that the account has lost since. Fails if it cannot be looked up.
+Result<Identity> without_revoked(const Identity& earlier);
+
 // Gives up root for good.
 Result<> become(const Identity& identity);
 
@@ -31,6 +36,7 @@ struct Account {
   std::string name;
   std::string home;
   uid_t user = 65534;
+  gid_t group = 65534;
 };
 
 // ENOENT means that the lookup worked, and there is none.

@@ -1,5 +1,6 @@
 #include "sys/messages.hpp"
 
+#include <sys/stat.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -8,8 +9,20 @@
 
 namespace stagehand {
 
-void say(std::string_view message) {
-  best_effort(write_all(STDERR_FILENO, text("stagehand: {}\n", printable(message)), ""));
+namespace {
+
+Result<> write_line(std::string_view message) {
+  return write_all(STDERR_FILENO, text("stagehand: {}\n", printable(message)), "");
+}
+
+}  // namespace
+
+void say(std::string_view message) { best_effort(write_line(message)); }
+
+bool say_for_good(std::string_view message) {
+  struct stat file{};
+  return write_line(message) && fstat(STDERR_FILENO, &file) == 0 && S_ISREG(file.st_mode) &&
+         file.st_nlink > 0 && fsync(STDERR_FILENO) == 0;
 }
 
 void warn(std::string_view message) { say(text("warning: {}", message)); }

@@ -1,8 +1,9 @@
 #include "sys/process_table.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
-#include <map>
 
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
@@ -19,29 +20,47 @@ int64_t number_after(const std::string& contents, std::string_view key) {
   return words.size() > 1 ? to_integer(words[1]).value_or(0) : 0;
 }
 
-// A number from /proc/PID/stat, counted as proc(5) does.
-int64_t stat_field(pid_t process, size_t field) {
+// The sum of those numbers in /proc/PID/stat, counted as proc(5) does.
+int64_t stat_fields(pid_t process, size_t first, size_t last) {
   const std::string line = read_file(text("/proc/{}/stat", process)).value_or("");
-  const Strings after_name = split(line.substr(line.rfind(')') + 1), " ");
-  return field - 3 < after_name.size() ? to_integer(after_name[field - 3]).value_or(0) : 0;
+  const Strings after_name = split(std::string_view(line).substr(line.rfind(')') + 1, 250), " ");
+  int64_t sum = 0;
+  for (size_t field = first; field <= last && field - 3 < after_name.size(); ++field)
+    sum += to_integer(after_name[field - 3]).value_or(0);
+  return sum;
 }
 
 }  // namespace
 
-std::vector<pid_t> descendants_of(pid_t ancestor) { return descendants_of(std::vector{ancestor}); }
-
-std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors) {
-  std::multimap<int64_t, pid_t> children;
-  const auto names = names_in("/proc");
-  for (const auto& name : names.value_or(Strings{})) {
+const std::set<pid_t>& ProcessTree::members(const std::vector<pid_t>& roots) {
+  std::map<pid_t, pid_t> parents;
+  std::multimap<pid_t, pid_t> children;
+  for (const auto& name : names_in("/proc").value_or(Strings{})) {
     const auto process = static_cast<pid_t>(to_integer(name).value_or(0));
-    if (process > 0) children.emplace(stat_field(process, 4), process);
+    if (process <= 0) continue;
+    const auto known = parents_.find(process);
+    parents[process] =
+        known != parents_.end() ? known->second : static_cast<pid_t>(stat_fields(process, 4, 4));
+    children.emplace(parents[process], process);
   }
-  std::vector<pid_t> found = ancestors;
-  for (size_t i = 0; i < found.size(); ++i) {
-    while (auto child = children.extract(found[i])) found.push_back(child.mapped());
+  // The number of a parent that has ended may be given to another process.
+  for (auto& [process, parent] : parents) parent = parents.contains(parent) ? parent : 0;
+  parents_ = std::move(parents);
+  std::erase_if(members_, [&](pid_t process) { return !parents_.contains(process); });
+  members_.insert(roots.begin(), roots.end());
+  for (std::vector<pid_t> due(members_.begin(), members_.end()); !due.empty();) {
+    const auto [first, last] = children.equal_range(due.back());
+    due.pop_back();
+    for (auto child = first; child != last; ++child) {
+      if (members_.insert(child->second).second) due.push_back(child->second);
+    }
   }
-  found.erase(found.begin(), found.begin() + std::ssize(ancestors));
+  return members_;
+}
+
+std::set<pid_t> descendants_of(pid_t ancestor) {
+  std::set<pid_t> found = ProcessTree().members({ancestor});
+  found.erase(ancestor);
   return found;
 }
 
@@ -73,13 +92,17 @@ bool catches_signal(pid_t process, int number) {
 
 bool has_started(pid_t process) {
   constexpr uint64_t forked_without_exec = 0x40;
-  return (static_cast<uint64_t>(stat_field(process, 9)) & forked_without_exec) == 0;
+  return (static_cast<uint64_t>(stat_fields(process, 9, 9)) & forked_without_exec) == 0;
 }
 
-uint64_t peak_memory_of(pid_t process) {
+ProcessUse use_of(pid_t process) {
   const std::string status = read_file(text("/proc/{}/status", process)).value_or("");
-  return 1024 *
-         std::max<int64_t>(0, number_after(status, "VmHWM:") - number_after(status, "RssFile:"));
+  const auto number = [&](const char* key) { return number_after(status, key); };
+  return {static_cast<pid_t>(number("PPid:")),
+          1024 * static_cast<uint64_t>(std::max<int64_t>(0, number("VmHWM:") - number("RssFile:"))),
+          1024 * static_cast<uint64_t>(number("VmExe:") + number("VmLib:")),
+          static_cast<double>(stat_fields(process, 14, 17)) /
+              static_cast<double>(sysconf(_SC_CLK_TCK))};
 }
 
 // Slurm 26.05 names a job's by its SLUID, and earlier releases job_N. Each has its steps' in it.
@@ -89,6 +112,21 @@ Strings cgroups_of_job(std::string_view own) {
   for (; step != std::string_view::npos && step > 0 && own.size() >= step; own = parent_path(own))
     groups.emplace_back(own);
   return groups;
+}
+
+std::optional<double> job_cpu_seconds() {
+  for (const auto& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
+    const bool is_unified = line.starts_with("0::");
+    const Strings groups = cgroups_of_job(std::string_view(line).substr(line.find('/')));
+    if (groups.empty() || (!is_unified && !holds(line, "cpuacct"))) continue;
+    const auto used =
+        read_file(is_unified ? text("/sys/fs/cgroup{}/cpu.stat", groups.back())
+                             : text("/sys/fs/cgroup/cpuacct{}/cpuacct.usage", groups.back()));
+    if (!used) continue;
+    return is_unified ? static_cast<double>(number_after("\n" + *used, "usage_usec ")) / 1e6
+                      : static_cast<double>(to_integer(trim(*used)).value_or(0)) / 1e9;
+  }
+  return std::nullopt;
 }
 
 JobMemory job_memory() {

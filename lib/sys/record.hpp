@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <tuple>
 #include <type_traits>
 
 #include "sys/environment.hpp"
@@ -107,6 +108,19 @@ Result<T> record_in(const Fields& fields, std::string_view what) {
 template <class T>
 Result<T> decode_record(std::string_view line, std::string_view what) {
   return record_in<T>(TRY(Fields::decode_line(line, what)), what);
+}
+
+// A member may be a record itself.
+template <class T>
+concept Record = requires(T& record) { T::members(record, std::ignore); };
+template <Record T>
+std::string to_field(const T& record) {
+  return encode_record(record);
+}
+template <Record T>
+Result<> from_field(const std::string& field, T& record) {
+  record = TRY(decode_record<T>(field, "its value"));
+  return {};
 }
 
 // A record on each line. Other lines are passed over.

@@ -1,7 +1,9 @@
 -- Holds arrays that are already queued against the array rule.
 local array_rule = require("rules.array")
 local engine = require("engine")
+local plan = require("plan")
 local request = require("request")
+local saved = require("saved")
 local text = require("text")
 
 local audit = {}
@@ -23,7 +25,6 @@ local RULE = {
 ---@class QueuedArray
 ---@field id string
 ---@field job_desc table the fields that a submission would have
----@field stages boolean
 
 ---@param site Site
 ---@param arrays QueuedArray[]
@@ -32,9 +33,12 @@ function audit.excess(site, arrays)
   local policy, found = engine.prepare(site, { RULE }), {}
   for _, array in ipairs(arrays) do
     local job = request.of_submission(array.job_desc, {})
-    job.plan["stage-scratch"] = array.stages and { "" } or nil
-    if engine.decide(policy, job).changed.throttle then
-      found[#found + 1] = array.id .. " " .. text.number(job.throttle)
+    local environment = saved.environment(site, tonumber(array.id))
+    local sent = "STAGEHAND_PLAN=" .. (environment.SLURM_STAGEHAND_PLAN or "")
+    job.plan = plan.from_plugin({ sent }) or plan.from_environment(environment)
+    local decision = engine.decide(policy, job)
+    if decision.changed.throttle then
+      found[#found + 1] = array.id .. " " .. text.number(decision.job.throttle)
     end
   end
   return found

@@ -1,5 +1,6 @@
 -- How many tasks of one array may run at once.
 local layout = require("layout")
+local plan = require("plan")
 local text = require("text")
 
 local INVALID_ARRAY = 2081
@@ -14,9 +15,9 @@ local LIMITS = {
   { key = "max_running_gpu", noun = "a GPU array", applies = layout.uses_gpu },
   {
     key = "max_running_staging",
-    noun = "an array that stages files",
+    noun = "an array that copies files",
     applies = function(job)
-      return job.plan["stage-scratch"] ~= nil
+      return plan.copies(job.plan)
     end,
   },
   {

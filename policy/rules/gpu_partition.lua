@@ -1,6 +1,4 @@
 -- A GPU job that names no partition goes to the one for GPU jobs.
-local layout = require("layout")
-
 local INVALID_GRES = 2072
 
 ---@type Rule
@@ -13,19 +11,16 @@ local rule = { name = "gpu", defaults = {}, needs = "default_partition" }
 ---@return Finding?
 function rule.check(job, settings, _, name)
   local wanted = settings.default_partition
-  if name ~= job.implied_partition or name == wanted or settings.action == "off" then
-    return nil
-  end
-  if not layout.asks_for_gpu(job) then
+  if name ~= job.implied_partition or name == wanted or settings.action == "off" or not job.asks_for_gpu then
     return nil
   end
   return {
-    action = settings.action == "warn" and "warn" or "reject",
+    action = settings.action == "warn" and "warn" or "fix",
     key = "default_partition",
     problem = ("GPU jobs belong in %s, and this one names no partition"):format(wanted),
     remedy = "name a partition with --partition",
     asked = "no partition",
-    route = wanted,
+    fix = { partition = wanted },
     code = INVALID_GRES,
   }
 end

@@ -2,7 +2,7 @@
 local time_limit = require("time_limit")
 
 ---@type Rule
-local rule = { name = "interactive", defaults = { action = "reject" }, needs = "max_time" }
+local rule = { name = "interactive", defaults = { action = "reject" }, needs = "max_time", reads_time = true }
 
 ---@param job Request
 ---@param settings table

@@ -49,7 +49,7 @@ function rule.check(job, settings, partition)
     return nil
   end
 
-  local finding = { action = "reject", key = broken.key, excess = each, code = memory.INVALID }
+  local finding = { action = "reject", key = broken.key, excess = { each }, code = memory.INVALID }
   local pinned, fix = layout.pinned(job, partition, unit == CPU and size > 0 and size or nil)
   local still, pinned_each = breach(pinned or job, settings, partition, unit, size)
   if still then

@@ -1,7 +1,9 @@
 -- A job should say how much memory it needs, with a unit.
 local accounting = require("accounting")
 local layout = require("layout")
+local limits = require("limits")
 local memory = require("memory")
+local request = require("request")
 local text = require("text")
 
 local NODE, CPU = memory.NODE, memory.CPU
@@ -29,9 +31,8 @@ end
 ---@param unit MemoryUnit
 ---@return number
 local function most_that_starts(job, partition, name, shares, unit)
-  local per_node, per_cpu = job:slurm_memory_limits(name)
+  local per_node, per_cpu = limits.memory(job, partition, name)
   local nodes = layout.most_nodes(job, partition)
-  per_node = math.min(per_node, accounting.limit(job, partition, "memory_per_node"))
   per_node = math.min(per_node, accounting.limit(job, partition, "memory") / nodes)
   local most = memory.allowance({ max_per_node = per_node, max_per_cpu = per_cpu }, shares, unit)
   for _, share in ipairs(shares) do
@@ -69,7 +70,7 @@ end
 ---@return Finding?
 local function check_unit(job, unit)
   local size = job[unit.field]
-  if size < 2 or size >= LEAST_LIKELY or job:typed_megabytes() then
+  if size < 2 or size >= LEAST_LIKELY or request.typed_megabytes(job) then
     return nil
   end
   local asked = unit.option .. "=" .. text.number(size)
@@ -88,9 +89,9 @@ end
 ---@param name string
 ---@return Finding?
 function rule.check(job, settings, partition, name)
-  if settings.action == "off" or job.is_update or job.memory_is_given then
+  if settings.action == "off" or job.is_update or (job.memory_is_given and settings.action ~= "reject") then
     return nil
-  elseif memory.asked_in(job) then
+  elseif memory.asked_in(job) and not job.memory_is_given then
     return check_unit(job, memory.asked_in(job))
   end
   local finding = {

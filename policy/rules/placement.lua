@@ -4,6 +4,7 @@ local gpu_fit = require("gpu_fit")
 local hostlist = require("hostlist")
 local layout = require("layout")
 local plan = require("plan")
+local request = require("request")
 local text = require("text")
 
 local INVALID_GRES = 2072
@@ -29,7 +30,7 @@ end
 local function nothing_fits(job, partition, need, sorting)
   local places, any_type = {}, { archs = need.archs, memory = need.memory }
   for name, other in pairs(partition.all) do
-    local found = job:live_nodes(name) and gpu_fit.sort(other, any_type, nil)
+    local found = job.part_list[name] and gpu_fit.sort(other, any_type, nil)
     places[#places + 1] = found and (found.fit[1] or found.mixed[1]) and name or nil
   end
   table.sort(places)
@@ -86,7 +87,8 @@ end
 ---@param name string
 ---@return Placement
 local function placement_for(job, partition, name)
-  local memory, live, count = partition.placements, job:live_nodes(name)
+  local memory, now = partition.placements, job.part_list[name]
+  local live, count = now and (now.nodes or "ALL"), now and now.total_nodes or 0
   if not memory or memory.live ~= live or memory.count > MOST_REMEMBERED then
     memory = { live = live, count = 0, known = {} }
     partition.placements = memory
@@ -132,8 +134,9 @@ local function place(job, partition, placement, name)
   if job.is_update then
     return nil -- a record does not show what the job excludes already
   end
-  if excluded ~= "" and not ("," .. (job.excluded or "") .. ","):find("," .. excluded .. ",", 1, true) then
-    local fix = { field = "excluded", value = excluded, adds = true, told = "kept off " .. text.excerpt(excluded) }
+  local already = request.asked(job, "exc_nodes")
+  if excluded ~= "" and not (already and ("," .. already .. ","):find("," .. excluded .. ",", 1, true)) then
+    local fix = { field = "exc_nodes", value = excluded, adds = true, told = "kept off " .. text.excerpt(excluded) }
     fix.is_final = sorting.fit[1] ~= nil
     local problem = "not all GPUs in " .. text.excerpt(name) .. " suit " .. placement.typed .. placement.note
     return finding(problem, "leave the option out to use any of them", "fix", fix)

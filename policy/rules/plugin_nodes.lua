@@ -1,5 +1,8 @@
 -- A node without the plugin would run a staged job unstaged, so such a job needs the feature of those
 -- that have it.
+local plan = require("plan")
+local request = require("request")
+
 local INVALID_FEATURE = 2029
 
 ---@type Rule
@@ -25,16 +28,16 @@ end
 ---@param settings table
 ---@return Finding?
 function rule.check(job, settings)
-  if not job.plan["stage-scratch"] or job.is_update or job.features then
+  if job.features or not plan.stages(job.plan) then
     return nil
   end
-  local feature, constraint, preferred = settings.feature, job:asked("features"), job:asked("prefer")
+  local feature, constraint, preferred = settings.feature, request.asked(job, "features"), request.asked(job, "prefer")
   local finding = {
     action = "fix",
     key = "feature",
     asked = "--constraint=" .. (constraint or ""),
     problem = "only some nodes can stage files",
-    remedy = "use --constraint=" .. feature,
+    remedy = job.is_update and "use Features=" .. with(constraint, feature) or "use --constraint=" .. feature,
     code = INVALID_FEATURE,
   }
   local typed = constraint or ""

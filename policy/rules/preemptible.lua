@@ -1,10 +1,12 @@
 -- Advice: a long job that can be preempted should save checkpoints.
+local limits = require("limits")
 local text = require("text")
 
 local INVALID_TIME = 2051
 
 ---@type Rule
-local rule = { name = "preemptible", defaults = { action = "warn", longer_than = 120 }, needs = "applies" }
+local rule =
+  { name = "preemptible", defaults = { action = "warn", longer_than = 120 }, needs = "applies", reads_time = true }
 
 ---@param job Request
 ---@param settings table
@@ -15,8 +17,8 @@ function rule.check(job, settings, partition, name)
   if settings.action == "off" or job.is_update or not job.is_batch then
     return nil
   end
-  local minutes = job.time or math.min(job:slurm_times(name, partition))
-  if job.plan["stage-checkpoint"] or minutes <= (settings.longer_than or math.huge) then
+  local minutes = job.time or math.min(limits.times(job, partition, name))
+  if minutes <= (settings.longer_than or math.huge) or job.plan["stage-checkpoint"] then
     return nil
   end
   return {

@@ -1,8 +1,9 @@
 -- The default time, and the longest.
+local limits = require("limits")
 local time_limit = require("time_limit")
 
 ---@type Rule
-local rule = { name = "time", defaults = { action = "reject" } }
+local rule = { name = "time", defaults = { action = "reject" }, reads_time = true }
 
 ---@param job Request
 ---@param settings table
@@ -14,7 +15,7 @@ function rule.check(job, settings, partition, name)
     return nil
   end
   if settings.default and not job.time and not job.is_update then
-    local _, longest = job:slurm_times(name, partition)
+    local _, longest = limits.times(job, partition, name)
     local minutes = math.min(math.max(settings.default, job.least_time or 0), settings.max or math.huge, longest)
     local action = settings.action == "warn" and "warn" or "fix"
     return time_limit.finding("default", "this job names no time", minutes, action, job)

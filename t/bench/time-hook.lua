@@ -1,7 +1,8 @@
 -- Appended to job_submit.lua: runs the hook many times on Slurm's own job_desc, and tells the user
--- the processor time for one. What the rules change is put back each time, but for the memory,
--- which Lua cannot unset. Nothing is sent to the user or the log.
-local CALLS = 5000
+-- the processor time for one, in the median batch and the fastest. What the rules change is put
+-- back each time, but for the memory, which Lua cannot unset. Nothing is sent to the user or
+-- the log.
+local BATCHES, CALLS = 101, 200
 local hook = slurm_job_submit
 
 function slurm_job_submit(job_desc, part_list, uid)
@@ -11,14 +12,19 @@ function slurm_job_submit(job_desc, part_list, uid)
   end
   before.exc_nodes = ""
   slurm.user_msg, slurm.log_info = function() end, function() end
-  local start = os.clock()
-  for _ = 1, CALLS do
-    hook(job_desc, part_list, uid)
-    for field, value in pairs(before) do
-      job_desc[field] = value
+  local took = {}
+  for batch = 1, BATCHES do
+    local start = os.clock()
+    for _ = 1, CALLS do
+      hook(job_desc, part_list, uid)
+      for field, value in pairs(before) do
+        job_desc[field] = value
+      end
     end
+    took[batch] = (os.clock() - start) / CALLS * 1e6
   end
+  table.sort(took)
   slurm.user_msg = tell
-  tell(("microseconds %.0f"):format((os.clock() - start) / CALLS * 1e6))
+  tell(("microseconds %.0f, at best %.0f"):format(took[(BATCHES + 1) / 2], took[1]))
   return 1
 end

@@ -13,7 +13,8 @@ make_system() {
   rm -rf --one-file-system "$root"
   mkdir -p "$root"
   # What debootstrap mounts goes with the namespace, however it ends.
-  unshare --mount debootstrap --variant=minbase "$1" "$root" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >/dev/null
+  unshare --mount debootstrap --variant=minbase "$1" "$root" \
+    ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >/dev/null
   printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d" # start no daemon
   echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/throwaway"
   # Packages are fetched as this machine fetches them.
@@ -38,6 +39,7 @@ in_system() {
     mount --bind "$1" "$1" && cd "$1"
     for dir in proc dev sys; do mount --rbind /$dir $dir; done
     pivot_root . mnt && hash -r && umount --lazy --no-mtab /mnt && cd /src
-    exec env -i PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 TERM="${TERM-}" CXXFLAGS=-O2 "${@:2}"' \
+    exec env -i PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 TERM="${TERM-}" \
+      CXXFLAGS=-O2 "${@:2}"' \
     bash "$systems/$1" "${@:2}"
 }

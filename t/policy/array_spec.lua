@@ -34,7 +34,10 @@ describe("the array rule", function()
     { "partition", "whole" },
   }) do
     it(("counts %s=%s as asking for a GPU"):format(way[1], way[2]), function()
-      assert.equal("1-100%20", submit(support.merge({ partition = "gpu" }, { [way[1]] = way[2] })).job.array_inx)
+      assert.equal(
+        "1-100%20",
+        submit(support.merge({ partition = "gpu" }, { [way[1]] = way[2] })).job.array_inx
+      )
     end)
   end
 
@@ -51,17 +54,32 @@ describe("the array rule", function()
     end
   end)
 
-  for _, spelling in ipairs({ "%", "%0", "%-1", "%abc", "%4294967296", "%2147483648", "%21", "%0%5" }) do
+  for _, spelling in ipairs({
+    "%",
+    "%0",
+    "%-1",
+    "%abc",
+    "%4294967296",
+    "%2147483648",
+    "%21",
+    "%0%5",
+  }) do
     it("replaces the throttle " .. spelling, function()
-      assert.equal("1-100%20", submit(support.merge(GPU, { array_inx = "1-100" .. spelling })).job.array_inx)
+      assert.equal(
+        "1-100%20",
+        submit(support.merge(GPU, { array_inx = "1-100" .. spelling })).job.array_inx
+      )
     end)
   end
 
   it("keeps the indices that follow a throttle, and reads only the first throttle", function()
-    assert.equal("1-9,20-90:2%20", submit(support.merge(GPU, { array_inx = "1-9%0,20-90:2%5" })).job.array_inx)
+    assert.equal(
+      "1-9,20-90:2%20",
+      submit(support.merge(GPU, { array_inx = "1-9%0,20-90:2%5" })).job.array_inx
+    )
   end)
 
-  it("keeps a low throttle, and an array too short to need one", function()
+  it("leaves an array alone only if its throttle or its length is within the limit", function()
     for _, spec in ipairs({ "1-100%5", "1-100%20", "1-20", "[1-3]", "0-199:10", "1,5,9" }) do
       local result = submit(support.merge(GPU, { array_inx = spec }))
       assert.same({ spec, "" }, { result.job.array_inx, result.said })
@@ -69,14 +87,27 @@ describe("the array rule", function()
     assert.equal("0-20%20", submit(support.merge(GPU, { array_inx = "0-20" })).job.array_inx)
   end)
 
-  it("knows a staging array by its plan, or by its environment", function()
+  it("knows an array that copies files by its plan, or by its environment", function()
     for _, fields in ipairs({
       { spank_job_env = { [0] = "STAGEHAND_PLAN=1;stage-scratch=;stage-in=a%3Bb" } },
-      { spank_job_env = { [0] = "OTHER=1", "SPANK_STAGEHAND_PLAN=1;stage-scratch=10737418240B" } },
+      {
+        spank_job_env = {
+          [0] = "OTHER=1",
+          "SPANK_STAGEHAND_PLAN=1;stage-scratch=;stage-out=result",
+        },
+      },
       { environment = { STAGEHAND_STAGE_IN = "*.in" } },
     }) do
-      assert.matches("^stagehand: throttled to %%20: array.max_running_staging", submit(fields).said)
+      assert.matches(
+        "^stagehand: throttled to %%20: array.max_running_staging",
+        submit(fields).said
+      )
     end
+  end)
+
+  it("does not take a job that copies nothing for one that stages", function()
+    local only_scratch = { [0] = "STAGEHAND_PLAN=1;stage-scratch=;stage-scratch=10737418240B" }
+    assert.equal("1-100", submit({ spank_job_env = only_scratch }).job.array_inx)
     local only_gpu = { [0] = "STAGEHAND_PLAN=1;gpu-arch=sm_80;gpu-check=%3Bstage-scratch=" }
     assert.equal("1-100", submit({ spank_job_env = only_gpu }).job.array_inx)
     assert.equal("1-100", submit({ environment = { STAGEHAND_STAGE_IN = "" } }).job.array_inx)

@@ -35,16 +35,23 @@ describe("partitions", function()
   end)
 
   it("that refuse the job are dropped, and their fixes with them", function()
-    local result = controller().submit(support.merge(ARRAY, { partition = "whole,cpu,highmem" }))
-    assert.same({ "1-100%30", "cpu,highmem" }, { result.job.array_inx, result.job.partition })
-    assert.matches("sent to partition cpu,highmem, not whole: memory.max_per_node", result.said)
+    local result = controller().submit(support.merge(ARRAY, { partition = "whole,gpu,highmem" }))
+    assert.same({ "1-100%10", "gpu,highmem" }, { result.job.array_inx, result.job.partition })
+    assert.matches("sent to partition gpu,highmem, not whole: memory.max_per_node", result.said)
+  end)
+
+  it("that could never run the job are not all that it is left with", function()
+    assert.equal(2044, controller().submit(support.merge(ARRAY, { partition = "whole,cpu" })).code)
   end)
 end)
 
 describe("exemptions", function()
   it("cover root, unless the site lists other users", function()
     assert.equal("1-100", array_of(support.controller(), { user_name = "root" }))
-    assert.equal("1-100%20", array_of(support.controller({ ["exempt.users"] = {} }), { user_name = "root" }))
+    assert.equal(
+      "1-100%20",
+      array_of(support.controller({ ["exempt.users"] = {} }), { user_name = "root" })
+    )
   end)
 
   it("go by user, uid, account or QOS, named or default", function()
@@ -73,7 +80,10 @@ describe("exemptions", function()
     )
     assert.equal("1-100%20", array_of(controller))
     assert.equal("1-100", array_of(controller, { partition = "gpu" }))
-    assert.equal(0, controller.submit(support.merge(ARRAY, { partition = "gpu", user_name = "root" })).code)
+    assert.equal(
+      0,
+      controller.submit(support.merge(ARRAY, { partition = "gpu", user_name = "root" })).code
+    )
   end)
 end)
 
@@ -101,19 +111,22 @@ describe("a site script", function()
   end
 
   it("runs first, and the limits hold for what it makes", function()
-    local source = "#!/usr/bin/lua\nfunction slurm_job_submit(job) job.array_inx = '1-50' return 0 end"
+    local source =
+      "#!/usr/bin/lua\nfunction slurm_job_submit(job) job.array_inx = '1-50' return 0 end"
     assert.equal("1-50%20", array_of(controller(source)))
   end)
 
   it("can reject a job or an update", function()
-    local strict = controller("function slurm_job_submit() return 2002 end function slurm_job_modify() return -1 end")
+    local strict = controller(
+      "function slurm_job_submit() return 2002 end function slurm_job_modify() return -1 end"
+    )
     assert.equal(2002, strict.submit(ARRAY).code)
     assert.equal(-1, strict.update({}, {}).code)
   end)
 
   it("reaches its own hooks by name", function()
-    local source = "function slurm_job_submit() return 0 end function slurm_job_modify(job, _, list)"
-      .. " return slurm_job_submit(job, list) end"
+    local source = "function slurm_job_submit() return 0 end"
+      .. " function slurm_job_modify(job, _, list) return slurm_job_submit(job, list) end"
     local result = controller(source).update({}, {})
     assert.same({ 0, "", "" }, { result.code, result.said, result.log })
   end)
@@ -128,6 +141,7 @@ describe("a site script", function()
 end)
 
 it("no message carries a terminal escape", function()
-  local result = support.controller({ ["memory.action"] = "reject" }).submit({ partition = "\27[2J\n%s" })
+  local result =
+    support.controller({ ["memory.action"] = "reject" }).submit({ partition = "\27[2J\n%s" })
   assert.matches("partition \\x1b[2J\\x0a%s:", result.said, 1, true)
 end)

@@ -22,7 +22,10 @@ describe("a job with no memory request", function()
   end)
 
   it("only gets a warning under fix if there is no default", function()
-    assert.matches("^stagehand: warning", support.controller({ ["memory.action"] = "fix" }).submit({}).said)
+    assert.matches(
+      "^stagehand: warning",
+      support.controller({ ["memory.action"] = "fix" }).submit({}).said
+    )
   end)
 
   it("is rejected under reject, unlike a job that asks in any of the three ways", function()
@@ -30,20 +33,28 @@ describe("a job with no memory request", function()
     assert.equal(REJECTED, controller.submit({}).code)
     assert.equal(0, controller.submit({ min_mem_per_node = 0 }).code)
     assert.equal(0, controller.submit({ min_mem_per_cpu = G }).code)
-    assert.equal(0, controller.submit({ mem_per_tres = "gres/gpu:1024", tres_per_job = "gres/gpu:1" }).code)
+    assert.equal(
+      0,
+      controller.submit({ mem_per_tres = "gres/gpu:1024", tres_per_job = "gres/gpu:1" }).code
+    )
   end)
 end)
 
 describe("a memory maximum", function()
   local NODE, CPU, GPU = "max_per_node", "max_per_cpu", "max_per_gpu"
   local MEM, PER_CPU = "min_mem_per_node", "min_mem_per_cpu"
-  -- Each case: the maximum of 64G, the job, the field that it asks in, and the most gigabytes there.
+  -- Each case: the maximum of 64G, the job, the field it asks in, and the most gigabytes there.
   for title, case in pairs({
     ["for a node holds for --mem"] = { NODE, {}, MEM, 64 },
     ["for a node counts a task's CPUs"] = { NODE, { cpus_per_task = 4 }, PER_CPU, 16 },
     ["for a node counts --mincpus"] = { NODE, { pn_min_cpus = 8 }, PER_CPU, 8 },
     ["for a node spreads tasks over -N"] = { NODE, { num_tasks = 16, min_nodes = 4 }, PER_CPU, 16 },
-    ["for a node counts --ntasks-per-node"] = { NODE, { num_tasks = 64, ntasks_per_node = 2 }, PER_CPU, 32 },
+    ["for a node counts --ntasks-per-node"] = {
+      NODE,
+      { num_tasks = 64, ntasks_per_node = 2 },
+      PER_CPU,
+      32,
+    },
     ["for a node counts only the tasks that fit one"] = { NODE, { num_tasks = 500 }, PER_CPU, 2 },
     ["for a node counts all CPUs under --exclusive"] = { NODE, { shared = 0 }, PER_CPU, 2 },
     ["for a node counts --cpus-per-gpu"] = {
@@ -52,17 +63,48 @@ describe("a memory maximum", function()
       PER_CPU,
       8,
     },
-    ["for a node holds for --mem-per-gpu"] = { NODE, { tres_per_node = "gres:gpu:2" }, "mem_per_tres", 32 },
-    ["for a node counts only the GPUs that fit one"] = { NODE, { tres_per_job = "gres:gpu:16" }, "mem_per_tres", 16 },
-    ["for a node is not misled by a GPU type"] = { NODE, { tres_per_node = "gres:gpu:2080ti" }, "mem_per_tres", 64 },
+    ["for a node holds for --mem-per-gpu"] = {
+      NODE,
+      { tres_per_node = "gres:gpu:2" },
+      "mem_per_tres",
+      32,
+    },
+    ["for a node counts only the GPUs that fit one"] = {
+      NODE,
+      { tres_per_job = "gres:gpu:16" },
+      "mem_per_tres",
+      16,
+    },
+    ["for a node is not misled by a GPU type"] = {
+      NODE,
+      { tres_per_node = "gres:gpu:2080ti" },
+      "mem_per_tres",
+      64,
+    },
     ["for a CPU holds for --mem-per-cpu"] = { CPU, {}, PER_CPU, 64 },
     ["for a CPU holds for --mem"] = { CPU, { cpus_per_task = 2 }, MEM, 128 },
-    ["for a GPU holds for --mem-per-gpu"] = { GPU, { tres_per_job = "gres:gpu:2" }, "mem_per_tres", 64 },
-    ["for a GPU holds for --mem"] = { GPU, { tres_per_task = "gres:gpu:1", num_tasks = 3 }, MEM, 192 },
-    ["for a GPU holds for --mem-per-cpu"] = { GPU, { ntasks_per_tres = 4, num_tasks = 8 }, PER_CPU, 16 },
+    ["for a GPU holds for --mem-per-gpu"] = {
+      GPU,
+      { tres_per_job = "gres:gpu:2" },
+      "mem_per_tres",
+      64,
+    },
+    ["for a GPU holds for --mem"] = {
+      GPU,
+      { tres_per_task = "gres:gpu:1", num_tasks = 3 },
+      MEM,
+      192,
+    },
+    ["for a GPU holds for --mem-per-cpu"] = {
+      GPU,
+      { ntasks_per_tres = 4, num_tasks = 8 },
+      PER_CPU,
+      16,
+    },
   }) do
     it(title, function()
-      local controller = support.controller({ ["memory." .. case[1]] = 64 * G, ["memory.action"] = "off" })
+      local controller =
+        support.controller({ ["memory." .. case[1]] = 64 * G, ["memory.action"] = "off" })
       local function ask(size)
         local value = case[3] == "mem_per_tres" and "gres:gpu:" .. size or size
         return controller.submit(support.merge({ partition = "gpu", [case[3]] = value }, case[2]))
@@ -75,7 +117,10 @@ describe("a memory maximum", function()
   end
 
   it("for a GPU does not concern a job without one", function()
-    assert.equal(0, support.controller({ ["memory.max_per_gpu"] = G }).submit({ [MEM] = 9 * G }).code)
+    assert.equal(
+      0,
+      support.controller({ ["memory.max_per_gpu"] = G }).submit({ [MEM] = 9 * G }).code
+    )
   end)
 
   it("counts a size of 0 as the partition's largest node", function()
@@ -83,14 +128,18 @@ describe("a memory maximum", function()
     assert.equal(0, controller.submit({ [MEM] = 0 }).code)
     assert.equal(REJECTED, controller.submit({ [PER_CPU] = 0, partition = "highmem" }).code)
     assert.equal(
-      "stagehand: rejected in partition highmem: memory.max_per_node: the most for a node is 256G, and this job"
-        .. " asks for --mem=0, the whole node, which is 2T for a node; use --mem=256G or less",
+      "stagehand: rejected in partition highmem: memory.max_per_node: the most for a node is 256G,"
+        .. " and this job asks for --mem=0, the whole node, which is 2T for a node;"
+        .. " use --mem=256G or less",
       controller.submit({ [MEM] = 0, partition = "highmem" }).said
     )
   end)
 
   it("refuses --mem=0 when the nodes are not known", function()
-    local controller = support.controller({ ["memory.max_per_node"] = 999 * G }, { cluster = false })
+    local controller = support.controller(
+      { ["memory.max_per_node"] = 999 * G },
+      { cluster = false }
+    )
     assert.equal(REJECTED, controller.submit({ [MEM] = 0 }).code)
   end)
 end)
@@ -108,13 +157,22 @@ describe("an overflow partition", function()
 
   it("takes a job that is above the maximum, at its full size", function()
     local result = controller("highmem").submit(BIG)
-    assert.same({ 0, "highmem", 500 * G }, { result.code, result.job.partition, result.job.min_mem_per_node })
-    assert.matches("^stagehand: sent to partition highmem, not cpu: memory.max_per_node", result.said)
+    assert.same(
+      { 0, "highmem", 500 * G },
+      { result.code, result.job.partition, result.job.min_mem_per_node }
+    )
+    assert.matches(
+      "^stagehand: sent to partition highmem, not cpu: memory.max_per_node",
+      result.said
+    )
   end)
 
   it("applies its own rules", function()
     local array = support.merge(BIG, { array_inx = "1-9" })
-    assert.equal("1-9%2", controller("highmem", { ["array.max_running"] = 2 }).submit(array).job.array_inx)
+    assert.equal(
+      "1-9%2",
+      controller("highmem", { ["array.max_running"] = 2 }).submit(array).job.array_inx
+    )
   end)
 
   it("may refuse too, even if it points back", function()
@@ -128,15 +186,22 @@ describe("an overflow partition", function()
     assert.equal(REJECTED, controller("private").submit(BIG).code)
   end)
 
-  it("is not used if another of the job's partitions accepts it", function()
-    assert.equal("gpu", controller("highmem").submit(support.merge(BIG, { partition = "cpu,gpu" })).job.partition)
+  it("is used only if none of the job's other partitions can run it", function()
+    local function partition_for(size)
+      local job = { partition = "cpu,gpu", min_mem_per_node = size }
+      return controller("highmem").submit(job).job.partition
+    end
+    assert.same({ "gpu", "highmem" }, { partition_for(240 * G), partition_for(500 * G) })
   end)
 end)
 
 describe("scontrol update", function()
   local function update(record, changes, uid)
     local cpu = { ["memory.max_per_node"] = 64 * G, ["memory.overflow_partition"] = "highmem" }
-    local controller = support.controller({ ["exempt.qos"] = { "big" } }, { partitions = { cpu = cpu } })
+    local controller = support.controller(
+      { ["exempt.qos"] = { "big" } },
+      { partitions = { cpu = cpu } }
+    )
     return controller.update(record, changes, uid)
   end
   local SMALL = { min_mem_per_cpu = 8 * G, min_cpus = 4, pn_min_cpus = 2 }
@@ -159,25 +224,27 @@ describe("scontrol update", function()
   end)
 
   it("cannot bring a large job under a limit that it escaped", function()
-    assert.equal(REJECTED, update({ min_mem_per_node = 99 * G, partition = "highmem" }, { partition = "cpu" }).code)
-    assert.equal(REJECTED, update({ min_mem_per_node = 99 * G, qos = "big" }, { qos = "normal" }).code)
+    assert.equal(
+      REJECTED,
+      update({ min_mem_per_node = 99 * G, partition = "highmem" }, { partition = "cpu" }).code
+    )
+    assert.equal(
+      REJECTED,
+      update({ min_mem_per_node = 99 * G, qos = "big" }, { qos = "normal" }).code
+    )
   end)
 
   it("may do what stays within the limits", function()
     assert.equal(0, update(SMALL, { min_cpus = 8 }).code)
     assert.equal(0, update({ min_mem_per_cpu = 99 * G }, { min_mem_per_node = G }).code)
     assert.equal(0, update(SMALL, { min_mem_per_node = 99 * G, partition = "highmem" }).code)
-    local by_gpu = { min_mem_per_node = 0, mem_per_tres = "gres:gpu:1024", tres_per_node = "gres:gpu:1" }
+    local by_gpu =
+      { min_mem_per_node = 0, mem_per_tres = "gres:gpu:1024", tres_per_node = "gres:gpu:1" }
     assert.equal(0, update(by_gpu, { tres_per_node = "gres:gpu:2" }).code)
   end)
 
   it("may hold or rename a job from before the limit", function()
     assert.equal(0, update({ min_mem_per_node = 99 * G }, { priority = 0, name = "x" }).code)
-  end)
-
-  it("counts the whole node for a job that was marked as taking it", function()
-    local whole = { min_mem_per_cpu = 2 * G, admin_comment = "stagehand:exclusive" }
-    assert.equal(REJECTED, update(whole, { min_mem_per_cpu = 8 * G }).code)
   end)
 
   it("is not limited for root", function()

@@ -8,8 +8,15 @@ local function group(names, chip)
   return { names = names, partitions = { "gpu" }, cpus = 1, memory = 1, tmp_disk = 0, gres = gres }
 end
 
-local CLUSTER = { partitions = { gpu = {} }, nodes = { group({ "v1", "v2", "v3" }, "sm_70"), group({ "a" }, "sm_80") } }
-local JOB = { partition = "gpu", tres_per_job = "gres/gpu=1", spank_job_env = { "STAGEHAND_PLAN=1;gpu-arch=sm_80" } }
+local CLUSTER = {
+  partitions = { gpu = {} },
+  nodes = { group({ "v1", "v2", "v3" }, "sm_70"), group({ "a" }, "sm_80") },
+}
+local JOB = {
+  partition = "gpu",
+  tres_per_job = "gres/gpu=1",
+  spank_job_env = { "STAGEHAND_PLAN=1;gpu-arch=sm_80" },
+}
 
 describe("placement", function()
   it("changes nothing on a second pass", function()
@@ -25,8 +32,12 @@ describe("placement", function()
   end)
 
   it("does not name a node that has left the cluster", function()
-    local partition = require("partitions").index({ settings = {}, partitions = {}, cluster = CLUSTER }).gpu
-    assert.same({ "v1", "v3" }, require("gpu_fit").sort(partition, { archs = { "sm_80" } }, "a,v[1,3]").unfit)
+    local partition =
+      require("partitions").index({ settings = {}, partitions = {}, cluster = CLUSTER }).gpu
+    assert.same(
+      { "v1", "v3" },
+      require("gpu_fit").sort(partition, { archs = { "sm_80" } }, "a,v[1,3]").unfit
+    )
   end)
 
   it("reads architectures as they are typed in the environment", function()

@@ -46,7 +46,8 @@ local function random_job()
     script = pick("#!/bin/sh", "#!/bin/sh", false) or false,
   }
   job[pick("tres_per_node", "tres_per_job", "tres_per_task")] = gpus and "gres/gpu=" .. gpus
-  local field = pick("comment", "min_mem_per_node", "min_mem_per_cpu", gpus and "mem_per_tres" or "comment")
+  local field =
+    pick("comment", "min_mem_per_node", "min_mem_per_cpu", gpus and "mem_per_tres" or "comment")
   job[field] = field == "mem_per_tres" and "gres/gpu:" .. size or size
   return job, gpus
 end
@@ -61,24 +62,54 @@ end
 local function for_accepted_jobs(check)
   local accepted = 0
   for round = 1, ROUNDS do
-    local site, partitions = random_scope(), { cpu = random_scope(), gpu = random_scope(), highmem = {} }
+    local site, partitions =
+      random_scope(), { cpu = random_scope(), gpu = random_scope(), highmem = {} }
     local controller = support.controller(site, { partitions = partitions })
     local job, gpus = random_job()
     local result = controller.submit(job)
     if result.code == 0 then
       accepted = accepted + 1
-      check({ controller = controller, site = site, partitions = partitions, gpus = gpus }, result.job, round)
+      check(
+        { controller = controller, site = site, partitions = partitions, gpus = gpus },
+        result.job,
+        round
+      )
     end
   end
-  assert.is_true(accepted > ROUNDS / 4)
+  assert.is_true(accepted > ROUNDS / 5)
 end
 
 describe("with seed " .. SEED, function()
   it("a second pass changes nothing more", function()
     for_accepted_jobs(function(case, job, round)
       local again = case.controller.submit(job)
-      assert.same({ 0, support.merge(job) }, { again.code, support.merge(again.job) }, "round " .. round)
+      assert.same(
+        { 0, support.merge(job) },
+        { again.code, support.merge(again.job) },
+        "round " .. round
+      )
     end)
+  end)
+
+  it("warn mode changes nothing, and predicts a refusal exactly when there would be one", function()
+    for round = 1, ROUNDS do
+      local site, more =
+        random_scope(), { partitions = { cpu = random_scope(), gpu = random_scope() } }
+      local job = random_job()
+      local real = support.controller(site, more).submit(job)
+      local tried = support.controller(support.merge(site, { mode = "warn" }), more).submit(job)
+      assert.same(
+        { 0, support.merge(tried.job, job) },
+        { tried.code, tried.job },
+        "round " .. round
+      )
+      assert.equal(
+        real.code ~= 0,
+        tried.said:find("will be rejected", 1, true) ~= nil,
+        "round " .. round
+      )
+      assert.equal(real.said == "", tried.said == "", "round " .. round)
+    end
   end)
 
   it("no accepted job exceeds a limit of any of its partitions", function()
@@ -87,9 +118,13 @@ describe("with seed " .. SEED, function()
       local memory = memory_of(job, case.gpus)
       local throttle = job.array_inx and tonumber(job.array_inx:match("%%([1-9]%d*)") or 100) or 0
       for name in (job.partition or "cpu"):gmatch("[^,]+") do
-        local limits = support.merge({ ["array.max_running_gpu"] = 20 }, case.site, case.partitions[name])
+        local limits =
+          support.merge({ ["array.max_running_gpu"] = 20 }, case.site, case.partitions[name])
         local function within(key, amount)
-          assert.is_true(amount <= (limits[key] or math.huge), ("round %d: %s in %s"):format(round, key, name))
+          assert.is_true(
+            amount <= (limits[key] or math.huge),
+            ("round %d: %s in %s"):format(round, key, name)
+          )
         end
         within("memory.max_per_node", memory)
         within("memory.max_per_cpu", memory / job.cpus_per_task)

@@ -4,13 +4,19 @@ local hooks = require("hooks")
 local support = { G = 1024 }
 
 local function nodes(partitions, cpus, gigabytes, gpus)
+  local names = {}
+  for number = 1, 16 do
+    names[number] = tostring(number)
+  end
   return {
-    names = { "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12", "13", "14", "15", "16" },
+    names = names,
     partitions = partitions,
     cpus = cpus,
     tmp_disk = 0,
     memory = gigabytes * support.G,
-    gres = { gpus and { name = "gpu", type = "a100", count = gpus, model = "", memory = 0, chips = {} } },
+    gres = {
+      gpus and { name = "gpu", type = "a100", count = gpus, model = "", memory = 0, chips = {} },
+    },
   }
 end
 
@@ -21,10 +27,19 @@ local CLUSTER = {
     highmem = { exclusive = false },
     whole = { exclusive = true },
   },
-  nodes = { nodes({ "cpu" }, 32, 256), nodes({ "gpu", "whole" }, 32, 256, 4), nodes({ "highmem" }, 64, 2048) },
+  nodes = {
+    nodes({ "cpu" }, 32, 256),
+    nodes({ "gpu", "whole" }, 32, 256, 4),
+    nodes({ "highmem" }, 64, 2048),
+  },
 }
 
-local PART_LIST = { cpu = { flag_default = 1 }, gpu = {}, highmem = {}, whole = {} }
+local PART_LIST = {
+  cpu = { flag_default = 1, total_nodes = 16 },
+  gpu = { total_nodes = 16 },
+  highmem = { total_nodes = 16 },
+  whole = { total_nodes = 16 },
+}
 
 local UNSET = {
   min_nodes = 0xfffffffe,
@@ -51,10 +66,14 @@ function support.merge(...)
 end
 
 ---@param settings table? the site's, by dotted name
----@param more table? `partitions`, `site_script`, `rules`, or `cluster = false`
+---@param more table? fields of a Site; or `rules`, `cluster = false`, or `live` fields by partition
 function support.controller(settings, more)
-  local site = support.merge({ settings = settings or {}, partitions = {}, cluster = CLUSTER }, more or {})
-  local said, log = {}, {}
+  local site =
+    support.merge({ settings = settings or {}, partitions = {}, cluster = CLUSTER }, more or {})
+  local said, log, part_list = {}, {}, {}
+  for name, partition in pairs(PART_LIST) do
+    part_list[name] = support.merge(partition, (site.live or {})[name] or {})
+  end
   local provided = {
     reservations = { course = { partition = "gpu" } },
     user_msg = function(message)
@@ -72,19 +91,36 @@ function support.controller(settings, more)
   local function call(job, hook, ...)
     _G.slurm, said = provided, {}
     local code = hook(job, ...)
-    if not (site.rules or site.site_script) then
+    if not (site.rules or site.site_script or site.rule_files) then
       assert(#log == 0, log[1]) -- the policy's own protection would hide a bug from the tests
     end
-    return { code = code, job = job, said = table.concat(said, "\n"), log = table.concat(log, "\n") }
+    return {
+      code = code,
+      job = job,
+      said = table.concat(said, "\n"),
+      log = table.concat(log, "\n"),
+    }
   end
   local alice = { user_name = "alice", user_id = 1000 }
   return {
     submit = function(fields)
-      return call(support.merge(UNSET, alice, { script = "#!/bin/sh" }, fields), submit, PART_LIST, 1000)
+      return call(
+        support.merge(UNSET, alice, { script = "#!/bin/sh" }, fields),
+        submit,
+        part_list,
+        1000
+      )
     end,
     update = function(record, changes, uid)
-      local plain = { partition = "cpu", min_cpus = 1, pn_min_cpus = 1, min_nodes = 1, max_nodes = 0 }
-      return call(support.merge(UNSET, changes), modify, support.merge(alice, plain, record), PART_LIST, uid or 1000)
+      local plain =
+        { partition = "cpu", min_cpus = 1, pn_min_cpus = 1, min_nodes = 1, max_nodes = 0 }
+      return call(
+        support.merge(UNSET, changes),
+        modify,
+        support.merge(alice, plain, record),
+        part_list,
+        uid or 1000
+      )
     end,
   }
 end

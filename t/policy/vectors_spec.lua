@@ -20,7 +20,10 @@ local CHECKS = {
     assert.equal(typed, text.time(tonumber(meaning)))
   end,
   scratch = function(typed, meaning)
-    assert.equal(tonumber(meaning), plan.megabytes(plan.from_plugin({ "STAGEHAND_PLAN=" .. typed }), "stage-scratch"))
+    assert.equal(
+      tonumber(meaning),
+      plan.megabytes(plan.from_plugin({ "STAGEHAND_PLAN=" .. typed }), "stage-scratch")
+    )
   end,
   archs = function(typed, meaning)
     assert.equal(meaning, table.concat(plan.archs(typed, {}), " "))

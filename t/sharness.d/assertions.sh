@@ -27,9 +27,10 @@ has_no_line() {
   (($? == 1))
 }
 
-# files_are DIR PATH...: all that DIR holds, besides directories, Slurm's output files, and the record
-# of what was saved with a checkpoint.
+# files_are DIR PATH...: all that DIR holds, besides directories, Slurm's output files, and the
+# record of what was saved with a checkpoint. DIR must exist.
 files_are() {
+  [[ -e $1 ]] || { echo "there is no directory $1" >&2 && return 1; }
   diff -u <(printf '%s\n' "${@:2}" | sed '/^$/d' | sort) \
     <(find "$1" ! -type d ! -name 'slurm-*.out' ! -name '.stagehand-saved-*' -printf '%P\n' | sort)
 }

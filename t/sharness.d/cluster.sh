@@ -4,6 +4,9 @@
 CLUSTER=$SANDBOX
 export SLURM_CONF=$CLUSTER/slurm.conf
 
+# For strace -E: under ./dev sanitize, a traced program cannot look for its leaks.
+export NO_LEAK_CHECK=ASAN_OPTIONS=detect_leaks=0
+
 bail_out() {
   echo "Bail out! $*"
   EXIT_OK=t
@@ -14,7 +17,8 @@ bail_out() {
 install_stagehand() {
   install -D "$STAGEHAND_BUILD/stagehand" "$CLUSTER/bin/stagehand" &&
     install -D "$STAGEHAND_BUILD/stagehand-root" "$CLUSTER/libexec/stagehand-root" &&
-    install -D "${STAGEHAND_PLUGIN:-$STAGEHAND_BUILD/stagehand.so}" "$CLUSTER/lib/slurm/stagehand.so"
+    install -D "${STAGEHAND_PLUGIN:-$STAGEHAND_BUILD/stagehand.so}" \
+      "$CLUSTER/lib/slurm/stagehand.so"
 }
 
 # For a test of one that is installed elsewhere.
@@ -59,7 +63,8 @@ cluster_start() {
 # "stagehand run" keeps its records in /var/tmp, which is the sandbox's own from here on.
 own_var_tmp() {
   mkdir -p "$SANDBOX/var-tmp/${SANDBOX##*/}" && chmod 1777 "$SANDBOX/var-tmp" &&
-    mount --rbind "$SANDBOX" "$SANDBOX/var-tmp/${SANDBOX##*/}" && mount --rbind "$SANDBOX/var-tmp" /var/tmp
+    mount --rbind "$SANDBOX" "$SANDBOX/var-tmp/${SANDBOX##*/}" &&
+    mount --rbind "$SANDBOX/var-tmp" /var/tmp
 }
 
 cluster_stop() {

@@ -19,3 +19,14 @@ torch_environment() {
     write_file "$torch/version.py" <<<"cuda = None"
   fi
 }
+
+# From now on, programs in the sandbox find t/tools/fake-nvml.c, whose figures are in $GPU_STATE.
+use_fake_nvml() {
+  GPU_STATE=$SANDBOX/nvml/state
+  mkdir "$SANDBOX/nvml" && install -m 666 /dev/null "$GPU_STATE" &&
+    gcc -shared -fPIC -DSTATE="\"$GPU_STATE\"" -Wl,-soname,libnvidia-ml.so.1 \
+      -o "$SANDBOX/nvml/libnvidia-ml.so.1" "$SOURCE_DIR/t/tools/fake-nvml.c" &&
+    mount -t tmpfs tmpfs /var/cache/ldconfig &&
+    ldconfig -X -C "$SANDBOX/nvml/cache" "$SANDBOX/nvml" &&
+    mount --bind "$SANDBOX/nvml/cache" /etc/ld.so.cache
+}

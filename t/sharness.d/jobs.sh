@@ -73,13 +73,18 @@ came_from_scratch() {
 scratch_is_empty() {
   local found
   found=$(find "$CLUSTER/scr" -mindepth 2 -maxdepth 2 ! -name .stagehand &&
-    find "$CLUSTER" -ignore_readdir_race -maxdepth 4 \( -path '*/.stagehand/[0-9]*' -o -path '*/state-dir/[0-9]*' -o -path '*/state-dir/n?/[0-9]*' \) \
-      -print -prune -o \( -name home -o -name 'nfs*' -o -fstype nfs -o -fstype nfs4 -o -name trash -o -name cache -o -name stores \) -prune) && [[ -z $found ]]
+    find "$CLUSTER" -ignore_readdir_race -maxdepth 4 \
+      \( -path '*/.stagehand/[0-9]*' -o -path '*/state-dir/[0-9]*' \
+      -o -path '*/state-dir/n?/[0-9]*' \) -print -prune \
+      -o \( -name home -o -name 'nfs*' -o -fstype nfs -o -fstype nfs4 \
+      -o -name trash -o -name cache -o -name stores \) -prune) && [[ -z $found ]]
 }
 
 # fetch_held_results: for a test that has seen them held, so that later ones start clean.
 fetch_held_results() {
-  as_user stagehand recover "$JOB" --to "$(as_user mktemp -d "$SANDBOX/home/$TEST_USER/held.XXXXXX")" &&
+  local dir
+  dir=$(as_user mktemp -d "$SANDBOX/home/$TEST_USER/held.XXXXXX") &&
+    as_user stagehand recover "$JOB" --to "$dir" &&
     gc_on n1 n2
 }
 

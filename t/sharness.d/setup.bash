@@ -35,6 +35,7 @@ else
   test_set_prereq SIMULATED
 fi
 [[ ${TEST_FILE_SYSTEM-} == moosefs ]] || test_set_prereq ONE_CLIENT
-[[ ${TEST_FILE_SYSTEM-} == seconds ]] || { test_set_prereq FUSE_SERVER && test_set_prereq BIRTH_TIMES; }
+[[ ${TEST_FILE_SYSTEM-} == seconds ]] ||
+  { test_set_prereq FUSE_SERVER && test_set_prereq BIRTH_TIMES; }
 
 new_workdir

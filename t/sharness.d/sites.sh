@@ -58,9 +58,11 @@ make_venv() {
 # conda_environment NAME CONTAINER: a stand-in for one, and for conda's own `activate`.
 conda_environment() {
   local prefix=$SANDBOX/home/$TEST_USER/.conda/envs/$1
-  echo 'export CONDA_PREFIX=~/.conda/envs/$1; PATH=$CONDA_PREFIX/bin:$PATH' >"$CLUSTER/bin/activate" &&
+  echo 'export CONDA_PREFIX=~/.conda/envs/$1; PATH=$CONDA_PREFIX/bin:$PATH' \
+    >"$CLUSTER/bin/activate" &&
     as_user mkdir -p "$prefix"/{bin,conda-meta,lib/python3.11/site-packages} &&
-    write_script "$prefix/bin/python" <<<"PYTHONPATH=$prefix/lib/python3.11/site-packages exec /usr/bin/python3 \"\$@\"" &&
+    write_script "$prefix/bin/python" \
+      <<<"PYTHONPATH=$prefix/lib/python3.11/site-packages exec /usr/bin/python3 \"\$@\"" &&
     add_torch "$prefix" "$2"
 }
 

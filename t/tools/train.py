@@ -14,7 +14,8 @@ saved = sorted(int(name[5:]) for name in os.listdir("checkpoints") if name.start
 step, weights, length = 0, "", 0
 if saved:
     step = saved[-1]
-    with open(f"checkpoints/step-{step}/weights") as model, open(f"checkpoints/step-{step}/state") as state:
+    with open(f"checkpoints/step-{step}/weights") as model, \
+            open(f"checkpoints/step-{step}/state") as state:
         weights, length = model.read(), int(state.read())
 with open("train.log", "a") as log:
     assert log.tell() >= length, "the log is shorter than the checkpoint says"

@@ -21,18 +21,138 @@ import sys
 import threading
 import time
 
-# The same table is in stagehand-spank(8), and t/8030-manual.t holds the two together.
+# Every difference from an unstaged job: the ways to stage that have it, and what it is. The scripts
+# meet only some. t/8030-manual.t holds this table and that of stagehand-spank(8) together.
 DIFFERENCES = {
-    "deleted": "Without --stage, a file that the job deletes or renames stays in the origin",
-    "replaced": "A file that the job overwrites, and that no option staged, is kept in replaced-JOBID",
-    "remade": "A file that the job removes and makes again keeps its group and ACL",
-    "contents": "Without --stage, a link to something that does not return becomes a copy of it",
-    "unlinked": "A replaced file is no longer a hard link to its other names",
-    "saved": "A job with checkpoints leaves .stagehand-saved-KEY, and in case of doubt previous-JOBID",
-    "unnamed": "With --stage-out, only what it names returns",
+    "snapshot": (
+        "data in",
+        "The job sees its inputs as they were at its start.",
+    ),
+    "delay": (
+        "stage",
+        "Changes pass between the copy and the real directory with a delay of seconds.",
+    ),
+    "layer": (
+        "data",
+        "Writes and deletions below cached data may arrive only when the job ends.",
+    ),
+    "late": (
+        "in",
+        "Results arrive when the job ends, or at a save.",
+    ),
+    "locks": (
+        "data stage in",
+        "A lock in a copy excludes no other job or node.",
+    ),
+    "conflict": (
+        "data stage in",
+        "If the job and someone else write one name, both versions stay, unless their lines are"
+        " merged.",
+    ),
+    "edge": (
+        "data stage in",
+        "A rename or hard link across the edge of a copy fails, so mv copies instead.",
+    ),
+    "mounted": (
+        "data stage",
+        "The top of a copy, and what stays real inside it, cannot be renamed or removed.",
+    ),
+    "directory": (
+        "data",
+        "Renaming a directory of the data fails, so mv copies instead.",
+    ),
+    "read-only": (
+        "data",
+        "Unused parts of an environment are read-only. So is data on a node without overlays, "
+        "and sealed data whose top you cannot write.",
+    ),
+    "acl": (
+        "data",
+        "The copy has no ACLs.",
+    ),
+    "setuid": (
+        "data stage",
+        "The copy honours no setuid bit.",
+    ),
+    "ssh": (
+        "data stage",
+        "A shell from ssh sees the real files.",
+    ),
+    "temporary": (
+        "data stage in",
+        "TMPDIR is private, and is deleted.",
+    ),
+    "ending": (
+        "data stage in",
+        "Processes that the job leaves running are killed before its results return. Copying "
+        "counts against its time.",
+    ),
+    "owner": (
+        "data stage in",
+        "A copy belongs to you. Extended attributes are copied in neither direction.",
+    ),
+    "time": (
+        "data stage in",
+        "A file that the job changes behind its old size and time may get a new time.",
+    ),
+    "unlinked": (
+        "data stage in",
+        "A replaced file is no longer a hard link to its other names.",
+    ),
+    "remade": (
+        "stage in",
+        "A file that the job removes and makes again keeps its group and ACL.",
+    ),
+    "saved": (
+        "stage in",
+        "A job with checkpoints leaves .stagehand-saved-KEY, and in case of doubt "
+        "previous-JOBID.",
+    ),
+    "absent": (
+        "in",
+        "Scratch has only the inputs, and no sockets, FIFOs or devices.",
+    ),
+    "path": (
+        "in",
+        "The working directory has another path, so ../ does not lead beside the origin.",
+    ),
+    "deleted": (
+        "in",
+        "A file that the job deletes or renames stays in the origin, unless it is an old "
+        "checkpoint.",
+    ),
+    "replaced": (
+        "in",
+        "A file that the job overwrites, and that no option staged, is kept in replaced-JOBID.",
+    ),
+    "contents": (
+        "in",
+        "A link to something that does not return becomes a copy of it.",
+    ),
+    "repeated": (
+        "in",
+        "Equal lines that two jobs append are kept once, unless the script appends with >>.",
+    ),
+    "unnamed": (
+        "in",
+        "With --stage-out, only what it names returns. What --stage-exclude names never does.",
+    ),
 }
 
-FILES = ["f1", "f2", "bin", "d/f3", "new", "d/new", "d/e/new", "n/a", "two words", "-n", "caf\u00e9", "t\tab"]
+FILES = [
+    "f1",
+    "f2",
+    "bin",
+    "d/f3",
+    "new",
+    "d/new",
+    "d/e/new",
+    "n/a",
+    "two words",
+    "-n",
+    "caf\u00e9",
+    "t\tab",
+]
 LINKS = ["l1", "l2", "d/l3"]
 OPTIONS = [
     ["--stage-in=."],
@@ -42,13 +162,21 @@ OPTIONS = [
     ["--stage-in=.", "--stage-out=d"],
     ["--stage-in=.", "--stage-checkpoint=f2,n"],
 ]
-IN_PLACE = [["--stage"], ["--stage"], ["--stage", "--stage-exclude=x"], ["--stage", "--stage-checkpoint=f2,n"]]
+IN_PLACE = [
+    ["--stage"],
+    ["--stage"],
+    ["--stage", "--stage-exclude=x"],
+    ["--stage", "--stage-checkpoint=f2,n"],
+]
 ENDINGS = ["exit 0", "exit 0", "exit 3", "kill -KILL $$"]
 SLURM_ENDINGS = ENDINGS + [
     '[ -z "$SLURM_JOB_ID" ] || { scancel $SLURM_JOB_ID; exec sleep 60; }',
     '[ -z "$STAGE_DIR" ] || kill -KILL $PPID',
 ]
-MMAP = "import mmap, sys; f = open(sys.argv[1], 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0]; m[:1] = b'#'"
+MMAP = (
+    "import mmap, sys; f = open(sys.argv[1], 'r+b'); m = mmap.mmap(f.fileno(), 0); "
+    "m[0]; m[:1] = b'#'"
+)
 PUT = '[ -z "$STAGE_DIR" ] || stagehand put'
 ROW = "echo row $SLURM_ARRAY_TASK_ID >>"
 
@@ -59,65 +187,76 @@ def random_line(rng):
     a, b = (shlex.quote("./" + name) for name in rng.sample(FILES, 2))
     link, n = rng.choice(LINKS), rng.randrange(1000)
     up = "../" if "/" in link else ""
-    return rng.choice([
-        f"echo {n} >{a}",
-        f"seq {n * 30} >{a}",
-        f"echo {n} >>{a}",
-        f"echo {n} >>{a}",
-        f"printf {n} >>{a}",
-        f"echo {n} >>{link}",
-        f"printf X | dd of={a} bs=1 seek={n % 9} conv=notrunc",
-        f"truncate -s {n % 7} {a}",
-        f"truncate -s {n}K {a}",
-        f'touch -r {a} "$TMPDIR/t" && printf {n % 10} | dd of={a} conv=notrunc && touch -r "$TMPDIR/t" {a}',
-        f"python3 -IS -c {shlex.quote(MMAP)} {a}",
-        f"cp {a} {b}",
-        f"mv {a} {b}",
-        f"rm {a}",
-        f"rm -r {rng.choice(['n', 'd/e'])}",
-        f"mkdir -p {rng.choice(['n', 'n/m', 'd/e'])}",
-        f"ln {a} {b}",
-        f"ln -sfn {up}{a} {link}",
-        f'ln -sfn "$PWD"/{a} {link}',
-        f'echo {n} >"$TMPDIR/{n}" && ln -sfn "$TMPDIR/{n}" {link}',
-        f'mkdir -p "$TMPDIR/k" && echo {n} >"$TMPDIR/k/x" && ln -sfn "$TMPDIR/k" d/k',
-        f"chmod {rng.choice(['600', '640', '755', '664'])} {a}",
-        f"chmod {rng.choice(['700', '750', '775'])} {rng.choice(['d', 'n', 'd/e'])}",
-        f"chgrp lab {a}",
-        f"setfacl -m u:bob:{rng.choice(['r', 'rw'])} {a}",
-        f"seq {n * 10} >>{a} & echo {n} >./other; wait",
-        f"cat {a} | cksum",
-        f"cat {link} | cksum",
-        PUT,
-    ])
+    return rng.choice(
+        [
+            f"echo {n} >{a}",
+            f"seq {n * 30} >{a}",
+            f"echo {n} >>{a}",
+            f"echo {n} >>{a}",
+            f"printf {n} >>{a}",
+            f"echo {n} >>{link}",
+            f"printf X | dd of={a} bs=1 seek={n % 9} conv=notrunc",
+            f"truncate -s {n % 7} {a}",
+            f"truncate -s {n}K {a}",
+            f'touch -r {a} "$TMPDIR/t" && printf {n % 10} | dd of={a} conv=notrunc'
+            f' && touch -r "$TMPDIR/t" {a}',
+            f"python3 -IS -c {shlex.quote(MMAP)} {a}",
+            f"cp {a} {b}",
+            f"mv {a} {b}",
+            f"rm {a}",
+            f"rm -r {rng.choice(['n', 'd/e'])}",
+            f"mkdir -p {rng.choice(['n', 'n/m', 'd/e'])}",
+            f"ln {a} {b}",
+            f"ln -sfn {up}{a} {link}",
+            f'ln -sfn "$PWD"/{a} {link}',
+            f'echo {n} >"$TMPDIR/{n}" && ln -sfn "$TMPDIR/{n}" {link}',
+            f'mkdir -p "$TMPDIR/k" && echo {n} >"$TMPDIR/k/x" && ln -sfn "$TMPDIR/k" d/k',
+            f"chmod {rng.choice(['600', '640', '755', '664'])} {a}",
+            f"chmod {rng.choice(['700', '750', '775'])} {rng.choice(['d', 'n', 'd/e'])}",
+            f"chgrp lab {a}",
+            f"setfacl -m u:bob:{rng.choice(['r', 'rw'])} {a}",
+            f"seq {n * 10} >>{a} & echo {n} >./other; wait",
+            f"cat {a} | cksum",
+            f"cat {link} | cksum",
+            PUT,
+        ]
+    )
 
 
 def random_line_in_place(rng, has_groups):
-    """With --stage, a job may also move directories, use any path, and share the origin with a second writer."""
+    """With --stage, a job may also move directories, use any path, and meet a second writer."""
     a, n = shlex.quote("./" + rng.choice(FILES)), rng.randrange(1000)
     first, second = rng.sample(["d", "n", "m", "d/e", "f1", "l1"], 2)
-    line = rng.choice([
-        f"mv -T {first} {second}",
-        f"mv -T {first} {second}",
-        f"mv -T {first} {second} && ln -s {second} {first}",
-        f"mv -T {first} away && {{ {PUT}; mv -T away {first}; }}",
-        f"rm {first} && mkdir {first} && echo {n} >{first}/new",
-        f"rm -r d/e && echo {n} >d/e",
-        f'echo {n} >>"$PWD"/{a}',
-        f'cat "../${{PWD##*/}}"/{a} >>"$PWD.neighbour"',
-        f"echo {n} >>d/x/f4",
-        f"echo {n} >>run.log",
-        f"echo {n} >new.log",
-        f"echo row {n} >>o/rows",
-        f'echo "echo row other {n} >>o/others; echo {n} >o/own; echo {n} >o/new{n % 2}" >"$PWD.ask"; read -r <"$PWD.done"',
-        'find . -name o -prune -o -type l -printf "%p l\\n" -o -printf "%p %y %m\\n"'
-        ' | grep -v -e stagehand- -e " d " | sort | cksum',
-    ] + [random_line(rng) for _ in range(14)])
+    line = rng.choice(
+        [
+            f"mv -T {first} {second}",
+            f"mv -T {first} {second}",
+            f"mv -T {first} {second} && ln -s {second} {first}",
+            f"mv -T {first} away && {{ {PUT}; mv -T away {first}; }}",
+            f"rm {first} && mkdir {first} && echo {n} >{first}/new",
+            f"rm -r d/e && echo {n} >d/e",
+            f'echo {n} >>"$PWD"/{a}',
+            f'cat "../${{PWD##*/}}"/{a} >>"$PWD.neighbour"',
+            f"echo {n} >>d/x/f4",
+            f"echo {n} >>run.log",
+            f"echo {n} >new.log",
+            f"echo row {n} >>o/rows",
+            f'echo "echo row other {n} >>o/others; echo {n} >o/own; echo {n} >o/new{n % 2}"'
+            ' >"$PWD.ask"; read -r <"$PWD.done"',
+            'find . -name o -prune -o -type l -printf "%p l\\n" -o -printf "%p %y %m\\n"'
+            ' | grep -v -e stagehand- -e " d " | sort | cksum',
+        ]
+        + [random_line(rng) for _ in range(14)]
+    )
     # Nothing could look into a directory with the mode of a file.
     line = re.sub(r"^chmod 6.. (.*)", r"[ -d \1 ] || \g<0>", line)
     # A user namespace knows no other user or group.
     is_possible = has_groups or not line.startswith(("chgrp", "setfacl"))
-    return line if is_possible and "$TMPDIR/k" not in line and "ln -sfn \"$TMPDIR" not in line else "true"
+    return (
+        line
+        if is_possible and "$TMPDIR/k" not in line and "ln -sfn \"$TMPDIR" not in line
+        else "true"
+    )
 
 
 def random_case(seed, number):
@@ -125,10 +264,18 @@ def random_case(seed, number):
     slurm = number % 10 == 0
     if slurm and rng.random() < 0.25:
         shared = ["f1", "d/f3", "new"]
-        lines = [rng.choice([ROW + rng.choice(shared), "seq 9 >out.$SLURM_ARRAY_TASK_ID", PUT]) for _ in range(6)]
-        return Case(rng.choice(OPTIONS[:3]), lines, rng.choice(SLURM_ENDINGS[:4]), rng.randrange(4), True, 4)
+        lines = [
+            rng.choice([ROW + rng.choice(shared), "seq 9 >out.$SLURM_ARRAY_TASK_ID", PUT])
+            for _ in range(6)
+        ]
+        return Case(
+            rng.choice(OPTIONS[:3]), lines, rng.choice(SLURM_ENDINGS[:4]), rng.randrange(4), True, 4
+        )
     in_place = rng.random() < 0.5
-    lines = [random_line_in_place(rng, slurm) if in_place else random_line(rng) for _ in range(rng.randrange(1, 16))]
+    lines = [
+        random_line_in_place(rng, slurm) if in_place else random_line(rng)
+        for _ in range(rng.randrange(1, 16))
+    ]
     ending = rng.choice(SLURM_ENDINGS if slurm else ENDINGS)
     # What a signal leaves of a checkpoint is in doubt, which t/5000-checkpoints.t covers.
     choices = IN_PLACE if in_place else OPTIONS
@@ -137,23 +284,46 @@ def random_case(seed, number):
     if options == IN_PLACE[2]:
         lines = [line for line in lines if not line.startswith("rm -r")]
         # A script that is seen to move it would run unstaged.
-        lines = [line.replace("mv -T", "$(echo mv) -T").replace("rm d ", "$(echo rm) d ") for line in lines]
+        lines = [
+            line.replace("mv -T", "$(echo mv) -T").replace("rm d ", "$(echo rm) d ")
+            for line in lines
+        ]
     return Case(options, lines, ending, rng.randrange(4), slurm, 0)
 
 
 def make_origin(path, rights, in_place):
     os.makedirs(path)
     if rights == 1:
-        subprocess.run("chgrp lab . && chmod g+s . && setfacl -dm u:bob:rwX,o::- .", shell=True, cwd=path, check=True)
+        subprocess.run(
+            "chgrp lab . && chmod g+s . && setfacl -dm u:bob:rwX,o::- .",
+            shell=True,
+            cwd=path,
+            check=True,
+        )
     os.makedirs(f"{path}/d/e")
-    for name, contents in [("f1", b"one\n"), ("f2", b"two\n" * 2000), ("bin", bytes(range(256))), ("d/f3", b"three\n")]:
+    for name, contents in [
+        ("f1", b"one\n"),
+        ("f2", b"two\n" * 2000),
+        ("bin", bytes(range(256))),
+        ("d/f3", b"three\n"),
+    ]:
         with open(f"{path}/{name}", "wb") as file:
             file.write(contents)
     os.symlink("f1", f"{path}/l1")
     if in_place:
-        subprocess.run("mkdir o d/x && echo 0 | tee o/rows o/own d/x/f4 >run.log", shell=True, cwd=path, check=True)
+        subprocess.run(
+            "mkdir o d/x && echo 0 | tee o/rows o/own d/x/f4 >run.log",
+            shell=True,
+            cwd=path,
+            check=True,
+        )
     if rights == 2:
-        subprocess.run("chmod 600 f2 && setfacl -m g:lab:r f2 && chgrp lab f1 f2", shell=True, cwd=path, check=True)
+        subprocess.run(
+            "chmod 600 f2 && setfacl -m g:lab:r f2 && chgrp lab f1 f2",
+            shell=True,
+            cwd=path,
+            check=True,
+        )
 
 
 def describe(path, origin, follow=False):
@@ -173,7 +343,11 @@ def describe(path, origin, follow=False):
 
 
 def names_in(origin):
-    return {os.path.relpath(f"{top}/{name}", origin) for top, dirs, files in os.walk(origin) for name in dirs + files}
+    return {
+        os.path.relpath(f"{top}/{name}", origin)
+        for top, dirs, files in os.walk(origin)
+        for name in dirs + files
+    }
 
 
 @contextlib.contextmanager
@@ -182,10 +356,12 @@ def second_writer(origin):
     for end in "ask", "done":
         os.mkfifo(f"{origin}.{end}")
     with open(f"{origin}.ask", "rb+", 0) as ask, open(f"{origin}.done", "rb+", 0) as done:
+
         def serve():
             for command in iter(ask.readline, b"\n"):
                 subprocess.run(command, shell=True, cwd=origin)
                 done.write(b"\n")
+
         thread = threading.Thread(target=serve)
         thread.start()
         try:
@@ -199,19 +375,25 @@ def run_unstaged(case, script, origin, temporary):
     printed = b""
     for task in range(1, case.tasks + 1) or [0]:
         variables = dict(os.environ, TMPDIR=temporary, SLURM_ARRAY_TASK_ID=str(task))
-        done = subprocess.run(["bash", "-c", script], cwd=origin, env=variables, capture_output=True)
+        done = subprocess.run(
+            ["bash", "-c", script], cwd=origin, env=variables, capture_output=True
+        )
         printed += done.stdout
     return printed, done.returncode
 
 
 def submit(command, script, origin):
     script = f"#!/bin/bash\n{script}"
-    return subprocess.run(command, cwd=origin, input=script, text=True, capture_output=True, check=True).stdout.strip()
+    return subprocess.run(
+        command, cwd=origin, input=script, text=True, capture_output=True, check=True
+    ).stdout.strip()
 
 
 def wait_for_jobs(jobs):
     deadline = time.time() + 120
-    while subprocess.run(["squeue", "-hj", ",".join(jobs)], stdout=subprocess.PIPE, check=True).stdout:
+    while subprocess.run(
+        ["squeue", "-hj", ",".join(jobs)], stdout=subprocess.PIPE, check=True
+    ).stdout:
         assert time.time() < deadline, "the job did not end"
         time.sleep(0.1)
 
@@ -221,7 +403,16 @@ def run_staged(case, script, origin, work):
         command = ["stagehand", "run", *case.options, "--", "bash", "-c", script]
         done = subprocess.run(command, cwd=origin, capture_output=True, timeout=120)
         return done.stdout, done.returncode, done.stderr
-    command = ["sbatch", "--parsable", "-o", f"{work}/out", "-e", f"{work}/said", "--open-mode=append", *case.options]
+    command = [
+        "sbatch",
+        "--parsable",
+        "-o",
+        f"{work}/out",
+        "-e",
+        f"{work}/said",
+        "--open-mode=append",
+        *case.options,
+    ]
     command += [f"--array=1-{case.tasks}"] if case.tasks else []
     wait_for_jobs([submit(command, script, origin)])
     with open(f"{work}/out", "rb") as printed, open(f"{work}/said", "rb") as said:
@@ -271,7 +462,10 @@ def compare(case, work, seen):
         if name.startswith("replaced-") and not in_place:
             seen["replaced"] += 1
             continue
-        if name.startswith((".stagehand-saved-", "previous-")) and "--stage-checkpoint=f2,n" in case.options:
+        if (
+            name.startswith((".stagehand-saved-", "previous-"))
+            and "--stage-checkpoint=f2,n" in case.options
+        ):
             seen["saved"] += 1
             continue
         if only_d and name.split("/")[0] != "d":
@@ -283,17 +477,25 @@ def compare(case, work, seen):
             continue
         if not os.path.lexists(theirs):
             seen["deleted"] += 1
-            faults += [] if was_saved or found == before.get(name) else [f"{name} is extra: {found}"]
+            faults += (
+                [] if was_saved or found == before.get(name) else [f"{name} is extra: {found}"]
+            )
             continue
         expected = describe(theirs, plain)
         if expected[0][0] == "link" and os.path.exists(theirs) and found and not in_place:
             below = os.path.relpath(os.path.realpath(theirs), plain)
-            if found[0][0] != "link" and (below.startswith("..") or only_d and not below.startswith("d/")):
+            if found[0][0] != "link" and (
+                below.startswith("..") or only_d and not below.startswith("d/")
+            ):
                 seen["contents"] += 1
                 copies.append(name)
             if name in copies or not os.path.exists(ours) or found == expected:
                 through = describe(ours, staged, True)[0] if os.path.exists(ours) else "nothing"
-                faults += [] if through == describe(theirs, plain, True)[0] else [f"{name} leads to {through}"]
+                faults += (
+                    []
+                    if through == describe(theirs, plain, True)[0]
+                    else [f"{name} leads to {through}"]
+                )
                 continue
         if found and found[0] == expected[0] and found != expected:
             if name not in kept and (name in before or was_saved and removes):
@@ -306,6 +508,10 @@ def compare(case, work, seen):
         elif expected[0][0] == "file" and os.stat(theirs).st_nlink != os.stat(ours).st_nlink:
             seen["unlinked"] += 1
             faults += [] if name in before or was_saved or only_d else [f"{name} has other links"]
+    way = "stage" if in_place else "in"
+    for key in seen:
+        if way not in DIFFERENCES[key][0].split():
+            faults.append(f"the table does not allow this here: {DIFFERENCES[key][1]}")
     return faults + [said.decode(errors="replace")] if faults else []
 
 
@@ -330,17 +536,28 @@ def main(jobs, seed, directory):
         if faults:
             case = shrink(case, work)
             faults = judge(case, work, collections.Counter()) or faults
-            print(f"--- script {number}: {case._replace(lines='...')}", *case.lines, "--", *faults, sep="\n", flush=True)
+            print(
+                f"--- script {number}: {case._replace(lines='...')}",
+                *case.lines,
+                "--",
+                *faults,
+                sep="\n",
+                flush=True,
+            )
         return case, bool(faults), seen
 
     with concurrent.futures.ThreadPoolExecutor(2 * os.cpu_count()) as pool:
         results = list(pool.map(attempt, range(int(jobs))))
     failures = sum(failed for _, failed, _ in results)
-    for key, difference in DIFFERENCES.items():
-        print(f"{sum(key in seen for _, _, seen in results):6} scripts: {difference}")
-    print(f"{len(results)} scripts ({sum('--stage' in case.options for case, _, _ in results)} with --stage; "
-          f"{sum(case.slurm for case, _, _ in results)} through sbatch, "
-          f"{sum(case.tasks > 0 for case, _, _ in results)} of them arrays): {failures} differed")
+    met = collections.Counter(key for _, _, seen in results for key in seen)
+    for key, count in met.items():
+        print(f"{count:6} scripts: {DIFFERENCES[key][1]}")
+    print(
+        f"{len(results)} scripts "
+        f"({sum('--stage' in case.options for case, _, _ in results)} with --stage; "
+        f"{sum(case.slurm for case, _, _ in results)} through sbatch, "
+        f"{sum(case.tasks > 0 for case, _, _ in results)} of them arrays): {failures} differed"
+    )
     return 1 if failures or not results else 0
 
 

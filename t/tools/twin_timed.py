@@ -2,9 +2,9 @@
 
 usage: twin_timed.py SCRIPTS SEED DIRECTORY [SLOW_MOUNT ITS_DISK]
 
-At each step a script asks this program, which sees the real directory, to wait for its files, to write
-there, or to requeue it. The unstaged run goes first, and settles what each step waits for or writes.
-Half of the scripts are staged from the slow mount.
+At each step a script asks this program, which sees the real directory, to wait for its files,
+to write there, or to requeue it. The unstaged run goes first, and settles what each step waits for
+or writes. Half of the scripts are staged from the slow mount.
 """
 
 import collections
@@ -27,13 +27,16 @@ from twin import make_origin, names_in, random_line_in_place, submit
 
 PROMISED = 15  # seconds for a change at one end to reach the other
 EVERY = "--stage-every=1s"
-HARD_LINKS = "ln .", "ln '"  # they need not reach the real directory as links, which another run or writer would notice
+# They need not reach the real directory as links, which another run or writer would notice.
+HARD_LINKS = "ln .", "ln '"
 WRITER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "twin_writer.py")
 PRELUDE = f"""exec 2>/dev/null
 ask() {{
   local condition end
   echo "$1" >"$SIGNS/ask"; IFS= read -r condition <"$SIGNS/answer"; end=$((SECONDS + {PROMISED}))
-  until eval "$condition"; do ((SECONDS <= end)) || {{ echo "it never saw: $condition"; exit 9; }}; sleep 0.2; done
+  until eval "$condition"; do
+    ((SECONDS <= end)) || {{ echo "it never saw: $condition"; exit 9; }}; sleep 0.2
+  done
 }}"""
 
 # What both ends do to one name, in this order.
@@ -44,7 +47,8 @@ CONFLICTS = [
     ("echo by-job >shared.next; mv shared.next shared", "echo by-other >shared"),
     ("echo by-job >shared.new", "echo by-other >shared.new"),
     ("echo by-job by-other >shared.new", "echo by-job by-other >shared.new"),
-    ("mkdir shared.new; echo by-job >shared.new/job", "mkdir -p shared.new; echo by-other >shared.new/other"),
+    ("mkdir shared.new; echo by-job >shared.new/job",
+     "mkdir -p shared.new; echo by-other >shared.new/other"),
 ]
 
 
@@ -56,8 +60,10 @@ class Script:
         turn, index = divmod(number, len(KINDS))
         self.kind = list(KINDS)[index]
         self.is_slow = (turn + index) % 2 == 1
-        self.node = self.rng.choice(["n1", "n2", None])  # with none, it goes through "stagehand run"
-        self.options, self.lines, self.steps, self.runs, self.set_up = ["--stage"], [], [], 1, "true"
+        # With none, it goes through "stagehand run".
+        self.node = self.rng.choice(["n1", "n2", None])
+        self.options, self.lines, self.steps, self.runs, self.set_up = (
+            ["--stage"], [], [], 1, "true")
         KINDS[self.kind](self, self.rng)
         self.lines.append(f"exit {0 if self.kind == 'conflicts' else self.rng.choice([0, 0, 3])}")
 
@@ -74,15 +80,17 @@ class Script:
         self.ask("await_files")
 
     def work(self, avoid=("mmap",)):
-        """A write through mmap may change no time, so nothing need notice it before the job ends."""
+        """A write through mmap may change no time, so it may go unnoticed until the job ends."""
         for _ in range(self.rng.randrange(2, 9)):
-            line = moving_line(self.rng) if self.rng.random() < 0.5 else random_line_in_place(self.rng, False)
+            line = (moving_line(self.rng) if self.rng.random() < 0.5
+                    else random_line_in_place(self.rng, False))
             if not any(word in line for word in (*avoid, "$PWD.", "row ")):
                 self.lines.append(line)
 
 
 def moving_line(rng):
-    names = rng.choice([["f1", "f2", "bin", "new", "d/f3"], ["d", "o", "n"], ["f1", "d", "o", "d/e", "l1"]])
+    names = rng.choice([["f1", "f2", "bin", "new", "d/f3"], ["d", "o", "n"],
+                        ["f1", "d", "o", "d/e", "l1"]])
     one, other = rng.sample(names, 2)
     n = rng.randrange(1000)
     return rng.choice([
@@ -102,8 +110,9 @@ def writing_line(rng):
     """Without --stage, a deletion or a rename would leave the old name for the next run."""
     one, other = rng.sample(["f1", "f2", "new", "d/f3", "d/new"], 2)
     n = rng.randrange(1000)
-    return rng.choice([f"seq {n * 30} >{one}", f"echo {n} >>{one}", f"echo {n} >>{one}", f"cp {one} {other}",
-                       f"mkdir -p n/m && echo {n} >>n/m/a", f"chmod 640 {one}", f"cat {one} n/m/a | cksum"])
+    return rng.choice([f"seq {n * 30} >{one}", f"echo {n} >>{one}", f"echo {n} >>{one}",
+                       f"cp {one} {other}", f"mkdir -p n/m && echo {n} >>n/m/a", f"chmod 640 {one}",
+                       f"cat {one} n/m/a | cksum"])
 
 
 def plan_mirror(script, rng):
@@ -120,7 +129,8 @@ def plan_saves(script, rng):
 
 def plan_requeues(script, rng):
     script.node, script.runs = script.node or "n1", rng.choice([2, 2, 3])
-    script.options = rng.choice([["--stage"], ["--stage", EVERY], ["--stage", EVERY], ["--stage-in=."]])
+    script.options = rng.choice([["--stage"], ["--stage", EVERY], ["--stage", EVERY],
+                                 ["--stage-in=."]])
     for run in range(script.runs):
         script.lines.append(f"if [ ${{SLURM_RESTART_COUNT:-0}} = {run} ]; then :")
         if EVERY in script.options and run == 0:
@@ -138,7 +148,8 @@ def plan_requeues(script, rng):
 
 def plan_outside(script, rng):
     script.options += rng.choice([[], [EVERY]])
-    # The second round leaves nothing of the job's on its way, so the other writer may touch any older name.
+    # The second round leaves nothing of the job's on its way, so the other writer may touch any
+    # older name.
     script.work(avoid=("mmap", *HARD_LINKS))
     script.await_files()
     script.await_files()
@@ -164,12 +175,15 @@ def plan_patches(script, rng):
                                  ["--stage-in=.", "--stage-checkpoint=state", EVERY]])
     write = f"python3 -B {WRITER} {script.kind}"
     script.set_up = rng.choice(["true", f"{write} 0 data"])
-    script.lines.append(f"{write} {rng.randrange(1, 10**6)} data {script.step('await_size')} 2>&1 || echo failed")
-    script.lines.append(rng.choice(["true", "chmod 600 data", "mv data d/data" if "--stage" in script.options else "true"]))
+    script.lines.append(f"{write} {rng.randrange(1, 10**6)} data {script.step('await_size')} "
+                        "2>&1 || echo failed")
+    script.lines.append(rng.choice(["true", "chmod 600 data",
+                                    "mv data d/data" if "--stage" in script.options else "true"]))
 
 
-KINDS = {"timed saves": plan_saves, "mirror": plan_mirror, "requeues": plan_requeues, "outside writer": plan_outside,
-         "conflicts": plan_conflicts, "zip": plan_patches, "hdf5": plan_patches, "sqlite": plan_patches}
+KINDS = {"timed saves": plan_saves, "mirror": plan_mirror, "requeues": plan_requeues,
+         "outside writer": plan_outside, "conflicts": plan_conflicts, "zip": plan_patches,
+         "hdf5": plan_patches, "sqlite": plan_patches}
 
 
 def describe(path, origin):
@@ -180,7 +194,8 @@ def describe(path, origin):
         return "directory", oct(stat.S_IMODE(info.st_mode))
     with open(path, "rb") as file:
         contents = file.read()
-    return "file", oct(stat.S_IMODE(info.st_mode)), len(contents), contents[:20], hashlib.md5(contents).hexdigest()
+    return ("file", oct(stat.S_IMODE(info.st_mode)), len(contents), contents[:20],
+            hashlib.md5(contents).hexdigest())
 
 
 def tree_of(disk, origin):
@@ -201,7 +216,10 @@ def slurm(*command):
 
 
 class Outside:
-    """Takes a script's steps in the real directory. A step may give the script a condition to wait for."""
+    """Takes a script's steps in the real directory.
+
+    A step may give the script a condition to wait for.
+    """
 
     def __init__(self, script, origin, disk, settled):
         self.script, self.origin, self.disk, self.settled = script, origin, disk, settled
@@ -209,13 +227,15 @@ class Outside:
 
     def await_files(self, step, _):
         if step not in self.settled:
-            self.settled[step] = {name: it for name, it in tree_of(self.disk, self.origin).items() if it[0] == "file"}
+            self.settled[step] = {name: it for name, it in tree_of(self.disk, self.origin).items()
+                                  if it[0] == "file"}
 
         def has_arrived(name):
             with contextlib.suppress(OSError):
                 return describe(f"{self.disk}/{name}", self.origin) == self.settled[step][name]
 
-        if not self.faults and not wait_until(lambda: all(map(has_arrived, self.settled[step])), PROMISED):
+        if not self.faults and not wait_until(lambda: all(map(has_arrived, self.settled[step])),
+                                              PROMISED):
             late = [name for name in self.settled[step] if not has_arrived(name)]
             self.faults.append(f"at step {step}, these had not arrived after {PROMISED} s: {late}")
 
@@ -234,17 +254,20 @@ class Outside:
     def write(self, step, seed):
         if step not in self.settled:
             rng = random.Random(seed)
-            files = sorted(name for name, it in tree_of(self.disk, self.origin).items() if it[0] == "file")
+            files = sorted(name for name, it in tree_of(self.disk, self.origin).items()
+                           if it[0] == "file")
             files.remove("tick1")
-            self.settled[step] = [outside_change(rng, name, f"other{step}.{index}")
-                                  for index, name in enumerate(rng.sample(files, min(3, len(files))))]
+            self.settled[step] = [
+                outside_change(rng, name, f"other{step}.{index}")
+                for index, name in enumerate(rng.sample(files, min(3, len(files))))]
         commands, conditions = zip(*self.settled[step])
         subprocess.run("; ".join(commands), shell=True, cwd=self.origin)
         return " && ".join(conditions)
 
     def contend(self, step, command):
         # If the job's version is there already, this is an ordinary edit of it.
-        self.has_conflict = subprocess.run("grep -rqs by-job shared shared.new", shell=True, cwd=self.disk).returncode != 0
+        self.has_conflict = subprocess.run("grep -rqs by-job shared shared.new", shell=True,
+                                           cwd=self.disk).returncode != 0
         subprocess.run(command, shell=True, cwd=self.origin, check=True)
 
     def requeue(self, step, node):
@@ -252,7 +275,8 @@ class Outside:
         if not self.job:
             return
         slurm("scontrol", "requeuehold", self.job)
-        assert wait_until(lambda: slurm("squeue", "-hj", self.job, "-o", "%T") == "PENDING", 120), "it was not requeued"
+        assert wait_until(lambda: slurm("squeue", "-hj", self.job, "-o", "%T") == "PENDING", 120), \
+            "it was not requeued"
         slurm("scontrol", "update", f"JobId={self.job}", f"ReqNodeList={node}", "StartTime=now+2")
         slurm("scontrol", "release", self.job)
 
@@ -303,7 +327,8 @@ def run_unstaged(script, text, outside, work):
     with outside.serving(f"{work}/plain.signs") as variables:
         for run in range(script.runs):
             variables.update(TMPDIR=f"{work}/tmp", SLURM_RESTART_COUNT=str(run))
-            done = subprocess.run(["bash", "-c", text], cwd=outside.origin, env=variables, capture_output=True, timeout=300)
+            done = subprocess.run(["bash", "-c", text], cwd=outside.origin, env=variables,
+                                  capture_output=True, timeout=300)
             printed += done.stdout
     return printed, done.returncode
 
@@ -312,10 +337,12 @@ def run_staged(script, text, outside, work):
     with outside.serving(f"{work}/staged.signs") as variables:
         if not script.node:
             command = ["stagehand", "run", *script.options, "--", "bash", "-c", text]
-            done = subprocess.run(command, cwd=outside.origin, env=variables, capture_output=True, timeout=300)
+            done = subprocess.run(command, cwd=outside.origin, env=variables,
+                                  capture_output=True, timeout=300)
             return done.stdout, done.returncode, done.stderr
-        command = ["env", f"SIGNS={variables['SIGNS']}", "sbatch", "--parsable", "--hold", "-w", script.node,
-                   "-o", f"{work}/out", "-e", f"{work}/said", "--open-mode=append", *script.options]
+        command = ["env", f"SIGNS={variables['SIGNS']}", "sbatch", "--parsable", "--hold",
+                   "-w", script.node, "-o", f"{work}/out", "-e", f"{work}/said",
+                   "--open-mode=append", *script.options]
         outside.job = submit(command, text, outside.origin)
         slurm("scontrol", "release", outside.job)
         if not wait_until(lambda: time.sleep(0.8) or not slurm("squeue", "-hj", outside.job), 300):
@@ -344,7 +371,8 @@ def compare(script, work, outside):
     text = "\n".join([PRELUDE, *script.lines])
     reference = Outside(script, plain, plain, settled)
     wanted_printed, wanted_status = run_unstaged(script, text, reference, work)
-    assert not reference.faults and wanted_status in (0, 3) and b"failed" not in wanted_printed, (text, wanted_printed)
+    assert not reference.faults and wanted_status in (0, 3) and b"failed" not in wanted_printed, \
+        (text, wanted_printed)
     printed, status, said = run_staged(script, text, outside, work)
     wanted, found = tree_of(plain, plain), tree_of(outside.disk, outside.origin)
 
@@ -352,17 +380,22 @@ def compare(script, work, outside):
     if outside.has_conflict:
         wanted_status = 74
         ignored.append("shared")
-        faults += [] if versions_are_kept(outside.disk, found) else ["a version of the shared name is lost"]
+        faults += ([] if versions_are_kept(outside.disk, found)
+                   else ["a version of the shared name is lost"])
     if any("checkpoint" in option for option in script.options):
         ignored.append(r"^\.stagehand-saved-|^previous-")
     faults += [] if printed == wanted_printed else [f"it printed {printed}, not {wanted_printed}"]
     faults += [] if status == wanted_status else [f"it exited with {status}, not {wanted_status}"]
-    if said.count(b" in place in " if "--stage" in script.options else b"stagehand: staged ") != script.runs:
+    if said.count(b" in place in " if "--stage" in script.options
+                  else b"stagehand: staged ") != script.runs:
         faults.append(f"it was not staged {script.runs} times")
-    faults += [f"{name} is {found.get(name)}, not {wanted.get(name)}" for name in sorted(wanted.keys() | found.keys())
-               if wanted.get(name) != found.get(name) and not any(re.search(pattern, name) for pattern in ignored)]
+    faults += [f"{name} is {found.get(name)}, not {wanted.get(name)}"
+               for name in sorted(wanted.keys() | found.keys())
+               if wanted.get(name) != found.get(name)
+               and not any(re.search(pattern, name) for pattern in ignored)]
     if faults:
-        writes = [command for step, it in settled.items() if script.steps[step][0] == "write" for command, _ in it]
+        writes = [command for step, it in settled.items()
+                  if script.steps[step][0] == "write" for command, _ in it]
         faults += [f"outside: {command}" for command in writes] + [said.decode(errors="replace")]
     return faults
 
@@ -372,7 +405,8 @@ def main(scripts, seed, directory, slow_mount=None, slow_disk=None):
         script, name = Script(seed, number), f"timed{number}"
         script.is_slow &= bool(slow_mount)
         work = f"{directory}/{name}"
-        mount, disk = (f"{slow_mount}/{name}", f"{slow_disk}/{name}") if script.is_slow else (work, work)
+        mount, disk = ((f"{slow_mount}/{name}", f"{slow_disk}/{name}") if script.is_slow
+                       else (work, work))
         for path in {work, disk}:
             os.mkdir(path)
         outside = Outside(script, f"{mount}/staged", f"{disk}/staged", {})
@@ -383,11 +417,12 @@ def main(scripts, seed, directory, slow_mount=None, slow_disk=None):
         for path in {work, disk}:
             shutil.rmtree(path, ignore_errors=True)
         if faults:
-            print("\n".join([f"--- timed script {number}: {script.kind}, {' '.join(script.options)}, node={script.node}, "
-                             f"slow={script.is_slow}", f"# first: {script.set_up}", f"# steps: {script.steps}",
-                             *script.lines, "--", *faults]), flush=True)
-        return script.kind, dict(ran=True, slow=script.is_slow, differed=bool(faults), met=outside.has_conflict,
-                                 open=outside.was_sent_open)
+            print("\n".join([f"--- timed script {number}: {script.kind}, "
+                             f"{' '.join(script.options)}, node={script.node}, "
+                             f"slow={script.is_slow}", f"# first: {script.set_up}",
+                             f"# steps: {script.steps}", *script.lines, "--", *faults]), flush=True)
+        return script.kind, dict(ran=True, slow=script.is_slow, differed=bool(faults),
+                                 met=outside.has_conflict, open=outside.was_sent_open)
 
     # They mostly wait.
     with concurrent.futures.ThreadPoolExecutor(16) as pool:
@@ -401,8 +436,8 @@ def main(scripts, seed, directory, slow_mount=None, slow_disk=None):
               f"of which {count('differed', kind)} differed: {kind}")
     kinds = ", ".join(f"{count('ran', kind)} {kind}" for kind in KINDS)
     print(f"{len(results)} timed scripts ({kinds}; "
-          f"{count('slow')} at 20 ms; {count('open')} sent a file while it was open; {count('met')} met on one name): "
-          f"{count('differed')} differed")
+          f"{count('slow')} at 20 ms; {count('open')} sent a file while it was open; "
+          f"{count('met')} met on one name): {count('differed')} differed")
     return 1 if count("differed") or not results else 0
 
 

@@ -1,4 +1,6 @@
-"""Writes a file with a library that goes back to patch what it has written. A seed always gives the same bytes.
+"""Writes a file with a library that goes back to patch what it has written.
+
+A seed always gives the same bytes.
 
 usage: twin_writer.py zip|hdf5|sqlite SEED FILE [STEP]
 
@@ -14,7 +16,8 @@ import time
 def write_zip(path, rng, blocks):
     import zipfile
     # By default the buffer, and so what the file has at a pause, depends on the file system.
-    with open(path, "r+b" if os.path.exists(path) else "w+b", 4096) as file, zipfile.ZipFile(file, "a") as archive:
+    with open(path, "r+b" if os.path.exists(path) else "w+b", 4096) as file, \
+            zipfile.ZipFile(file, "a") as archive:
         for name, block, pause in blocks:
             with archive.open(zipfile.ZipInfo(name), "w") as member:
                 member.write(block)
@@ -26,7 +29,8 @@ def write_hdf5(path, rng, blocks):
     import h5py
     with h5py.File(path, "a") as file:
         if "frames" not in file:
-            file.create_dataset("frames", (0,), "u1", maxshape=(None,), chunks=(1 << 14,), track_times=False)
+            file.create_dataset("frames", (0,), "u1", maxshape=(None,), chunks=(1 << 14,),
+                                track_times=False)
         frames = file["frames"]
         for name, block, pause in blocks:
             frames.resize((len(frames) + len(block),))
@@ -49,7 +53,8 @@ def write_sqlite(path, rng, blocks):
         database.execute("pragma wal_checkpoint")
         pause()
         with database:
-            database.execute("update t set visits = visits + 1 where rowid = ?", (rng.randint(1, last),))
+            database.execute("update t set visits = visits + 1 where rowid = ?",
+                             (rng.randint(1, last),))
     database.close()
 
 
@@ -70,16 +75,18 @@ def main(kind, seed, path, step=None):
     def linger():
         time.sleep(wait if "STAGE_DIR" in os.environ else 0)
 
-    # A patch of what has long been sent may bring the whole file again, which would hide a patch that was
-    # missed on the way. So half of the writers stop only between blocks.
+    # A patch of what has long been sent may bring the whole file again, which would hide a patch
+    # that was missed on the way. So half of the writers stop only between blocks.
     def blocks():
         stops_inside = rng.random() < 0.5
         for number in range(count):
-            size = rng.choice([1, 1, 1, 5, 5, 5, 5, 70]) << 20 if step and number == 1 else rng.randrange(5000, 40000)
+            size = (rng.choice([1, 1, 1, 5, 5, 5, 5, 70]) << 20 if step and number == 1
+                    else rng.randrange(5000, 40000))
             stops = step and number in (2, count // 2)
             if stops and not stops_inside:
                 stop()
-            yield f"{seed}.{number}", rng.randbytes(997) * (size // 997), stop if stops and stops_inside else linger
+            yield (f"{seed}.{number}", rng.randbytes(997) * (size // 997),
+                   stop if stops and stops_inside else linger)
 
     {"zip": write_zip, "hdf5": write_hdf5, "sqlite": write_sqlite}[kind](path, rng, blocks())
 

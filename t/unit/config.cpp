@@ -55,6 +55,31 @@ TEST(an_error_gives_the_file_the_line_and_the_cause) {
   EXPECT_ERROR(parse("gpu:\n  check: \xe9\n"), "site.yaml:2:");
 }
 
+TEST(a_value_that_is_absurd_without_a_unit_is_refused_with_its_likely_spelling) {
+  for (const auto& [typed, likely] : std::map<std::string, std::string>{
+           {"policy: {memory: {max_per_node: 230}}", "230G"},
+           {"policy: {partitions: {a: {memory: {default: 1.5}}}}", "1.5G"},
+           {"policy: {by_qos: {long: {time: {max: 48}}}}", "48h"},
+           {"policy: {interactive: {max_time: '8:00'}}", "8:00:00"},
+           {"policy: {time: {default: '00:30'}}", "00:30:00"},
+           {"policy: {time: {max: 2.5}}", "2.5h"},
+           {"policy: {time: {max: '120:00'}}", "120:00:00"},
+           {"scratch: {keep_held: 72:00}", "72:00:00"},
+           {"cache: {max_size: 500}", "500G"},
+           {"transfer: {slot_wait: 600}", "600s"}}) {
+    EXPECT_ERROR(parse_typed_config(typed, "site.yaml"), "write " + likely);
+    EXPECT(parse(typed).has_value());  // as a node or the audit has stored it
+  }
+  for (const char* typed : {"memory: {max_per_node: 230000}", "memory: {max_per_node: 230M}",
+                            "time: {max: 1440, default: 30}", "time: {max: 48min}"})
+    EXPECT(parse_typed_config(text("policy: {{{}}}", typed), "site.yaml").has_value());
+}
+
+TEST(held_results_are_kept_for_ever_on_request_or_for_a_stored_time_that_is_ambiguous) {
+  for (const char* typed : {"never", "Never", "72:00"})
+    EXPECT(must(parse(text("scratch: {{keep_held: {}}}", typed))).scratch.keep_held == kForever);
+}
+
 TEST(a_file_that_would_take_long_to_read_is_refused) {
   EXPECT_ERROR(parse("a: " + std::string(100'000, '[')), "nested more than");
   std::string laughs = "a0: &a0 [x, x, x, x, x, x, x, x]\n";

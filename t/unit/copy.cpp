@@ -50,6 +50,19 @@ void make_random_tree(const TempDir& tree, Random& random) {
 
 }  // namespace
 
+TEST(a_mode_that_is_set_between_the_listing_and_the_copy_arrives) {
+  const TempDir tree;
+  const std::string file = tree.write("from/secret", "x");
+  chmod(file.c_str(), 0644);
+  Listing listing = list_routes({{tree.path("from"), tree.path("to")}}, nullptr, 1);
+  chmod(file.c_str(), 0750);
+  CopyOptions options;
+  options.rights = [](const Folder&) { return Rights{}; };
+  Meter meter;
+  must(copy_listing(listing, options, meter).problems.result());
+  EXPECT_EQ(must(info_of(tree.path("to/secret"))).permissions(), 0750U);
+}
+
 TEST(any_tree_is_copied_faithfully_at_every_safety) {
   Random random;
   for (int round = 0; round < 12; ++round) {

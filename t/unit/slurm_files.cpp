@@ -47,7 +47,7 @@ TEST(the_epilogs_own_timeout_outranks_the_common_one) {
 
 TEST(an_epilog_ends_before_any_timeout) {
   for (Seconds timeout = 2s; timeout < 1000s; ++timeout) {
-    const auto time = EpilogTime::within(10min, EpilogTimeout{"", timeout});
+    const auto time = EpilogTime::within(10min, timeout);
     EXPECT(time.to_deliver > 0s && time.to_deliver + time.to_hold < timeout);
     EXPECT_EQ(time.to_deliver == 10min, timeout >= 633s);
   }

@@ -16,6 +16,13 @@ struct Container {
   uint64_t bytes = 0;      // in the file, headers included
   int ptx_isa = 0;         // the lowest PTX ISA in it, 78 for 7.8; 0 if it has no PTX
   std::string mode{};      // such as "xnack+", if all its code is for an AMD GPU in that mode
+
+  static void members(auto& self, auto each) {
+    each("code", self.code);
+    each("bytes", self.bytes);
+    each("isa", self.ptx_isa);
+    each("mode", self.mode);
+  }
 };
 
 struct Binary {
@@ -25,6 +32,15 @@ struct Binary {
   std::string soname;
   std::vector<Container> containers;
   bool understood = true;  // false after any surprise in the device code: the verdict is unknown
+
+  static void members(auto& self, auto each) {
+    each("needed", self.needed);
+    each("path", self.search_path);
+    each("runpath", self.is_runpath);
+    each("soname", self.soname);
+    each("container", self.containers);
+    each("understood", self.understood);
+  }
 };
 
 }  // namespace stagehand

@@ -74,6 +74,16 @@ bool ends_model(std::string_view spelling, std::string_view rest) {
   return digits == 0 || (digits == 2 && rest[0] != '0' && rest.substr(2).starts_with('g'));
 }
 
+// Those that are also a compute capability, such as 12.1, count as that.
+bool is_cuda_release(const std::string& word) {
+  const Strings parts = split(word, ".");
+  const int64_t major =
+      parts.size() > 1 && to_integer(parts[1]) ? to_integer(parts[0]).value_or(0) : 0;
+  return word.starts_with("cu") ||
+         (major >= 9 && major <= 13 &&
+          !has({"9.0", "10.0", "10.1", "10.3", "11.0", "12.0", "12.1"}, word));
+}
+
 std::vector<Arch> archs_of(const KnownGpu& known) {
   std::vector<Arch> archs;
   for (const auto& word : split(known.archs, " ")) archs.push_back(parse_arch(word)->front());
@@ -283,10 +293,16 @@ bool is_mig_profile(std::string_view type) {
 }
 
 Result<std::vector<Arch>> parse_arch_or_model(std::string_view typed) {
-  if (auto archs = parse_arch(typed)) return archs;
   std::string name = lower(trim(typed));
   const bool with_ptx = name.ends_with("+ptx");
   if (with_ptx) name.resize(name.size() - 4);
+  if (is_cuda_release(name)) {
+    return fail(
+        "{} is a CUDA version, and not a GPU architecture; name what the software was built for, "
+        "such as sm_80, or write auto",
+        excerpt(typed));
+  }
+  if (auto archs = parse_arch(typed)) return archs;
   const GpuModel model = model_of_feature(name, {});
   if (const auto arch = model.arch()) return parse_arch(arch->name() + (with_ptx ? "+ptx" : ""));
   if (model.candidates.empty()) {

@@ -26,8 +26,10 @@ class Nvml {
  public:
   explicit Nvml(const FindFunction& find) : find_(find) {}
 
+  [[nodiscard]] Result<> open() const { return require("nvmlInit_v2"); }
+
   Result<std::string> answer() {
-    TRY(require("nvmlInit_v2"));
+    TRY(open());
     const Result<> listed = add_gpus();
     int cuda = 0;
     call("nvmlSystemGetCudaDriverVersion_v2", &cuda);
@@ -114,6 +116,14 @@ class Nvml {
   Fields answer_;
 };
 
+// Without the ".1" it may be the toolkit's stub.
+void* find_in_library(const char* name) {
+  static void* const library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+  return library == nullptr ? nullptr : dlsym(library, name);
+}
+
+}  // namespace
+
 Result<Driver> decode_driver(const std::string& encoded) {
   constexpr std::string_view what = "NVML's answer";
   const Fields answer = TRY(Fields::decode(encoded, what));
@@ -128,14 +138,6 @@ Result<Driver> decode_driver(const std::string& encoded) {
   return driver;
 }
 
-// Without the ".1" it may be the toolkit's stub.
-void* find_in_library(const char* name) {
-  static void* const library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
-  return library == nullptr ? nullptr : dlsym(library, name);
-}
-
-}  // namespace
-
 Result<Driver> read_driver(const FindFunction& find, Milliseconds limit) {
   const auto work = [&] {
     // NVML prints its complaints, and a child that hangs must not hold the job's output open.
@@ -147,5 +149,12 @@ Result<Driver> read_driver(const FindFunction& find, Milliseconds limit) {
 }
 
 Result<Driver> ask_nvml() { return read_driver(find_in_library, kDriverLimit); }
+
+Result<std::string> poll_nvml() {
+  static const FindFunction find = find_in_library;
+  // NVML counts its users, and this one never leaves.
+  static const Result<> opened = Nvml(find).open();
+  return opened.and_then([] { return Nvml(find).answer(); });
+}
 
 }  // namespace stagehand

@@ -35,4 +35,8 @@ Result<Driver> read_driver(const FindFunction& find, Milliseconds limit);
 // The same, with the installed library.
 Result<Driver> ask_nvml();
 
+// For a helper process that asks again and again, and keeps the driver awake.
+Result<std::string> poll_nvml();
+Result<Driver> decode_driver(const std::string& encoded);
+
 }  // namespace stagehand

@@ -14,6 +14,13 @@ struct Kernels {
   int64_t bytes = 0;
   int ptx_isa = 0;
   bool operator==(const Kernels&) const = default;
+
+  static void members(auto& self, auto each) {
+    each("code", self.code);
+    each("containers", self.containers);
+    each("bytes", self.bytes);
+    each("isa", self.ptx_isa);
+  }
 };
 
 struct Build {
@@ -36,10 +43,23 @@ struct Build {
   // Of all its kernels, sorted.
   [[nodiscard]] std::vector<Arch> code() const;
   bool operator==(const Build&) const = default;
+
+  static void members(auto& self, auto each) {
+    each("kind", self.kind);
+    each("source", self.source);
+    each("kernels", self.kernels);
+    each("cuda", self.cuda);
+    each("mode", self.mode);
+  }
 };
+inline Strings names_of(Build::Kind /*any*/) {
+  return {"code",         "vendor_code", "cpu_only", "compiler",
+          "ptx_compiler", "gpu_hidden",  "toolkit",  "opaque"};
+}
 
 // The strongest comes first.
 enum class Evidence : uint8_t { program, environment, module };
+inline Strings names_of(Evidence /*any*/) { return {"program", "environment", "module"}; }
 
 // A program, or a library of a Python package: all of its builds have to run.
 struct Use {
@@ -52,6 +72,13 @@ struct Use {
     return builds[0].kind == Build::Kind::cpu_only || builds[0].kind == Build::Kind::gpu_hidden;
   }
   bool operator==(const Use&) const = default;
+
+  static void members(auto& self, auto each) {
+    each("evidence", self.evidence);
+    each("certainty", self.certainty);
+    each("group", self.group);
+    each("build", self.builds);
+  }
 };
 
 // The same for the same name, and never 0.
@@ -63,12 +90,14 @@ struct Software {
   std::vector<Use> uses{};
   bool brings_driver = false;  // a libcuda of its own, so the node's version says nothing
   bool operator==(const Software&) const = default;
+
+  static void members(auto& self, auto each) {
+    each("use", self.uses);
+    each("driver", self.brings_driver);
+  }
 };
 
 // Such as "sm_70, compute_70".
 std::string list_archs(const std::vector<Arch>& code, std::string_view separator = ", ");
-
-std::string encode_software(const Software& software);
-Result<Software> decode_software(std::string_view encoded);
 
 }  // namespace stagehand

@@ -12,6 +12,7 @@
 #include "sys/dir.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
+#include "sys/record.hpp"
 
 namespace stagehand {
 namespace {
@@ -120,9 +121,9 @@ Software survey_path(const std::string& path, Environment variables, const std::
 Result<Software> within_limit(const std::function<Software()>& survey, Milliseconds limit) {
   const auto work = [&]() -> Result<std::string> {
     let_go_of_pipes();
-    return encode_software(survey());
+    return encode_record(survey());
   };
-  return decode_software(TRY(run_forked(work, limit)));
+  return decode_record<Software>(TRY(run_forked(work, limit)), "the list of the job's software");
 }
 
 }  // namespace stagehand

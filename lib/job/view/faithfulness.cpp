@@ -82,6 +82,8 @@ Result<Strings> environments_of(const Context& context, const Environment& envir
   return all;
 }
 
+}  // namespace
+
 Result<> check_cached(const CachedPath& wanted, const Strings& working, const Strings& environments,
                       const Situation& job) {
   TRY(info_of(wanted.path));
@@ -100,8 +102,6 @@ Result<> check_cached(const CachedPath& wanted, const Strings& working, const St
   TRY(check_place(wanted.path, job));
   return job.mounting;
 }
-
-}  // namespace
 
 Result<> check_plugin_order(const Environment& environment) {
   if (const auto plugin = earlier_container_plugin(environment))

@@ -19,6 +19,11 @@ struct Situation {
 // Fails if a step of the job could end up in a container that does not show its copies.
 Result<> check_plugin_order(const Environment& environment);
 
+// A failure says why the path is not cached for a job that works in those directories, and uses
+// those Python environments.
+Result<> check_cached(const CachedPath& wanted, const Strings& working, const Strings& environments,
+                      const Situation& job);
+
 // What becomes of --stage-data and --stage-env. All paths are real ones.
 struct CacheChoice {
   std::vector<CachedPath> cached;  // an outer path comes before those in it

@@ -69,14 +69,15 @@ std::optional<std::string> cluster_of(const Environment& environment) {
   return environment.get("SLURM_CLUSTER_NAME");
 }
 
-// Gives whether the claim has gone, as it does when its job's results have returned.
-bool await_withdrawal(const Job& job, const std::string& path, const Claim& claim) {
+// A claim goes when its job's results have returned.
+Result<> await_withdrawal(const Job& job, const std::string& path, const Claim& claim) {
   announce_wait(claim.job, job.config);
   for (const auto deadline = Clock::now() + job.config.transfer.chain_wait; fresh_info_of(path);
        std::this_thread::sleep_for(200ms)) {
-    if (Clock::now() > deadline || (job.stop != nullptr && *job.stop)) return false;
+    if (job.stop != nullptr && *job.stop) return fail("the wait was interrupted");
+    if (Clock::now() > deadline) return give_up_on(claim.job, job.config);
   }
-  return true;
+  return {};
 }
 
 }  // namespace
@@ -125,9 +126,10 @@ Result<> OtherJobs::check_claims(const Strings& paths) const {
       unlink(path.c_str());
       continue;
     }
-    if (is_listable && state != states.end() && state->second == "CG" &&
-        (!claim->has_copy || await_withdrawal(*job_, path, *claim)))
+    if (is_listable && state != states.end() && state->second == "CG") {
+      if (claim->has_copy) TRY(await_withdrawal(*job_, path, *claim));
       continue;
+    }
     return fail("job {} on {} {} {}{}", claim->job, claim->node,
                 claim->has_copy ? "has a copy of" : "works in", parent_path(path),
                 is_listable ? "" : remedy);
@@ -158,9 +160,33 @@ Result<> OtherJobs::check_queue() const {
   return {};
 }
 
+Result<> await_ending_copies(const Job& job, const Environment& environment) {
+  // An array that follows no job is spared a listing for each task.
+  if (environment.find("SLURM_ARRAY_TASK_ID") && environment.get("SLURM_JOB_DEPENDENCY").empty())
+    return {};
+  for (const auto& path : claims_over(job.context().origin)) {
+    const auto claim = decode_record<Claim>(read_file(path).value_or(""), path);
+    if (!claim || !claim->has_copy || !claim->cluster ||
+        claim->cluster != cluster_of(environment) || !to_integer(claim->job) ||
+        claim->job == job.context().job)
+      continue;
+    const auto ending = ask_queue({"JobID"}, {"--jobs=" + claim->job, "--states=CG"}, environment);
+    if (ending && !ending->empty()) TRY(await_withdrawal(job, path, *claim));
+  }
+  return {};
+}
+
 void announce_wait(const std::string& predecessor, const Config& config) {
   say(text("job {} is still returning its results; waiting for it, for at most {}", predecessor,
            format_time(config.transfer.chain_wait)));
+}
+
+Failure give_up_on(const std::string& predecessor, const Config& config) {
+  return Failure(
+      Error{text("job {} has not returned its results within {} (transfer.chain_wait), so this job "
+                 "would start from older files; submit it again when that job has left the queue",
+                 predecessor, format_time(config.transfer.chain_wait)),
+            kStillReturning});
 }
 
 Result<> write_claim(const Workspace& workspace, const Environment& environment) {

@@ -30,7 +30,13 @@ class OtherJobs {
   Strings early_claims_;  // which were there before Slurm was asked
 };
 
+// For a job that works in the real directory: waits for the jobs that are returning a copy of it.
+Result<> await_ending_copies(const Job& job, const Environment& environment);
+
 void announce_wait(const std::string& predecessor, const Config& config);
+// The real directory is out of date too, so a job with this error must not run unstaged either.
+inline constexpr int kStillReturning = EINPROGRESS;
+Failure give_up_on(const std::string& predecessor, const Config& config);
 
 Result<> write_claim(const Workspace& workspace, const Environment& environment);
 void withdraw_claim(const Workspace& workspace);

@@ -64,6 +64,17 @@ Result<> copy_origin(const Job& job, const Environment& environment, const Hints
 
 }  // namespace
 
+Situation situation_of(const Job& job, const TaskRequest& request, const Hints& hints,
+                       int64_t nodes) {
+  const Environment& environment = request.environment;
+  Situation situation{environment, hints, job.config.stage, nodes, {job.workspace.store()}};
+  if (job.context().layout.scratch_owner == ScratchOwner::user)
+    situation.own_directories.push_back(TemporaryRoots(environment.get("TMPDIR"), "", "").usual());
+  situation.mounting = check_plugin_order(environment);
+  if (request.cannot_mount) situation.mounting = fail("{}", *request.cannot_mount);
+  return situation;
+}
+
 Result<CacheChoice> choose_view(const Job& job, const TaskRequest& request, const Hints& hints,
                                 int64_t nodes, bool speaks) {
   Context& context = job.workspace.context;
@@ -71,11 +82,7 @@ Result<CacheChoice> choose_view(const Job& job, const TaskRequest& request, cons
   const auto tell = [&](const std::string& message) {
     if (speaks) say(message);
   };
-  Situation situation{environment, hints, job.config.stage, nodes, {job.workspace.store()}};
-  if (context.layout.scratch_owner == ScratchOwner::user)
-    situation.own_directories.push_back(temporary_root(environment.get("TMPDIR")));
-  situation.mounting = check_plugin_order(environment);
-  if (request.cannot_mount) situation.mounting = fail("{}", *request.cannot_mount);
+  const Situation situation = situation_of(job, request, hints, nodes);
 
   const std::string directory = context.plan.in_place && nodes == 1
                                     ? TRY(directory_to_copy(context, environment))
@@ -109,9 +116,10 @@ Result<> stage_directory(const Job& job, const Environment& environment, const H
                          const Strings& apart) {
   Context& context = job.workspace.context;
   TRY(remove_copy(job.workspace));  // of a step that was cancelled meanwhile
-  if (const auto copied = copy_origin(job, environment, hints, apart); !copied) {
-    say("the job runs unstaged: " + copied.error().message);
+  if (auto copied = copy_origin(job, environment, hints, apart); !copied) {
     withdraw_claim(job.workspace);
+    if (copied.error().code == kStillReturning) return copied;
+    say("the job runs unstaged: " + copied.error().message);
     TRY(remove_copy(job.workspace));
     give_up_copy(context);
   }

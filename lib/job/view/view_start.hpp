@@ -8,6 +8,10 @@
 
 namespace stagehand {
 
+// What decides on this node whether a copy may stand for a path.
+Situation situation_of(const Job& job, const TaskRequest& request, const Hints& hints,
+                       int64_t nodes);
+
 // Before there is a scratch: enters in the context what can be staged, and says why the rest
 // cannot. Only one of the job's nodes `speaks`.
 Result<CacheChoice> choose_view(const Job& job, const TaskRequest& request, const Hints& hints,

@@ -283,6 +283,10 @@ class Finder {
     if (!pair_.rule.is_exclusive || !entry.path.empty() || entry.name.empty() ||
         entry.local.identity == identity)
       return false;
+    // The job has changed the name's kind since the moves were found, so the next pass clears it.
+    if (rule_.job_is_running && entry.remote.exists() && entry.local.exists() &&
+        entry.local.is_directory() != info.is_directory())
+      return true;
     return entry.local.identity != 0 || ((info.is_directory() || !info.has_other_names) &&
                                          std::ranges::binary_search(known_files_, identity));
   }

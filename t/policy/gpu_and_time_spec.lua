@@ -22,7 +22,10 @@ describe("the GPU rules", function()
 
   it("judge a job in its new partition, not in the default one", function()
     local partitions = { cpu = { ["time.max"] = 10, ["time.action"] = "fix" } }
-    local controller = support.controller({ ["gpu.default_partition"] = "gpu" }, { partitions = partitions })
+    local controller = support.controller(
+      { ["gpu.default_partition"] = "gpu" },
+      { partitions = partitions }
+    )
     local job = controller.submit({ tres_per_job = "gres/gpu=1", time_limit = 60 }).job
     assert.same({ "gpu", 60 }, { job.partition, job.time_limit })
   end)
@@ -45,15 +48,18 @@ describe("the time rules", function()
   end)
 end)
 
-describe("the advice", function()
+describe("the advice on preemption", function()
   it("can be made a refusal", function()
     local settings = { ["preemptible.applies"] = true, ["preemptible.action"] = "reject" }
     assert.equal(2051, submit(settings, { time_limit = 121 }).code)
     assert.equal(0, submit(settings, { time_limit = 120 }).code)
   end)
+end)
 
+describe("the advice on -w", function()
   it("counts the nodes of any list", function()
-    for list, count in pairs({ a = 1, ["a,b"] = 2, ["g[01-04,09],big"] = 6, ["r[1-2]n[1-3]"] = 6 }) do
+    local counts = { a = 1, ["a,b"] = 2, ["g[01-04,09],big"] = 6, ["r[1-2]n[1-3]"] = 6 }
+    for list, count in pairs(counts) do
       assert.equal(count, hostlist.count(list))
     end
   end)
@@ -61,7 +67,12 @@ end)
 
 describe("a scratch size", function()
   it("is read from the plugin and from the environment", function()
-    for typed, size in pairs({ ["10737418240B"] = 10240, ["1.5gb"] = 1536, ["500"] = 500, ["1B"] = 1 }) do
+    for typed, size in pairs({
+      ["10737418240B"] = 10240,
+      ["1.5gb"] = 1536,
+      ["500"] = 500,
+      ["1B"] = 1,
+    }) do
       assert.equal(size, plan.megabytes({ ["stage-scratch"] = { typed } }, "stage-scratch"))
     end
     assert.is_nil(plan.megabytes({ ["stage-scratch"] = { "yes" } }, "stage-scratch"))
