@@ -108,7 +108,8 @@ void make_room(const Site& site, const std::string& node, const std::string& sto
 }
 
 Result<> expire(const Site& site, const Run& run, const std::string& why) {
-  // Without the account, no last try has been made.
+  // Without the account, no last try has been made. The errand below cannot show that, since a
+  // lookup that hangs and a home that hangs both leave it without an answer.
   if (!site.is_own && !account_of(run.identity.user)) return cannot("remove", run.path, EBUSY);
   const std::string message = text("the results held on {} were removed {}", run.node, why);
   // The results' time is up, so they stay only if the user's side says that it is fetching them.

@@ -11,7 +11,7 @@ namespace stagehand {
 namespace {
 
 // One wrong build of a framework brings many libraries.
-constexpr int kMostWarnings = 3;
+constexpr size_t kMostWarnings = 3;
 
 // Frameworks load these on every GPU, and call them only on those that suit them.
 bool is_optional(std::string_view name) {
@@ -78,7 +78,7 @@ Strings LoadedLibraries::judge(std::vector<Build> builds, const Environment& env
   for (const auto& build : builds) {
     for (const auto& warning : check_(build, environment)) {
       if (!holds(said, digest(warning)) && warned_.insert(warning).second &&
-          ++warnings_ <= kMostWarnings)
+          warned_.size() <= kMostWarnings)
         warnings.push_back(warning + remedy_for_cache(build.source));
     }
   }

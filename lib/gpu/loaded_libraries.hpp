@@ -31,7 +31,6 @@ class LoadedLibraries {
   int64_t start_ = wall_clock();
   std::set<std::string> warned_;
   std::set<std::string> judged_;  // by device and inode
-  int warnings_ = 0;
 };
 
 }  // namespace stagehand

@@ -20,11 +20,10 @@
 namespace stagehand {
 namespace {
 
-bool expects_put(Context& context, const TaskRequest& request, const Role& role) {
-  if (!context.expects_put)
-    context.expects_put =
-        hints_of(request.arguments, request.environment, role.directory).puts_at_exit;
-  return *context.expects_put;
+bool expects_put(const Context& context, const TaskRequest& request, const Role& role) {
+  return context.expects_put
+             ? *context.expects_put
+             : hints_of(request.arguments, request.environment, role.directory).puts_at_exit;
 }
 
 // Where root has made none.
@@ -39,11 +38,11 @@ Result<std::string> make_users_scratch(const Job& job, const TaskRequest& reques
   }
   const TemporaryRoots roots(given_tmpdir(request.environment),
                              has_epilog ? slurm_conf_path(request.environment) : "", context.node);
-  if (roots.is_emptied() && final_rule(context).empty() && !expects_put(context, request, role)) {
-    context.layout.is_emptied = true;
-    return make_own_scratch(roots.usual(), context);
-  }
-  return make_own_scratch(TRY(roots.lasting(job.workspace)), context);
+  if (!roots.is_emptied()) return make_own_scratch(roots.usual(), context);
+  if (!final_rule(context).empty() || expects_put(context, request, role))
+    return make_own_scratch(TRY(roots.lasting(job.workspace)), context);
+  context.layout.is_emptied = true;
+  return make_own_scratch(roots.usual(), context);
 }
 
 ContainerUse container_use(const Plan& plan, const Hints& hints) {
@@ -121,17 +120,19 @@ Result<> stage_node(const Job& job, const TaskRequest& request, const Role& role
   TRY(begin_staging(workspace, request, role, plan));
   if (!nodes.all.empty()) context.nodes = nodes.all.size();
   if (nodes.is_led || (context.nodes && role.caller != Role::Caller::unstaged)) context.peer = true;
+  if (context.asked && role.owns()) TRY(await_earlier_jobs(job, request));
+  Hints hints;
+  if (plan.has_view() || !nodes.others.empty()) {
+    hints = hints_of(request.arguments, request.environment, role.directory,
+                     split(request.environment.get(variable::kPyxis), " "));
+    context.expects_put = hints.puts_at_exit;  // the other nodes do not see the script
+  }
   if (!nodes.others.empty()) {
-    expects_put(context, request, role);  // for the other nodes, which do not see the script
     leader = std::make_unique<Leader>(request, nodes);
     if (!TRY(leader->greet(workspace))) leader.reset();
   }
-  if (context.asked && role.owns()) TRY(await_earlier_jobs(job, request));
-  Hints hints;
   CacheChoice choice;
   if (plan.has_view()) {
-    hints = hints_of(request.arguments, request.environment, role.directory,
-                     split(request.environment.get(variable::kPyxis), " "));
     context.container_use = container_use(plan, hints);
     choice = TRY(choose_view(job, request, hints, role.nodes, role.speaks));
     if (plan.environments)

@@ -57,7 +57,6 @@ bool TemporaryRoots::is_emptied() const {
 }
 
 Result<std::string> TemporaryRoots::lasting(const Workspace& workspace) const {
-  if (!is_emptied()) return usual_;
   if (!private_.hold(usual_)) return resolved_path("/var/tmp");
   if (private_.can_give_way_to(workspace.store())) return workspace.directory().path();
   return fail(

@@ -16,7 +16,7 @@ class TemporaryRoots {
   // Whether results need another root: Slurm empties the usual one before the epilog, or it is in a
   // /tmp that a reboot empties.
   [[nodiscard]] bool is_emptied() const;
-  // The root for a job that has results.
+  // That other root.
   [[nodiscard]] Result<std::string> lasting(const Workspace& workspace) const;
 
  private:

@@ -30,6 +30,26 @@ int64_t stat_fields(pid_t process, size_t first, size_t last) {
   return sum;
 }
 
+struct JobCgroups {
+  bool is_unified = false;
+  Strings directories{};  // from the caller's own up to the job's
+};
+
+// One for each hierarchy that may have the controller.
+std::vector<JobCgroups> job_cgroups(const std::string& controller) {
+  std::vector<JobCgroups> found;
+  for (const auto& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
+    const size_t path = line.find('/');
+    JobCgroups groups{line.starts_with("0::")};
+    if (!groups.is_unified && !has(split(line.substr(0, path), ":,"), controller)) continue;
+    for (const auto& group : cgroups_of_job(std::string_view(line).substr(path)))
+      groups.directories.push_back(
+          text("/sys/fs/cgroup{}{}", groups.is_unified ? "" : "/" + controller, group));
+    if (!groups.directories.empty()) found.push_back(std::move(groups));
+  }
+  return found;
+}
+
 }  // namespace
 
 const std::set<pid_t>& ProcessTree::members(const std::vector<pid_t>& roots) {
@@ -115,13 +135,8 @@ Strings cgroups_of_job(std::string_view own) {
 }
 
 std::optional<double> job_cpu_seconds() {
-  for (const auto& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
-    const bool is_unified = line.starts_with("0::");
-    const Strings groups = cgroups_of_job(std::string_view(line).substr(line.find('/')));
-    if (groups.empty() || (!is_unified && !holds(line, "cpuacct"))) continue;
-    const auto used =
-        read_file(is_unified ? text("/sys/fs/cgroup{}/cpu.stat", groups.back())
-                             : text("/sys/fs/cgroup/cpuacct{}/cpuacct.usage", groups.back()));
+  for (const auto& [is_unified, directories] : job_cgroups("cpuacct")) {
+    const auto used = read_file(directories.back() + (is_unified ? "/cpu.stat" : "/cpuacct.usage"));
     if (!used) continue;
     return is_unified ? static_cast<double>(number_after("\n" + *used, "usage_usec ")) / 1e6
                       : static_cast<double>(to_integer(trim(*used)).value_or(0)) / 1e9;
@@ -131,14 +146,12 @@ std::optional<double> job_cpu_seconds() {
 
 JobMemory job_memory() {
   JobMemory memory;
-  for (const auto& line : split(read_file("/proc/self/cgroup").value_or(""), "\n")) {
-    const bool is_unified = line.starts_with("0::");
-    if (!is_unified && !holds(line, ":memory:")) continue;
-    for (const auto& group : cgroups_of_job(std::string_view(line).substr(line.find('/')))) {
+  for (const auto& groups : job_cgroups("memory")) {
+    const bool is_unified = groups.is_unified;
+    for (const auto& directory : groups.directories) {
       const auto file = [&](const char* unified, const char* old) {
-        return "\n" + read_file(is_unified ? text("/sys/fs/cgroup{}/memory.{}", group, unified)
-                                           : text("/sys/fs/cgroup/memory{}/memory.{}", group, old))
-                          .value_or("");
+        return "\n" +
+               read_file(text("{}/memory.{}", directory, is_unified ? unified : old)).value_or("");
       };
       const std::string figures = file("stat", "stat");
       memory.without_cache = number_after(figures, is_unified ? "anon " : "total_rss ") +
