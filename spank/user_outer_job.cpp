@@ -80,10 +80,10 @@ Result<> hand_over_to_new_job(const Settings& settings) {
   const std::string workspace = outer.get(variable::kWorkspace);
   const Invocation invocation = workspace.empty() ? Invocation{} : guess_invocation();
   const bool has_view = outer.find(variable::kControl).has_value();
-  if (!is_directory(workspace) || (!has_view && invocation.starts_after(outer.get("SLURM_JOB_ID"))))
-    return {};
-  setenv(variable::kParent, outer.get("SLURM_JOB_ID").c_str(), 1);
+  if (!is_directory(workspace)) return {};
   setenv(variable::kParentMark, return_mark(outer.get(variable::kOrigin), workspace).c_str(), 1);
+  if (!has_view && invocation.starts_after(outer.get("SLURM_JOB_ID"))) return {};
+  setenv(variable::kParent, outer.get("SLURM_JOB_ID").c_str(), 1);
   const auto hand_over = [&] { run_in_job(settings, "handover", outer); };
   // The new job may well be unstaged, and would then not wait.
   if (has_view) hand_over();

@@ -284,6 +284,73 @@ test_expect_success "a job does not start while its predecessor's results are he
 	follow_chain && job_ended COMPLETED 0:0 && has_line ^new "$OUT"
 '
 
+notes=$SANDBOX/home/alice/.stagehand/held
+# hold_state SBATCH_ARGUMENT...: the job $first cannot return "state", but its origin is writable.
+hold_state() {
+	new_workdir && write_file in/state <<<old &&
+		run_job -w n1 -J chain --stage-in=in --stage-chdir=yes "$@" \
+			--wrap "echo new >in/state; chmod u-w \$STAGE_ORIGIN/in" &&
+		job_ended FAILED 74:0 && first=$JOB
+}
+read_state() { run_job -J chain -d singleton --stage-in=in --wrap "cat in/state"; }
+is_refused() {
+	read_state && job_ended FAILED 66:0 &&
+		has_line "error: results of job $first are held on n1" "$OUT"
+}
+
+test_expect_success 'held results stop a successor though the home takes no note' '
+	chmod u-w "$notes" && test_when_finished "chmod u+w $notes" &&
+	hold_state && is_refused &&
+	run_job -J other -d singleton --stage-in=in --wrap true && job_ended COMPLETED 0:0 &&
+	chmod u+w in && as_user stagehand recover "$first" --node n1 && gc_on n1 &&
+	read_state && has_line ^new "$OUT" &&
+	same "$(ls -A | grep -v ^slurm-)" in
+'
+
+test_expect_success 'held results stop a job whose --dependency names their job' '
+	hold_state &&
+	run_job -d "afterany:$first" --stage-in=in --wrap true && job_ended FAILED 66:0 &&
+	has_line "error: results of job $first are held .* delete $notes/$first\." "$OUT" &&
+	chmod u+w in && gc_on n1
+'
+
+for mode in u+w u-w; do
+	test_expect_success "held results stop a child in another directory (notes $mode)" '
+		new_workdir && write_file in/state <<<old && as_user mkdir next &&
+		chmod $mode "$notes" && test_when_finished "chmod u+w $notes" &&
+		run_job -w n1 --stage-in=in --stage-chdir=yes --wrap "echo new >in/state
+			cd \$STAGE_ORIGIN/next; chmod u-w ../in
+			sbatch -d afterany:\$SLURM_JOB_ID -o child --stage-in=../in/state --wrap true" &&
+		wait_for_line "error: results of job $JOB are held" next/child &&
+		chmod u+w in && gc_on n1
+	'
+done
+
+test_expect_success 'held results stop a successor after gc has written their note' '
+	chmod u-w "$notes" && hold_state -o /dev/null && chmod u+w "$notes" &&
+	gc_on n1 && same "$(ls -A)" in && is_refused &&
+	chmod u+w in && gc_on n1 && read_state && has_line ^new "$OUT"
+'
+
+test_expect_success 'held results stop a successor when neither home nor origin takes a new file' '
+	new_workdir && write_file in/state <<<old &&
+	run_job -w n1 -J chain --stage-in=in --stage-chdir=yes --wrap "echo new >in/state
+		until ls $notes/\$SLURM_JOB_ID.*; do sleep 0.1; done
+		chmod u-w $notes \$STAGE_ORIGIN \$STAGE_ORIGIN/in" &&
+	first=$JOB && chmod u+w "$notes" . && is_refused &&
+	chmod u+w in && gc_on n1
+'
+
+test_expect_success 'a successor starts once only files that no pattern names are still held' '
+	new_workdir && write_file in/state <<<old &&
+	run_job -w n1 -J chain --stage-in=in --stage-chdir=yes --stage-out=in/state,typo \
+		--wrap "echo new | tee extra >in/state; chmod u-w \$STAGE_ORIGIN/in" &&
+	first=$JOB && is_refused &&
+	chmod u+w in && gc_on n1 && test -s "$CLUSTER/scr/n1/.stagehand/$first".*/held/extra &&
+	read_state && job_ended COMPLETED 0:0 && has_line ^new "$OUT" &&
+	as_user stagehand recover "$first" && gc_on n1
+'
+
 test_expect_success 'a checkpoint that has become smaller is saved, though it never rests' '
 	new_workdir && write_file state <<<"a long old state" &&
 	submit_script --stage-chdir=yes --stage-checkpoint=state --stage-every=1s \

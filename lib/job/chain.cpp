@@ -35,23 +35,52 @@ bool follows_namesakes(const Environment& environment) {
   return holds(lower(environment.get("SLURM_JOB_DEPENDENCY")), "singleton");
 }
 
-// A staged job has a note from its start until its results are safe.
-std::vector<HeldNote> notes_of_user(const Environment& environment) {
+// The parent, and the jobs that this one follows even if they fail.
+Strings named_predecessors(const Environment& environment) {
+  Strings jobs = split(environment.get(variable::kParent), " ");
+  for (const auto& condition : split(lower(environment.get("SLURM_JOB_DEPENDENCY")), ",?")) {
+    const Strings words = split(condition, ":");
+    if (!words.empty() && has({"afterany", "afternotok"}, words[0]))
+      jobs.insert(jobs.end(), words.begin() + 1, words.end());
+  }
+  return jobs;
+}
+
+// A staged job has a note from its start until its results are safe. An array has many, and each
+// of its tasks would read them all.
+std::vector<HeldNote> predecessors_notes(const Environment& environment) {
   const auto home = home_in(environment);
-  return home ? read_held_notes(*home) : std::vector<HeldNote>{};
+  if (!home) return {};
+  if (follows_namesakes(environment)) return read_held_notes(*home);
+  return read_held_notes(*home, named_predecessors(environment));
 }
 
 // An epilog holds what it has not delivered in its time, and its job then leaves the queue.
 Result<> check_held(const Context& context, const Environment& environment) {
-  for (const auto& note : notes_of_user(environment)) {
-    const bool precedes =
-        note.job == environment.get(variable::kParent) ||
-        (follows_namesakes(environment) && note.undelivered == environment.get("SLURM_JOB_NAME"));
-    if (note.undelivered && precedes && note.job != context.job && note.origin == context.origin)
-      return fail(
-          "results of job {0} are held on {1}, so this job would start from older files; run "
-          "'stagehand recover {0}', and submit it again",
-          note.job, note.node);
+  const Strings named = named_predecessors(environment);
+  if (named.empty() && !follows_namesakes(environment)) return {};
+  const std::string name = environment.get("SLURM_JOB_NAME");
+  const auto check = [&](const std::string& job, bool is_namesake, const std::string& node,
+                         const std::string& file) -> Result<> {
+    const bool precedes = has(named, job) || (is_namesake && follows_namesakes(environment));
+    if (!precedes || job == context.job) return {};
+    return fail(
+        "results of job {0} are held on {1}, so this job would start from older files; run "
+        "'stagehand recover {0} --node {1}', or if they are lost delete {2}, and submit it again",
+        job, node, file);
+  };
+  for (const auto& note : predecessors_notes(environment)) {
+    const bool is_namesake = note.undelivered == name && note.origin == context.origin;
+    if (note.undelivered) TRY(check(note.job, is_namesake, note.node, note.file));
+  }
+  Strings origins{context.origin};
+  if (const auto mark = environment.find(variable::kParentMark))
+    add_once(origins, std::string(parent_path(*mark)));
+  for (const auto& origin : origins) {
+    for (const auto& mark : read_held_marks(origin)) {
+      const bool is_namesake = mark.name_digest == digest(name) && origin == context.origin;
+      TRY(check(std::to_string(mark.run.job), is_namesake, mark.run.node, mark.file));
+    }
   }
   return {};
 }
@@ -103,7 +132,8 @@ void end_return(const Workspace& workspace) {
 
 Result<> wait_for_predecessors(const Context& context, const Config& config,
                                const Environment& environment, const std::atomic<bool>* stop) {
-  if (!to_integer(environment.get(variable::kParent)) && !follows_namesakes(environment)) return {};
+  if (!to_integer(environment.get(variable::kParent)) && !follows_namesakes(environment))
+    return check_held(context, environment);
   const auto start = Clock::now();
   const std::string mark = environment.get(variable::kParentMark);
   // Under --stage, a parent that is still running would be company.
@@ -121,7 +151,7 @@ Result<> wait_for_predecessors(const Context& context, const Config& config,
     const auto waited = Clock::now() - start;
     if (waited >= config.transfer.chain_wait && !may_be_ending) {
       if (is_marked) return give_up_on(jobs[0], config);
-      for (const auto& note : notes_of_user(environment)) {
+      for (const auto& note : predecessors_notes(environment)) {
         if (has(jobs, note.job) && !note.removal) return give_up_on(note.job, config);
       }
       say(text("job {} is still ending, but shows no sign of staged results", jobs[0]));

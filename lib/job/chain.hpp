@@ -17,7 +17,8 @@ void end_return(const Workspace& workspace);
 
 // Waits, for at most transfer.chain_wait, for the job that submitted this one, and under
 // --dependency=singleton for those of the same name. Under --stage, the first gets 5 s to end.
-// Fails after that time, or if their results are held, since the job would start from older files.
+// Fails after that time, since the job would start from older files. Fails too if their results are
+// held, or those of a job that it follows by afterany or afternotok.
 Result<> wait_for_predecessors(const Context& context, const Config& config,
                                const Environment& environment, const std::atomic<bool>* stop);
 

@@ -51,7 +51,7 @@ ErrandReply return_rest(const Job& job, std::optional<int64_t> restarts) {
                                     : *restarts > job.context().restarts ? WillRequeue::yes
                                                                          : WillRequeue::no);
   if (conclusion.fate == Fate::hold) {
-    if (job.is_late && !conclusion.scratch_is_missing) repeat_hold_if_untold(job);
+    if (!conclusion.scratch_is_missing) renew_hold(job, conclusion.hold);
     return {Fate::hold, conclusion.scratch_is_missing};
   }
   if (has_note) remove_held_note(job.workspace);

@@ -1,8 +1,9 @@
 // Notes in the user's home of results that are held on a node, so that a login node can list them.
-// The notes are best effort: the quota that stopped the results may stop the note.
+// Where the home takes no note of undelivered results, an empty file in the origin marks them.
 #pragma once
 
 #include "stage/workspace.hpp"
+#include "store/run.hpp"
 
 namespace stagehand {
 
@@ -41,12 +42,22 @@ struct HeldNote {
 
 // Why a scratch is held: results have not arrived, or only files that no pattern names.
 enum class Hold : uint8_t { undelivered, unlisted };
+// Fails if the home takes no note. Does nothing if its note says so already.
 Result<> write_held_note(const Workspace& workspace, Seconds keep, Hold hold);
 // An epilog may be unable to write in the user's home, as without a Kerberos ticket.
 Result<> write_running_note(const Workspace& workspace);
 bool has_running_note(const Workspace& workspace);
 Result<> write_removal_note(const Workspace& workspace, const std::string& message);
 void remove_held_note(const Workspace& workspace);
-std::vector<HeldNote> read_held_notes(const std::string& home);
+// Those of `jobs`, or all if it is empty.
+std::vector<HeldNote> read_held_notes(const std::string& home, const Strings& jobs = {});
+
+// The undelivered results that are marked in `origin`. A mark has only a digest of the job's name.
+struct HeldMark {
+  std::string file;
+  RunName run;
+  std::string name_digest;
+};
+std::vector<HeldMark> read_held_marks(const std::string& origin);
 
 }  // namespace stagehand

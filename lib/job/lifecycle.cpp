@@ -91,16 +91,18 @@ Conclusion return_results(const Job& job, const RunState& state) {
       state.phase, refused ? rescue(job, was_held ? Verify::destination : verify, why) : delivery);
   enter(job.workspace, state, fate);
   if (fate == Fate::discard && !state.handed_over) tell_of_format_2_files(context);
+  const Hold hold = refused ? Hold::undelivered : Hold::unlisted;
   if (fate == Fate::hold && !was_held) {
     announce_hold(
         job, refused ? why + "; the job's files are" : "so that nothing is lost, the new files are",
-        job.workspace.held_results(), refused ? Hold::undelivered : Hold::unlisted);
+        job.workspace.held_results(), hold);
   } else if (fate == Fate::discard && was_held && !refused) {
     say("all results have now been delivered");
   }
   return {.fate = fate,
           .failed = refused || !delivery.missing.empty() || !delivery.conflicts.empty() ||
-                    !delivery.refusals.empty() || delivery.disk_was_full};
+                    !delivery.refusals.empty() || delivery.disk_was_full,
+          .hold = hold};
 }
 
 }  // namespace
@@ -152,9 +154,8 @@ Result<> stage_once(Workspace& workspace, const std::string& step,
         {.phase = Phase::staging, .refused = is_disk_fault(staged.error()) ? for_disk : step}));
     return staged;
   }
-  return write_run_state(work, {.phase = Phase::running,
-
-                                .layout = encode_record(workspace.context.layout)});
+  return write_run_state(
+      work, {.phase = Phase::running, .layout = encode_record(workspace.context.layout)});
 }
 
 Conclusion conclude(const Job& job) {

@@ -5,6 +5,7 @@
 //                           +-----> held <+
 #pragma once
 
+#include "job/held_notes.hpp"
 #include "stage/results/delivery.hpp"
 #include "store/keeping.hpp"
 
@@ -32,6 +33,7 @@ struct Conclusion {
   Fate fate = Fate::hold;
   bool failed = false;  // worth exit code 74
   bool scratch_is_missing = false;
+  Hold hold = Hold::undelivered;
 };
 
 // Returns the results. The supervisor, the epilog and gc all call this. Only the first says the

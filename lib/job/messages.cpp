@@ -133,10 +133,15 @@ void announce_hold(const Job& job, std::string_view what, const std::string& pla
   tell_user(job, message, hold);
 }
 
-void repeat_hold_if_untold(const Job& job) {
-  if (!job.workspace.directory().contains(kToldName))
-    tell_user(job, hold_message(job, "the job's files are", job.workspace.held_results()),
-              Hold::unlisted);
+void renew_hold(const Job& job, Hold hold) {
+  const Run run = Run::load(job.workspace.run()).value_or(Run{});
+  if (!job.workspace.directory().contains(kToldName)) {
+    tell_user(job, hold_message(job, "the job's files are", job.workspace.held_results()), hold);
+    return;
+  }
+  const Seconds past((run.is_held() ? wall_clock() - run.held_since : 0) / kNanosecondsASecond);
+  const Seconds least = job.config.scratch.least_hold();
+  best_effort(write_held_note(job.workspace, least == kForever ? least : least - past, hold));
 }
 
 void speak_to_job(const Context& context) {

@@ -16,8 +16,9 @@ void report_problem(const Context& context, const std::string& message);
 void announce_hold(const Job& job, std::string_view what, const std::string& place,
                    Hold hold = Hold::undelivered);
 
-// For a run that stays held. Root deletes no results for room until their user has been told.
-void repeat_hold_if_untold(const Job& job);
+// For a run that stays held: brings its note up to date, and tells a user who has not been told.
+// Until then, root does not delete the results for room.
+void renew_hold(const Job& job, Hold hold);
 
 // Points the caller's standard error at the job's output file, if it has one.
 void speak_to_job(const Context& context);
