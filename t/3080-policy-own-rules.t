@@ -12,20 +12,11 @@ cluster_start AccountingStorageType=accounting_storage/slurmdbd AccountingStorag
 : >"$CLUSTER/job_submit.lua"
 stagehand policy install >/dev/null
 
-tidy() { scancel -u alice && default_config && stagehand policy install >/dev/null; }
-policy() {
-	test_when_finished tidy &&
-		add_config "policy: $1" &&
-		stagehand policy install >&2 &&
-		new_workdir
-}
-accepted() { sbatch --test-only "$@" --wrap true; }
-is_recorded() { [[ $(sacct -nXP -j "$JOB" -o State) == COMPLETED ]]; }
 refused() { job_is_refused "$1" "${@:2}" --wrap true; }
 hold() { submit --hold --mem=1G --wrap true "$@" 2>said; }
 # rules <LUA: installs it.
-rules() { cat >"$CLUSTER/more.lua" && policy "{rules: [$CLUSTER/more.lua]}"; }
-example() { policy "{rules: [$SOURCE_DIR/etc/rules/$1.lua]}"; }
+rules() { cat >"$CLUSTER/more.lua" && try_policy "{rules: [$CLUSTER/more.lua]}"; }
+example() { try_policy "{rules: [$SOURCE_DIR/etc/rules/$1.lua]}"; }
 
 cat >"$CLUSTER/rules.lua" <<'EOF'
 rule("other-is-for-gpus", function(job)
@@ -41,7 +32,7 @@ end)
 EOF
 
 test_expect_success 'a rule of the site refuses in its own words, however GPUs are asked for' '
-	policy "{rules: [$CLUSTER/rules.lua]}" &&
+	try_policy "{rules: [$CLUSTER/rules.lua]}" &&
 	job_is_refused example.invalid/queues -p other --wrap true &&
 	accepted -p other --gpus=1 &&
 	accepted -p other --gres=gpu:a100:1 &&
@@ -49,7 +40,7 @@ test_expect_success 'a rule of the site refuses in its own words, however GPUs a
 '
 
 test_expect_success 'a rule of the site routes a job, and the report counts it' '
-	policy "{rules: [$CLUSTER/rules.lua]}" &&
+	try_policy "{rules: [$CLUSTER/rules.lua]}" &&
 	submit --hold --gpus=1 -t 2:00:00 --wrap true &&
 	same "$(job_field Partition)" other &&
 	stagehand policy report >out &&
@@ -57,7 +48,7 @@ test_expect_success 'a rule of the site routes a job, and the report counts it' 
 '
 
 test_expect_success 'in warn mode, a rule of the site only warns' '
-	policy "{mode: warn, rules: [$CLUSTER/rules.lua]}" &&
+	try_policy "{mode: warn, rules: [$CLUSTER/rules.lua]}" &&
 	accepted -p other 2>said &&
 	has_line "warning: other-is-for-gpus: .*will be rejected" said
 '
@@ -66,7 +57,7 @@ test_expect_success 'a rule of the site takes part in a replay, also in warn mod
 	new_workdir &&
 	run_job -p other --wrap true &&
 	wait_until is_recorded &&
-	policy "{mode: warn, rules: [$CLUSTER/rules.lua]}" &&
+	try_policy "{mode: warn, rules: [$CLUSTER/rules.lua]}" &&
 	stagehand policy replay >out &&
 	has_line "^other-is-for-gpus " out
 '
@@ -74,7 +65,7 @@ test_expect_success 'a rule of the site takes part in a replay, also in warn mod
 test_expect_success 'a rule with a misspelt field is refused at install' '
 	echo "rule(\"x\", function(job) if job.gpu_cuont then return reject(\"no\") end end)" \
 		>"$CLUSTER/typo.lua" &&
-	policy "{rules: [$CLUSTER/rules.lua]}" &&
+	try_policy "{rules: [$CLUSTER/rules.lua]}" &&
 	default_config &&
 	add_config "policy: {rules: [$CLUSTER/typo.lua]}" &&
 	test_must_fail stagehand policy install 2>said &&
@@ -82,7 +73,7 @@ test_expect_success 'a rule with a misspelt field is refused at install' '
 '
 
 test_expect_success 'install refuses a syntax error with file and line, and the old rules stay' '
-	policy "{rules: [$CLUSTER/rules.lua]}" &&
+	try_policy "{rules: [$CLUSTER/rules.lua]}" &&
 	printf "\nrule(\"x\", function(job)\n  if then end)" >bad.lua &&
 	default_config &&
 	add_config "policy: {rules: [$PWD/bad.lua]}" &&
@@ -116,7 +107,7 @@ test_expect_success 'a rule sees the job as it was asked for' '
 '
 
 test_expect_success 'a rule of the site holds for scontrol update, except for root' '
-	policy "{rules: [$CLUSTER/rules.lua]}" &&
+	try_policy "{rules: [$CLUSTER/rules.lua]}" &&
 	hold &&
 	test_must_fail update_job Partition=other &&
 	update_job JobName=renamed &&
@@ -172,7 +163,7 @@ test_expect_success 'require-an-account.lua refuses a job in bigmem that names n
 '
 
 test_expect_success 'replay takes no word of --wrap for an option, and is unsure of a script' '
-	policy {} &&
+	try_policy {} &&
 	run_job -J wrapped --wrap "echo a b | wc -w" &&
 	run_script <<<"#SBATCH -p bigmem" &&
 	wait_until is_recorded &&

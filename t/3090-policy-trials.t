@@ -11,16 +11,7 @@ cluster_start AccountingStorageType=accounting_storage/slurmdbd AccountingStorag
 : >"$CLUSTER/job_submit.lua"
 stagehand policy install >/dev/null
 
-tidy() { scancel -u alice && default_config && stagehand policy install >/dev/null; }
-policy() {
-	test_when_finished tidy &&
-		add_config "policy: $1" &&
-		stagehand policy install >&2 &&
-		new_workdir
-}
-accepted() { sbatch --test-only "$@" --wrap true; }
 refused() { job_is_refused "$1" --hold --wrap true "${@:2}"; }
-is_recorded() { [[ $(sacct -nXP -j "$JOB" -o State) == COMPLETED ]]; }
 # finds_no_refusal report|replay: leaves the answer in `found`.
 finds_no_refusal() {
 	stagehand policy "$1" --json >found &&
@@ -28,13 +19,13 @@ finds_no_refusal() {
 }
 
 test_expect_success 'one new limit can be tried while the others are enforced' '
-	policy "{time: {max: 1h}, gpu: {mode: warn, max_per_job: 1}}" &&
+	try_policy "{time: {max: 1h}, gpu: {mode: warn, max_per_job: 1}}" &&
 	accepted --gres=gpu:2 &&
 	refused time.max -t 600
 '
 
 test_expect_success 'in warn mode, a staged job still keeps to the nodes that have the plugin' '
-	test_when_finished tidy &&
+	test_when_finished reset_policy &&
 	add_config "  feature: ready" &&
 	add_config "policy: {mode: warn}" &&
 	stagehand policy install &&
@@ -44,13 +35,13 @@ test_expect_success 'in warn mode, a staged job still keeps to the nodes that ha
 '
 
 test_expect_success 'in warn mode, --gpu-arch still steers a job to GPUs that suit it' '
-	policy "{mode: warn}" &&
+	try_policy "{mode: warn}" &&
 	run_script --gres=gpu:1 --gpu-arch=sm_80 <<<"echo \$SLURMD_NODENAME >where" &&
 	file_is where n2
 '
 
 test_expect_success 'warn mode predicts no refusal if another partition of the job takes it' '
-	policy "{mode: warn, partitions: {other: {time: {max: 1h}}}}" &&
+	try_policy "{mode: warn, partitions: {other: {time: {max: 1h}}}}" &&
 	: >"$CLUSTER/log/slurmctld.log" &&
 	submit --hold -p main,other -t 120 --wrap true &&
 	finds_no_refusal report
@@ -60,14 +51,14 @@ test_expect_success 'replay rejects no job that the same rules accept' '
 	new_workdir &&
 	run_job --exclusive --wrap true &&
 	wait_until is_recorded &&
-	policy "{time: {max: 7d}}" &&
+	try_policy "{time: {max: 7d}}" &&
 	accepted --exclusive &&
 	finds_no_refusal replay &&
 	jq -e ".jobs > 0" found
 '
 
 test_expect_success 'install does not drop every rule because the settings file is gone' '
-	policy "{time: {max: 1h}}" &&
+	try_policy "{time: {max: 1h}}" &&
 	rm "$CLUSTER/stagehand.yaml" &&
 	test_expect_code 1 stagehand policy install 2>said &&
 	has_line "stagehand.yaml is missing" said &&
@@ -75,7 +66,7 @@ test_expect_success 'install does not drop every rule because the settings file 
 '
 
 test_expect_success 'policy install prints what changed since the last, or that nothing did' '
-	policy "{time: {default: 1h, max: 2h}}" &&
+	try_policy "{time: {default: 1h, max: 2h}}" &&
 	default_config &&
 	add_config "policy: {time: {max: 3h}, gpu: {max_per_job: 2}}" &&
 	stagehand policy install >said &&
@@ -89,7 +80,7 @@ test_expect_success 'policy install prints what changed since the last, or that 
 '
 
 test_expect_success 'policy install warns of a user, group or account that does not exist' '
-	test_when_finished tidy &&
+	test_when_finished reset_policy &&
 	add_config "policy:" &&
 	add_config "  exempt: {users: [alice, alise], groups: [lab, lob]}" &&
 	add_config "  accounts: [root, fysics]" &&
@@ -99,7 +90,7 @@ test_expect_success 'policy install warns of a user, group or account that does 
 '
 
 test_expect_success 'policy install refuses max_per_node: 230, which would mean megabytes' '
-	test_when_finished tidy &&
+	test_when_finished reset_policy &&
 	add_config "policy: {memory: {max_per_node: 230}}" &&
 	test_expect_code 1 stagehand policy install 2>said &&
 	has_line "230. would mean megabytes; write 230G" said &&
@@ -107,7 +98,7 @@ test_expect_success 'policy install refuses max_per_node: 230, which would mean 
 '
 
 test_expect_success 'accounts: [ALL] lets every account in' '
-	policy "{accounts: [ALL]}" &&
+	try_policy "{accounts: [ALL]}" &&
 	accepted -A physics
 '
 
