@@ -77,19 +77,21 @@ test_expect_success 'the task inherits no extra descriptor and no child' '
 
 # Types into `srun --pty bash`, and prints what that shell noted and how srun exited.
 terminal_session() {
-	local notes=$PWD/notes$1 idle='while :; do sleep 0.1; done'
+	local notes=$PWD/notes$1
+	# The program does not fork: Ctrl-Z between a shell's vfork and exec would stop only the child.
+	local idle='$| = 1; $SIG{CONT} = sub { say q(resumed) }; say q(running); sleep 1 while 1'
 	rm -f keys && mkfifo keys || return
 	as_user script -qec "stty rows 31 cols 97; srun $1 --pty bash --norc" /dev/null <keys >&2 &
 	{
 		echo "{ test -t 0 && echo terminal; stty size; } >$notes" &&
-			echo "sh -c 'trap \"echo resumed >>$notes\" CONT; echo running >>$notes; $idle'" &&
+			echo "perl -E '$idle' >>$notes" &&
 			wait_for_line running "$notes" &&
 			printf '\032' &&
-			wait_until eval 'pgrep -r T -f "^sh -c trap" >/dev/null' &&
+			wait_until eval 'pgrep -r T -f "^perl -E" >/dev/null' &&
 			echo "jobs -s | grep -c Stopped >>$notes; fg" &&
 			wait_for_line resumed "$notes" &&
 			printf '\003' &&
-			wait_until eval '! pgrep -f "^sh -c trap" >/dev/null' &&
+			wait_until eval '! pgrep -f "^perl -E" >/dev/null' &&
 			echo 'echo typed >result; exit 7'
 		wait $!
 		echo "exit $?" >>"$notes"
