@@ -56,26 +56,28 @@ Result<FileInfo> FileCopier::fill(const Fd& source, const Folder& folder, Entry&
   for (int tries = 1;; ++tries) {
     entry.info = TRY(info_of(source.get(), from));
     if (!entry.info.is_regular()) return fail("cannot copy {}: it is no longer a file", from);
-    if ((options_.must_be_still || options_.one_version) && outlast_tick(entry.info))
-      entry.info = TRY(fresh_info_of(source.get(), from));
+    const bool is_racy = (options_.must_be_still || options_.one_version) &&
+                         TRY(changes_within_tick(source, from, entry.info));
     // A writer who comes after this look changes the file's times. One who is there may not.
     blocks.reset();
-    if (options_.must_be_still && is_being_written(source))
+    if (options_.must_be_still && (is_racy || is_being_written(source)))
       blocks.emplace(blocks_in(entry.info.size));
     entry.sum = TRY(copy_contents(
         {source.get(), from}, entry.info, {copy.get(), to}, meter_,
         {options_.threads, options_.safety == Safety::durable,
          options_.sums || options_.one_version, options_.frugal, blocks ? &*blocks : nullptr}));
+    const bool must_compare = is_racy && options_.one_version;
+    if (must_compare) outlast_tick(entry.info);
+    const bool must_ask = must_compare || (options_.one_version && entry.info.size > kOneRead);
     const FileInfo after =
-        TRY(options_.one_version && entry.info.size > kOneRead ? fresh_info_of(source.get(), from)
-                                                               : info_of(source.get(), from));
+        TRY(must_ask ? fresh_info_of(source.get(), from) : info_of(source.get(), from));
     if (must_be_still && (after.size != listed.size || after.modified != listed.modified)) {
       return Failure(Error{text("{} changed while it was copied", from), EAGAIN});
     }
-    if (must_be_still || after.same_version(entry.info)) break;
+    if (must_be_still || (!must_compare && after.same_version(entry.info))) break;
     // A file that is open, or only grows, is not worth another try: its times show next time.
     if (blocks) break;
-    if (after.size > entry.info.size &&
+    if ((after.size > entry.info.size || (must_compare && after.size == entry.info.size)) &&
         (!options_.one_version ||
          checksum_of(source.get(), from, 0, entry.info.size) == entry.sum)) {
       break;

@@ -40,7 +40,7 @@ struct IndexEntry {
     kResumed = 1U << 2U,       // an earlier run of the job made it
     kSummed = 1U << 3U,        // `sum` is known
     kRacy = 1U << 4U,          // the local file may change and keep its stamp
-    kOpen = 1U << 5U,          // it was open for writing when it was sent
+    kOpen = 1U << 5U,          // it was being written when it was sent
     kDisposable = 1U << 6U,    // the remote file goes if the local one does
     kBackdated = 1U << 7U,     // the remote file has yet to get its time
     kUnseen = 1U << 8U,        // it took the place of a file that the job never saw

@@ -36,8 +36,8 @@ class Updater {
   Result<Updated> run() {
     source_ = TRY(open_source(TRY(Dir::open(folder_.source)), file_, Access::force));
     info_ = TRY(info_of(source_.get(), from_));
-    if (pair_.owner.is_running && outlast_tick(info_)) info_ = TRY(info_of(source_.get(), from_));
-    is_open_ = pair_.owner.is_running && is_being_written(source_);
+    is_open_ = pair_.owner.is_running &&
+               (TRY(changes_within_tick(source_, from_, info_)) || is_being_written(source_));
     if (entry_.has(IndexEntry::kAppending)) TRY(settle_last_try());
     if (!may_update(entry_, info_)) return Updated::no;
     const auto local = compare();

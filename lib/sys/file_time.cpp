@@ -1,6 +1,7 @@
 #include "sys/file_time.hpp"
 
 #include <thread>
+#include <utility>
 
 namespace stagehand {
 namespace {
@@ -33,6 +34,12 @@ bool outlast_tick(int64_t time, int64_t tick) {
   if (age < -tick || left <= 0) return false;
   std::this_thread::sleep_for(std::chrono::nanoseconds(left));
   return true;
+}
+
+Result<bool> changes_within_tick(const Fd& file, const std::string& path, FileInfo& info) {
+  if (!outlast_tick(info)) return false;
+  const FileInfo now = TRY(fresh_info_of(file.get(), path));
+  return !std::exchange(info, now).same_version(now);
 }
 
 // No program can set a ctime, so that shows what the file system keeps.

@@ -18,6 +18,10 @@ inline bool outlast_tick(const FileInfo& info) {
   return outlast_tick(last_change(info), tick_of(info.changed));
 }
 
+// Outlasts the tick, and brings `info` up to date. If the file has changed meanwhile, it can change
+// once more and keep its new times.
+Result<bool> changes_within_tick(const Fd& file, const std::string& path, FileInfo& info);
+
 // Whether the copy has the modification time `given`, as finely as its file system keeps one.
 bool has_time(const FileInfo& copy, int64_t given);
 
