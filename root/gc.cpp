@@ -67,15 +67,14 @@ class Collector {
 
   // Without the record, root knows neither the user nor the scratch, so only the run's directory
   // can go.
-  static Result<std::string> tend_damaged(const std::string& path, const Error& damage,
+  static Result<std::string> tend_damaged(const std::string& path, uid_t user, const Error& damage,
                                           Acting acting) {
     const auto state = read_run_state(path);
     if (!state || may_have_results(state->phase) || is_alive(path).value_or(true)) {
       return fail("{}; its scratch is held where it is", damage.message);
     }
     if (acting == Acting::dry_run) return "would be removed";
-    const std::string store(parent_path(path));
-    TRY(throw_away(store, TRY(Dir::open(store)), std::string(base_name(path))));
+    TRY(discard_record(path, user));
     return "delivered";
   }
 
@@ -150,7 +149,7 @@ void collect(const Site& site, const std::string& node, GcReply& reply, Acting a
     const RunName name = *RunName::of(path);
     const uid_t user = info_of(join_path(path, kWorkName), Links::keep).value_or(FileInfo{}).owner;
     auto run = Run::load(path);
-    const auto outcome = !run     ? Collector::tend_damaged(path, run.error(), acting)
+    const auto outcome = !run     ? Collector::tend_damaged(path, user, run.error(), acting)
                          : is_dry ? Collector(site, reply).foresee(*run)
                                   : Collector(site, reply).tend(*run);
     if (!outcome && !is_dry) report(name.job, name.node, outcome.error().message);

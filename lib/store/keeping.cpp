@@ -54,12 +54,16 @@ Result<> hold_run(Run& run) {
 
 Result<> discard_run(const Run& run) {
   TRY(take_scratch(run));
-  const std::string store(parent_path(run.path));
   unlist(run);
-  const std::string name(base_name(run.path));
-  TRY(throw_away(store, TRY(Dir::open(store)), name));
-  unlink(text("{}/{}/{}/{}", store, kUsersName, run.identity.user, name).c_str());
-  return {};
+  return discard_record(run.path, run.identity.user);
+}
+
+// The user's link goes first, since gc would not find one that a kill had left behind.
+Result<> discard_record(const std::string& run, uid_t user) {
+  const std::string store(parent_path(run));
+  const std::string name(base_name(run));
+  unlink(text("{}/{}/{}/{}", store, kUsersName, user, name).c_str());
+  return throw_away(store, TRY(Dir::open(store)), name);
 }
 
 }  // namespace stagehand

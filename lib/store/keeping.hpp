@@ -13,5 +13,7 @@ inline Strings names_of(Fate /*any*/) { return {"hold", "discard"}; }
 Result<> hold_run(Run& run);
 // Only for a run whose results are known to be safe.
 Result<> discard_run(const Run& run);
+// Only the run's directory, and the link to it in its user's list.
+Result<> discard_record(const std::string& run, uid_t user);
 
 }  // namespace stagehand
