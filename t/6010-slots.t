@@ -91,7 +91,6 @@ test_expect_success 'a slots directory on a hung server costs no result' '
 	results_arrive_despite ".* does not answer"
 '
 
-# In the guest, a step that is still ending would hang on its home once the NFS server has stopped.
-test_expect_success 'no node is drained' 'no_node_is_drained && cluster_stop'
+test_expect_success 'no node is drained' 'no_node_is_drained'
 
 test_done
