@@ -6,6 +6,7 @@
 #include "plan/script.hpp"
 #include "slurm/accounting.hpp"
 #include "slurm/slurm_command.hpp"
+#include "sys/fields.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/replace_file.hpp"
@@ -50,14 +51,6 @@ struct PastArray {
     return text("1-{}%{}", std::max(tasks, most), most);
   }
 };
-
-std::string as_field(std::string_view value) {
-  std::string field;
-  for (const char letter : value)
-    field += holds("%|\n", {&letter, 1}) ? text("%{:02x}", static_cast<unsigned>(letter))
-                                         : std::string(1, letter);
-  return field;
-}
 
 // sacct joins the words with spaces, and --wrap's value may have some.
 std::string typed_letters(const std::string& submit_line) {
@@ -107,11 +100,11 @@ PastJob as_job(const Strings& row, std::string_view array) {
   const bool got_more = amount(kAllocated, "node", 1) == amount(kTres, "node", 1) &&
                         amount(kAllocated, "gres/gpu", 0) > amount(kTres, "gres/gpu", 0);
   return text("{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}{}|{}|{}", row[kUser], row[kUid],
-              as_field(row[kAccount]), row[kQos], row[kPartition], amount(kTres, "node", 1),
+              percent_encode(row[kAccount]), row[kQos], row[kPartition], amount(kTres, "node", 1),
               amount(kTres, "cpu", 1), amount(kTres, "mem", 0), gpus_in(row[kTres]),
               row[kMinutes] == "UNLIMITED" ? "0" : row[kMinutes], array,
-              typed_letters(row[kSubmitLine]), got_more ? "x" : "", as_field(row[kName]),
-              as_field(row[kDirectory]));
+              typed_letters(row[kSubmitLine]), got_more ? "x" : "", percent_encode(row[kName]),
+              percent_encode(row[kDirectory]));
 }
 
 // slurmdbd may hear that a short job has ended some seconds before it hears what the job was.

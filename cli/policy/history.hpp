@@ -10,7 +10,7 @@
 namespace stagehand::cli {
 
 // USER|UID|ACCOUNT|QOS|PARTITION|NODES|CPUS|MEGABYTES|GPUS|MINUTES|ARRAY|TYPED|NAME|DIRECTORY.
-// GPUS is empty, COUNT or TYPE:COUNT. In free text, "%", "|" and line ends are written as %XX.
+// GPUS is empty, COUNT or TYPE:COUNT. Free text is percent-encoded.
 // TYPED has a letter for each of these that the command line shows: an [i]nteractive job; a
 // [c]omplete request, with no script; [s]taging that copies; e[x]clusive; -[w]; a [t]ime, [m]emory,
 // [p]artition, [a]ccount or [q]OS; and [0] for all of a node's memory.

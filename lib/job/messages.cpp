@@ -134,11 +134,11 @@ void announce_hold(const Job& job, std::string_view what, const std::string& pla
 }
 
 void renew_hold(const Job& job, Hold hold) {
-  const Run run = Run::load(job.workspace.run()).value_or(Run{});
   if (!job.workspace.directory().contains(kToldName)) {
     tell_user(job, hold_message(job, "the job's files are", job.workspace.held_results()), hold);
     return;
   }
+  const Run run = Run::load(job.workspace.run()).value_or(Run{});
   const Seconds past((run.is_held() ? wall_clock() - run.held_since : 0) / kNanosecondsASecond);
   const Seconds least = job.config.scratch.least_hold();
   best_effort(write_held_note(job.workspace, least == kForever ? least : least - past, hold));

@@ -35,9 +35,12 @@ class Adviser {
     const auto share = Milliseconds(kToLookForWrites) / std::max<int64_t>(1, std::ssize(places));
     std::erase_if(places, [&](const auto& place) { return has_changed(place.first, share); });
     Fields found;
-    for (const auto& [path, waits] :
-         is_significant(sum_of(places), elapsed) ? places : WaitsByPath{}) {
-      found.add("path", path).add("option", option_for(path));
+    if (!is_significant(sum_of(places), elapsed)) return found.encode();
+    const Hints hints = hints_of(request_.arguments, request_.environment, job_.context().origin,
+                                 split(request_.environment.get(variable::kPyxis), " "));
+    const Situation situation = situation_of(job_, request_, hints, 1);
+    for (const auto& [path, waits] : places) {
+      found.add("path", path).add("option", option_for(path, situation));
       if (!unfinished_.contains(path)) found.add("unchanged", "");
       found.add_number("waited", std::chrono::round<Seconds>(waits.time).count());
     }
@@ -106,12 +109,9 @@ class Adviser {
     return changed;
   }
 
-  std::string option_for(const std::string& path) {
+  std::string option_for(const std::string& path, const Situation& situation) {
     const Context& context = job_.context();
     const bool is_environment = is_python_environment(path);
-    const Hints hints = hints_of(request_.arguments, request_.environment, context.origin,
-                                 split(request_.environment.get(variable::kPyxis), " "));
-    const Situation situation = situation_of(job_, request_, hints, 1);
     const CachedPath wanted{path,
                             is_environment ? CachedPath::Kind::environment : CachedPath::Kind::data,
                             is_regular_file(path)};
