@@ -118,8 +118,7 @@ bool has_started(pid_t process) {
 ProcessUse use_of(pid_t process) {
   const std::string status = read_file(text("/proc/{}/status", process)).value_or("");
   const auto number = [&](const char* key) { return number_after(status, key); };
-  return {static_cast<pid_t>(number("PPid:")),
-          1024 * static_cast<uint64_t>(std::max<int64_t>(0, number("VmHWM:") - number("RssFile:"))),
+  return {1024 * static_cast<uint64_t>(std::max<int64_t>(0, number("VmHWM:") - number("RssFile:"))),
           1024 * static_cast<uint64_t>(number("VmExe:") + number("VmLib:")),
           static_cast<double>(stat_fields(process, 14, 17)) /
               static_cast<double>(sysconf(_SC_CLK_TCK))};

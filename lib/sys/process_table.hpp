@@ -26,7 +26,6 @@ class ProcessTree {
 std::set<pid_t> descendants_of(pid_t ancestor);
 
 struct ProcessUse {
-  pid_t parent = 0;
   uint64_t peak_memory = 0;  // less the files that it maps now
   uint64_t code = 0;         // the size of its executable mappings
   double cpu_seconds = 0;    // with those of its children that have ended
