@@ -1,4 +1,5 @@
 -- Changes a copy of a job until the rules have nothing more to fix in it.
+local copy_of = require("copy_of")
 local judge = require("judge")
 local limits = require("limits")
 local request = require("request")
@@ -23,7 +24,7 @@ local NOTHING = {}
 ---@param field string
 ---@param value any
 local function change(outcome, field, value)
-  outcome.job = next(outcome.changed) and outcome.job or request.copy(outcome.job)
+  outcome.job = next(outcome.changed) and outcome.job or copy_of(outcome.job)
   local job = outcome.job
   job[field], outcome.changed[field] = value, true
   if field == "account" then
@@ -68,7 +69,7 @@ end
 local function take_turn(findings, taken)
   for index = 1, #findings do
     local finding = findings[index]
-    local fix = finding.action == "fix" and finding.fix
+    local fix = judge.fix_of(finding)
     if fix and not fix.field and not taken[finding.setting .. " " .. finding.partition] then
       return finding
     end
@@ -86,7 +87,7 @@ local function due_together(findings, job, turn)
   local due, chosen, reserved = {}, {}, turn and turn.fix.also
   for index = 1, turn and not reserved and 0 or #findings do
     local finding = findings[index]
-    local fix = finding.action == "fix" and finding.fix
+    local fix = judge.fix_of(finding)
     if fix and fix.field and not (turn and (job[fix.field] or reserved[fix.field])) then
       local slot = fix.is_memory and "memory" or fix.field
       local rival = not fix.adds and chosen[slot]
@@ -107,7 +108,7 @@ local function finish(outcome, findings)
     local finding = findings[index]
     if finding.action == "reject" then
       outcome.refusal = outcome.refusal or finding
-    elseif finding.action ~= "fix" or not finding.fix then
+    elseif not judge.fix_of(finding) then
       outcome.warnings[#outcome.warnings + 1] = finding
     end
   end

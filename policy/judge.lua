@@ -103,6 +103,12 @@ local function is_as_bad(old, new)
   return old.setting == new.setting and (old.action ~= "warn" or new.action == "warn")
 end
 
+---@param finding Finding
+---@return Fix? the change that it asks for; a warning or a refusal only suggests its own
+function judge.fix_of(finding)
+  return finding.action == "fix" and finding.fix or nil
+end
+
 ---An update is judged only for what it makes worse. It is refused where a new job would be changed:
 ---no change may go untold, and Slurm 22.05 drops what is said about an update.
 ---@param pass Pass
@@ -122,7 +128,8 @@ local function add_worsenings(pass, job, name, findings)
     for _, earlier in ipairs(old) do
       is_worse = is_worse and not is_as_bad(earlier, finding)
     end
-    if finding.action == "fix" and finding.fix and not finding.fix.partition then
+    local fix = judge.fix_of(finding)
+    if fix and not fix.partition then
       finding.action = "reject"
     end
     findings[#findings + 1] = is_worse and finding or nil
@@ -141,8 +148,7 @@ function judge.findings(pass, job, names, earlier)
     add(pass, job, names[index], findings)
   end
   for _, finding in ipairs(earlier or NOTHING) do
-    local is_made = finding.action == "fix" and finding.fix
-    findings[#findings + 1] = not (finding.rule.reads_time or is_made) and finding or nil
+    findings[#findings + 1] = not (finding.rule.reads_time or judge.fix_of(finding)) and finding or nil
   end
   return findings
 end

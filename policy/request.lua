@@ -165,16 +165,6 @@ function request.has_deadline(job)
 end
 
 ---@param job Request
----@return Request
-function request.copy(job)
-  local copy = {}
-  for field, value in pairs(job) do
-    copy[field] = value
-  end
-  return copy
-end
-
----@param job Request
 ---@param job_desc table
 local function read_gpus(job, job_desc)
   local per_node, per_job = job_desc.tres_per_node, job_desc.tres_per_job

@@ -169,6 +169,19 @@ test_expect_success 'replay shows whose past jobs other settings would have refu
 	has_line "^array.max_running +fix +1 +alice" out
 '
 
+test_expect_success 'replay counts an array as staging only if it copies files' '
+	policy {} &&
+	TEST_USER=bob new_workdir &&
+	test_when_finished new_workdir &&
+	for option in --stage-chdir=yes "--stage-out NONE" --stage-scratch; do
+		TEST_USER=bob run_job -a 1-2 --mem=1G $option --wrap "sleep 2" &&
+		wait_until eval "[[ \$(sacct -nX -j $JOB -s CD -S now-1hour -E now | wc -l) == 2 ]]" &&
+		echo "policy: {array: {max_running_staging: 1}}" >new.yaml &&
+		stagehand --config new.yaml policy replay --since 1h >out &&
+		has_line "^array.max_running_staging +fix +1 +bob" out || return 1
+	done
+'
+
 test_expect_success 'with scratch.gres, Slurm does not promise a disk twice' '
 	add_scratch_setting "gres: disk" &&
 	policy {} &&

@@ -53,7 +53,7 @@ struct PastArray {
 };
 
 // sacct joins the words with spaces, and --wrap's value may have some.
-std::string typed_letters(const std::string& submit_line) {
+std::string typed_in(const std::string& submit_line) {
   const size_t wrap = submit_line.find(" --wrap");
   const Strings words = split(submit_line.substr(0, wrap), " ");
   if (words.empty()) return "";
@@ -63,23 +63,21 @@ std::string typed_letters(const std::string& submit_line) {
                         : is_complete                                ? "c"
                                                                      : "";
   const CommandLine line = split_command_line(words, [](const auto& /*word*/) { return true; });
+  std::string staging;
   for (const std::string_view word : line.options) {
     const std::string_view name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
     const bool is_memory = name == "--mem" || name.starts_with("--mem-per");
-    letters +=
-        has({"--stage", "--stage-in", "--stage-data", "--stage-env", "--stage-checkpoint"}, name) ||
-                (name == "--stage-out" && word != "--stage-out=none")
-            ? "s"
-        : word == "--exclusive"            ? "x"
-        : has({"-w", "--nodelist"}, name)  ? "w"
-        : has({"-t", "--time"}, name)      ? "t"
-        : has({"-p", "--partition"}, name) ? "p"
-        : has({"-A", "--account"}, name)   ? "a"
-        : has({"-q", "--qos"}, name)       ? "q"
-        : is_memory                        ? (word.ends_with("=0") ? "m0" : "m")
-                                           : "";
+    if (name.starts_with("--stage")) staging += " " + percent_encode(word);
+    letters += word == "--exclusive"              ? "x"
+               : has({"-w", "--nodelist"}, name)  ? "w"
+               : has({"-t", "--time"}, name)      ? "t"
+               : has({"-p", "--partition"}, name) ? "p"
+               : has({"-A", "--account"}, name)   ? "a"
+               : has({"-q", "--qos"}, name)       ? "q"
+               : is_memory                        ? (word.ends_with("=0") ? "m0" : "m")
+                                                  : "";
   }
-  return letters;
+  return letters + staging;
 }
 
 // As in "gres/gpu:a100=2", if the site counts that type.
@@ -102,8 +100,8 @@ PastJob as_job(const Strings& row, std::string_view array) {
   return text("{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}{}|{}|{}", row[kUser], row[kUid],
               percent_encode(row[kAccount]), row[kQos], row[kPartition], amount(kTres, "node", 1),
               amount(kTres, "cpu", 1), amount(kTres, "mem", 0), gpus_in(row[kTres]),
-              row[kMinutes] == "UNLIMITED" ? "0" : row[kMinutes], array,
-              typed_letters(row[kSubmitLine]), got_more ? "x" : "", percent_encode(row[kName]),
+              row[kMinutes] == "UNLIMITED" ? "0" : row[kMinutes], array, got_more ? "x" : "",
+              typed_in(row[kSubmitLine]), percent_encode(row[kName]),
               percent_encode(row[kDirectory]));
 }
 

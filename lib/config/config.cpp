@@ -184,12 +184,9 @@ Result<> read_transfer(const YamlNode& section, TransferSettings& transfer) {
   });
 }
 
-}  // namespace
-
-Result<Config> parse_config(std::string_view contents, const std::string& path) {
+Result<Config> config_in(const YamlNode& top, const std::string& path) {
   Config config;
   config.path = path;
-  const YamlNode top = TRY(parse_yaml(contents, path));
   TRY(top.read_keys({
       {"scratch",
        [&](const YamlNode& node) { return read_scratch(node, config.scratch, config.policy); }},
@@ -206,9 +203,16 @@ Result<Config> parse_config(std::string_view contents, const std::string& path) 
   return config;
 }
 
+}  // namespace
+
+Result<Config> parse_config(std::string_view contents, const std::string& path) {
+  return config_in(TRY(parse_yaml(contents, path)), path);
+}
+
 Result<Config> parse_typed_config(std::string_view contents, const std::string& path) {
-  Config config = TRY(parse_config(contents, path));
-  TRY(check_units(TRY(parse_yaml(contents, path))));
+  const YamlNode top = TRY(parse_yaml(contents, path));
+  Config config = TRY(config_in(top, path));
+  TRY(check_units(top));
   return config;
 }
 

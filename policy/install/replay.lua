@@ -1,8 +1,10 @@
 -- Runs past jobs through the rules. sacct keeps what a job got, and not always what it asked for.
 local accounting = require("accounting")
+local copy_of = require("copy_of")
 local engine = require("engine")
 local limits = require("limits")
 local memory = require("memory")
+local plan = require("plan")
 local request = require("request")
 
 local replay = {}
@@ -16,6 +18,17 @@ local function decoded(encoded)
   return (encoded:gsub("%%(%x%x)", function(digits)
     return string.char(tonumber(digits, 16))
   end))
+end
+
+---@param words string the --stage options of a command line, each encoded and after a space
+---@return boolean
+local function copies(words)
+  local options = {}
+  for word in words:gmatch("%S+") do
+    local name, value = decoded(word):match("^%-%-([^=]*)=?(.*)")
+    options[name] = { value }
+  end
+  return plan.copies(options)
 end
 
 ---@param job Request spread evenly, with its memory by the node
@@ -37,7 +50,7 @@ end
 ---@param typed string
 ---@return Request? nil if it is the same
 local function without_defaults(policy, job, typed)
-  local name, bare, is_all = job.partitions[1] or "", request.copy(job), typed:find("c") ~= nil
+  local name, bare, is_all = job.partitions[1] or "", copy_of(job), typed:find("c") ~= nil
   local partition = policy.partitions[name]
   accounting.place(policy.accounting, job, name)
   local default, longest = limits.times(job, partition, name)
@@ -63,7 +76,7 @@ local function kinder_readings(policy, job, counts_gpus)
   local readings, partition = {}, policy.partitions[job.partitions[1] or ""]
   for _, shape in ipairs((job.asks_for_gpu or not counts_gpus) and not job.gpu_type and partition.shapes or {}) do
     for kind in shape.types:gmatch("([^,]*),") do
-      local reading = request.copy(job)
+      local reading = copy_of(job)
       reading.gpus_per_node, reading.gpu_type = not job.asks_for_gpu and 1 or nil, kind ~= "" and kind or nil
       reading.asks_for_gpu, readings[#readings + 1] = true, shape.gpus > 0 and reading or nil
     end
@@ -85,7 +98,7 @@ local function decide(policy, job, typed, counts_gpus, minds_names)
     others = kinder_readings(policy, bare or job, counts_gpus)
     others[#others + 1] = bare and not is_all and job or nil
   elseif minds_names and not is_all then
-    others[1] = request.copy(bare or job)
+    others[1] = copy_of(bare or job)
     others[1].named_account = typed:find("a") and job.named_account or nil
     others[1].named_qos = typed:find("q") and job.named_qos or nil
   end
@@ -109,7 +122,8 @@ function replay.events(site, rules, part_list, counts_gpus, jobs)
   for _, file in ipairs(site.rule_files or {}) do
     minds_names = minds_names or file.source:find("names_[aq]") ~= nil
   end
-  for user, uid, account, qos, partition, nodes, cpus, size, gpus, time, array, typed, name, dir in jobs:gmatch(LINE) do
+  for user, uid, account, qos, partition, nodes, cpus, size, gpus, time, array, shown, name, dir in jobs:gmatch(LINE) do
+    local typed, staging = shown:match("^(%S*)(.*)")
     nodes = tonumber(nodes)
     -- sacct keeps totals, so the job counts as spread evenly.
     local job = request.of_submission({
@@ -133,7 +147,7 @@ function replay.events(site, rules, part_list, counts_gpus, jobs)
     }, part_list)
     job.is_batch = not typed:find("i")
     job.nodelist = typed:find("w") and "" or nil
-    job.plan = { ["stage-in"] = typed:find("s") and { "" } or nil }
+    job.plan = { ["stage-in"] = copies(staging) and { "" } or nil }
     local decision, is_unsure = decide(policy, job, typed, counts_gpus, minds_names)
     for _, event in ipairs(decision.events) do
       found[#found + 1] = line .. " " .. (is_unsure and "unsure" or event.action) .. " " .. event.finding.setting

@@ -1,4 +1,5 @@
 -- What a site's rules can call. They get no files, commands or modules, and nothing that catches an error.
+local copy_of = require("copy_of")
 local memo = require("memo")
 local text = require("text")
 
@@ -78,16 +79,6 @@ local function fix(changes, words)
     checked[field] = field == "minutes" and math.ceil(value) or value
   end
   return (answer("fix", words, checked))
-end
-
----@param library table
----@return table
-local function copy_of(library)
-  local copy = {}
-  for name, value in pairs(library) do
-    copy[name] = value
-  end
-  return copy
 end
 
 ---@param name any

@@ -78,7 +78,7 @@ std::string advice_on_reads(const Usage& usage) {
     if (read.option.empty() || paths.size() == 3) continue;
     paths.push_back(read.path);
     options.push_back(read.option);
-    waited += read.waited;
+    waited += Seconds(read.waited);
     is_unchanged = is_unchanged && read.is_unchanged;
   }
   if (paths.empty() || waited * 10 < usage.time) return "";
@@ -174,9 +174,9 @@ void record_receipt(const Job& job, const Environment& environment, const Usage&
   }
   if (!busy.empty()) line += text(" gpu_memory={} gpu_busy={}", join(memory, ","), join(busy, ","));
   for (const SlowRead& read : usage.slow_reads) {
-    line += text(" waited={} path={}", read.waited.count(), percent_encode(read.path));
+    line += text(" waited={} path={}", read.waited, percent_encode(read.path));
     figures.paths.push_back(read.path);
-    figures.waited.push_back(read.waited.count());
+    figures.waited.push_back(read.waited);
   }
   tell_syslog(Urgency::routine, line);
   best_effort(replace_file(job.workspace.directory(), kReceiptName, encode_record(figures), 0600,

@@ -9,6 +9,7 @@
 #include "sys/file_system.hpp"
 #include "sys/identity.hpp"
 #include "sys/process.hpp"
+#include "sys/record.hpp"
 
 namespace stagehand {
 namespace {
@@ -34,17 +35,16 @@ class Adviser {
         places_of(waits_on_servers(), [&](const std::string& path) { return fit_of(path); });
     const auto share = Milliseconds(kToLookForWrites) / std::max<int64_t>(1, std::ssize(places));
     std::erase_if(places, [&](const auto& place) { return has_changed(place.first, share); });
-    Fields found;
-    if (!is_significant(sum_of(places), elapsed)) return found.encode();
+    if (!is_significant(sum_of(places), elapsed)) return "";
     const Hints hints = hints_of(request_.arguments, request_.environment, job_.context().origin,
                                  split(request_.environment.get(variable::kPyxis), " "));
     const Situation situation = situation_of(job_, request_, hints, 1);
+    std::string lines;
     for (const auto& [path, waits] : places) {
-      found.add("path", path).add("option", option_for(path, situation));
-      if (!unfinished_.contains(path)) found.add("unchanged", "");
-      found.add_number("waited", std::chrono::round<Seconds>(waits.time).count());
+      lines += encode_record(SlowRead{path, std::chrono::round<Seconds>(waits.time).count(),
+                                      option_for(path, situation), !unfinished_.contains(path)});
     }
-    return found.encode();
+    return lines;
   }
 
  private:
@@ -142,14 +142,7 @@ std::vector<SlowRead> find_slow_reads(const Job& job, const TaskRequest& request
         return Adviser(job, request, tally).advise(elapsed);
       },
       kToAdvise);
-  const Fields found = Fields::decode(answer.value_or(""), "").value_or(Fields{});
-  std::vector<SlowRead> reads;
-  for (const auto& [key, value] : found.in_order()) {
-    if (key == "path") reads.push_back({value});
-    if (key == "option") reads.back().option = value;
-    if (key == "unchanged") reads.back().is_unchanged = true;
-    if (key == "waited") reads.back().waited = Seconds(to_integer(value).value_or(0));
-  }
+  auto reads = decode_records<SlowRead>(answer.value_or(""));
   std::ranges::stable_sort(reads, std::greater(), &SlowRead::waited);
   return reads;
 }

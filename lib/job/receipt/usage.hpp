@@ -17,9 +17,16 @@ struct GpuUse {
 // A directory, file or Python environment on a file server that the job kept waiting for.
 struct SlowRead {
   std::string path;
-  Seconds waited{};
+  int64_t waited = 0;         // seconds
   std::string option{};       // that would stage it, as a shell takes it; empty if the job may not
   bool is_unchanged = false;  // all of it was looked at
+
+  static void members(auto& self, auto each) {
+    each("path", self.path);
+    each("waited", self.waited);
+    each("option", self.option);
+    each("unchanged", self.is_unchanged);
+  }
 };
 
 struct Usage {
