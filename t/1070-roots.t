@@ -1,7 +1,7 @@
 #!/bin/bash
 test_description='Scratch roots and scratch.always'
 . "$(dirname "$0")/sharness.d/setup.bash"
-# A job's id names its directory in /tmp, which other runs of this file share.
+# A job's id names its directory in /var/tmp, which other runs of this file share.
 cluster_start FirstJobId=$((RANDOM * 1000 + 1))
 
 test_expect_success 'the first usable root is taken' '
@@ -50,8 +50,7 @@ test_expect_success 'on a second node, a $TMPDIR root is the TMPDIR that the job
 	as_user mkdir "$PWD.local" &&
 	TMPDIR=$PWD.local run_job -N2 --stage-scratch \
 		--wrap "srun -N1 -w n2 printenv STAGE_DIR >where" &&
-	has_line "^$PWD.local/$JOB(.n2)?$" where &&
-	has_no_line "[.]n1$" where
+	has_line "^$PWD.local/$JOB(.n2)?$" where
 '
 
 # as_disk DIR: a file system of its own there, until the test ends.

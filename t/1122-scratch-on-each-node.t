@@ -17,7 +17,7 @@ count_broadcasts() {
 refuse_own_steps() { instead srun <<<'[[ $* != *stagehand* ]] || exit 1; exec /usr/bin/srun "$@"'; }
 random_file() { head -c "$2" /dev/urandom | write_file "$1"; }
 
-test_expect_success 'inputs keep their modes, times, groups, ACLs, links and holes on each node' '
+test_expect_success 'every node gets the same modes, times, groups, ACLs, links and holes' '
 	new_workdir &&
 	make_files in/{f,closed/g} &&
 	random_file in/big 3M &&
@@ -323,7 +323,7 @@ test_expect_success 'under salloc, every node has the inputs and returns its res
 	file_is rank2 in
 '
 
-test_expect_success 'a heterogeneous job ends only when each part has returned its results' '
+test_expect_success 'each part of a heterogeneous job has the inputs and returns its results' '
 	new_workdir &&
 	random_file in 1M &&
 	write_script job <<<"srun --het-group=0,1 sh -c \"cksum <in >\\\$SLURMD_NODENAME\"" &&

@@ -73,7 +73,7 @@ judge() {
 	fi
 }
 
-test_expect_success "of $TEST_REQUESTS random requests, just those over a maximum are refused" '
+test_expect_success "of $TEST_REQUESTS random requests, none gets past a maximum" '
 	: >"$CLUSTER/job_submit.lua" &&
 	stagehand policy install &&
 	accepted=0 refused=0 &&

@@ -20,7 +20,8 @@ finds_no_refusal() {
 
 test_expect_success 'one new limit can be tried while the others are enforced' '
 	try_policy "{time: {max: 1h}, gpu: {mode: warn, max_per_job: 1}}" &&
-	accepted --gres=gpu:2 &&
+	accepted --gres=gpu:2 2>said &&
+	has_line "warning: gpu.max_per_job: .*will be rejected" said &&
 	refused time.max -t 600
 '
 
@@ -43,8 +44,10 @@ test_expect_success 'in warn mode, --gpu-arch still steers a job to GPUs that su
 test_expect_success 'warn mode predicts no refusal if another partition of the job takes it' '
 	try_policy "{mode: warn, partitions: {other: {time: {max: 1h}}}}" &&
 	: >"$CLUSTER/log/slurmctld.log" &&
-	submit --hold -p main,other -t 120 --wrap true &&
-	finds_no_refusal report
+	submit --hold -p main,other -t 120 --wrap true 2>said &&
+	has_line "warning: time.max: .*will be sent to partition main" said &&
+	finds_no_refusal report &&
+	has_line time.max found
 '
 
 test_expect_success 'replay rejects no job that the same rules accept' '

@@ -28,7 +28,8 @@ test_expect_success 'gpu-check exits 1 on a mismatch, and says why' '
 '
 
 test_expect_success 'a model given to --gpu stands for its architecture' '
-	gpu_check --gpu a100 ampere
+	gpu_check --gpu a100 ampere >out &&
+	has_line "^A100 +sm_80 +ok" out
 '
 
 test_expect_success 'code for an AMD GPU suits that GPU, and no NVIDIA one' '

@@ -6,7 +6,7 @@ echo 'function slurm_job_submit() return 0 end slurm_job_modify = slurm_job_subm
 	>"$CLUSTER/job_submit.lua"
 cluster_start 'NodeName=n1 Gres=gpu:v100:2 Features=GPU_SKU:V100,GPU_MEM:32GB' \
 	'NodeName=n2 Gres=gpu:a100:2'
-: >"$CLUSTER/job_submit.lua" && sleep 1 && stagehand policy install >/dev/null
+: >"$CLUSTER/job_submit.lua" && stagehand policy install >/dev/null
 
 PACKAGES=lib/python3.11/site-packages
 torch_environment cpu

@@ -14,7 +14,6 @@ start() {
 		<<<"saved() { until grep -qs \"\$2\" \$STAGE_ORIGIN/\$1; do sleep 0.1; done; }; $(cat)"
 }
 stop_job() { scancel "$JOB" && wait_job; }
-counted() { stat -f "$NFS" >/dev/null && sed -n "s/^$1 //p" "$NFS_CONTROL/stats"; }
 
 test_expect_success 'a save notices a log that is rewritten, in its header or anywhere else' '
 	new_nfs_workdir && before=$(counted bytes_written) &&
@@ -149,7 +148,8 @@ test_expect_success 'a writer that finds the disk full leaves the checkpoint bef
 	test_when_finished "umount -l $CLUSTER/scr/n2" &&
 	new_workdir && write_file state <<<good &&
 	start -w n2 --stage-checkpoint=state <<-\EOF && wait_job &&
-		head -c 1M /dev/zero >$TMPDIR/x; yes >t; mv t state; sleep 0.5; rm $TMPDIR/x
+		head -c 1M /dev/zero >$TMPDIR/x; yes >t; mv t state
+		until grep -qs ^full $SLURM_STAGEHAND_WORKSPACE/disk; do sleep 0.1; done; rm $TMPDIR/x
 	EOF
 	file_is "previous-$JOB/state" good
 '

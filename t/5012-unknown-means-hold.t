@@ -192,7 +192,7 @@ test_expect_success 'held results stay while jobs fit beside them' '
 	same "$(held_jobs)" "$old $oldest $young"
 '
 
-test_expect_success 'held results stay for a job that would not fit without the young ones' '
+test_expect_success 'held results stay if removing the old ones would not make room for a job' '
 	asks_for --stage-scratch=7M FAILED && gc_on n1 &&
 	same "$(held_jobs)" "$old $oldest $young"
 '

@@ -55,12 +55,18 @@ crash_at_each() {
 
 declare -A victims=([task]=supervisor [close]=epilog)
 for action in task close; do
-	for call in pwrite64 fsync mkdirat symlinkat linkat renameat unlinkat; do
+	for call in pwrite64 fsync mkdirat symlinkat linkat renameat unlinkat unlink; do
 		test_expect_success "nothing is lost when the ${victims[$action]} is killed at any $call" '
 			crash_at_each $action $call
 		'
 	done
 done
+
+test_expect_success "no kill has left a dead link in the user's list of runs" '
+	links=$CLUSTER/scr/n1/.stagehand/users/$(id -u alice) &&
+	test -d "$links" &&
+	same "$(find "$links" -xtype l)" ""
+'
 
 test_expect_success 'no scratch is left and no node is drained' '
 	scratch_is_removed &&

@@ -16,7 +16,6 @@ new_nfs_project() {
 }
 shell() { as_user bash -ec "$1"; }
 is_local() { has_line . "$1" && has_no_line fuse "$1"; }
-round_trips() { sleep 0.3 && grep -oP '^round_trips \K.+' "$NFS_CONTROL/stats"; }
 
 # Two jobs, $i = 1 and 2, that have both started. The second goes on once the first is done.
 turns() {
@@ -96,10 +95,10 @@ test_expect_success STAGED 'a directory of the user is staged, though root owns 
 
 test_expect_success 'an array does not copy its directory once for each task' '
 	new_nfs_project && as_user mkdir in out && (cd "$DISK/run/in" && as_user touch {1..1000}) &&
-	before=$(round_trips) &&
+	before=$(counted round_trips) &&
 	run_script $OPTION -a 1-4 <<<"cp in/\$SLURM_ARRAY_TASK_ID out/" &&
 	job_ended COMPLETED 0:0 && files_are "$DISK/run/out" {1..4} &&
-	used=$(($(round_trips) - before)) && echo "$used round trips" && ((used > 0 && used < 500))
+	used=$(($(counted round_trips) - before)) && echo "$used round trips" && ((used > 0 && used < 500))
 '
 
 test_expect_success 'a job that pulls runs the new code, though another job pulled first' '

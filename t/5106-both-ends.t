@@ -21,7 +21,6 @@ between_looks() {
 		touch $SIGNS/go && until grep -q ^acted $OUT; do sleep 0.05; done" &&
 		wait_job && cat "$OUT"
 }
-counted() { stat -f "$NFS" >/dev/null && grep -oP "^$1 \K.+" "$NFS_CONTROL/stats"; }
 
 test_expect_success 'a counter that both ends raise to the same value is a conflict' '
 	new_project && write_file count <<<1 && start "$PAUSE; echo 2 >count; echo acted" &&

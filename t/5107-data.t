@@ -22,7 +22,6 @@ fill() {
 }
 settled() { sleep 1.2; } # the model's attribute cache
 is_local() { if_staged has_line . "$1" && if_staged has_no_line fuse "$1"; }
-counted() { sleep 0.3 && grep -oP "^$1 \K.+" "$NFS_CONTROL/stats"; }
 # A forced statx is a call on real NFS.
 calls() { echo $(($(counted round_trips) + $(counted getattr))); }
 reads() {
@@ -74,13 +73,16 @@ test_expect_success STAGED,SIMULATED 'an array on two nodes fetches its data onc
 		cat ../data/[0-9]*/* | wc -c >../size.$SLURM_ARRAY_TASK_ID
 	EOF
 	job_ended COMPLETED 0:0 && file_is "$DISK/size.8" $size &&
-	(($(counted bytes_read) - before < size * 22 / 10))
+	(($(counted bytes_read) - before < size * 22 / 10)) &&
+	cat slurm-"$JOB"_?.out >"$SANDBOX/said" &&
+	same "$(grep -c "^stagehand: staged the data" "$SANDBOX/said")" 8 &&
+	(($(grep -c "of which 0 came from" "$SANDBOX/said") <= 2))
 '
 
 # With the data of the case above.
 test_expect_success STAGED,SIMULATED 'a later job does not fetch data that its node has cached' '
 	reads a && before=$(counted bytes_read) && reads "1/*" && is_local fs &&
-	(($(counted bytes_read) - before < size / 50))
+	(($(counted bytes_read) - before < size / 50)) && has_line "of which 2002 came from" "$OUT"
 '
 
 test_expect_success 'each node of a job has a copy of the data, in a directory that stays shared' '

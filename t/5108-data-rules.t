@@ -11,13 +11,6 @@ new_project() {
 }
 on_data() { run_script -w n1 --stage-data="$DATA" "$@" <<<"set -e; DATA=$DATA; $(cat)"; }
 was_staged() { has_line "^stagehand: staged the data $DATA in place" "${1:-$OUT}"; }
-# The server tells a moment late, so a request of our own marks how far it has counted.
-counted() {
-	local marks
-	marks=$(grep ^statfs "$NFS_CONTROL/stats") && stat -f "$NFS" >/dev/null &&
-		wait_until eval "! grep -qx '$marks' $NFS_CONTROL/stats" &&
-		grep -oP "^$1 \K.+" "$NFS_CONTROL/stats"
-}
 cached_tree() {
 	dirname "$(grep -lxF "$DATA" "$CLUSTER"/scr/n1/.stagehand/cache/*/*/source)" |
 		sed 's,$,/current/tree,'

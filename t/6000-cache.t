@@ -14,14 +14,7 @@ sees_the_source() {
 	new_workdir && cached "cd data && md5sum a b sub/c >\$STAGE_DIR/sums" &&
 		sums "$DISK" | diff - sums
 }
-# The server tells a moment late, so a request of our own marks how far it has counted.
-opened() {
-	local marks
-	marks=$(grep ^statfs "$NFS_CONTROL/stats") && stat -f "$NFS" >/dev/null &&
-		wait_until eval "! grep -qx '$marks' $NFS_CONTROL/stats" &&
-		sed -n 's/^open //p' "$NFS_CONTROL/stats"
-}
-has_opened() { ! test_have_prereq SIMULATED || same "$(opened)" "$1"; }
+has_opened() { ! test_have_prereq SIMULATED || same "$(counted open)" "$1"; }
 # Attributes are cached for a second, as on NFS.
 change() {
 	"$@" && wait_until eval "[[ \$(as_user stat -c %z%y $DATA/a) == \$(stat -c %z%y $DISK/a) ]]"
@@ -92,7 +85,7 @@ test_expect_success 'a running job keeps its version while another refreshes the
 '
 
 test_expect_success 'another user gets a cache entry of their own' '
-	before=$(! test_have_prereq SIMULATED || opened) && chmod 755 "${DISK%/*}" &&
+	before=$(! test_have_prereq SIMULATED || counted open) && chmod 755 "${DISK%/*}" &&
 	TEST_USER=bob sees_the_source &&
 	has_opened $((before + 3))
 '

@@ -133,7 +133,8 @@ test_expect_success "the admin guide's settings are valid" '
 
 test_expect_success 'docs/options.md was made from the present manual page' '
 	sum=$(cksum <"$SOURCE_DIR/man/stagehand-spank.8") &&
-	has_line "^<!-- .*[(]$sum[)]" "$SOURCE_DIR/docs/options.md"
+	has_line "^<!-- .*[(]$sum[)]" "$SOURCE_DIR/docs/options.md" &&
+	covers "$SOURCE_DIR/docs/options.md" $(job_options)
 '
 
 # anchors_in FILE: as GitHub makes them of the headings.

@@ -99,7 +99,7 @@ describe("with seed " .. SEED, function()
       local real = support.controller(site, more).submit(job)
       local tried = support.controller(support.merge(site, { mode = "warn" }), more).submit(job)
       assert.same(
-        { 0, support.merge(tried.job, job) },
+        { 0, support.controller({}, { rules = {} }).submit(job).job },
         { tried.code, tried.job },
         "round " .. round
       )

@@ -28,6 +28,14 @@ new_nfs_workdir() {
   ON_NFS=$NFS/${dir##*/}
 }
 
+# counted NAME: a count of the server's. It reports late, so a call of our own marks how far it is.
+counted() {
+  local marks
+  marks=$(grep ^statfs "$NFS_CONTROL/stats") && stat -f "$NFS" >/dev/null &&
+    wait_until eval "! grep -qx '$marks' $NFS_CONTROL/stats" &&
+    grep -oP "^$1 \K.+" "$NFS_CONTROL/stats"
+}
+
 # fault NAME [CONTENTS]: hang, eio, quota or quota-on-close.
 fault() { printf %s "${2-}" >"$NFS_CONTROL/$1"; }
 end_faults() { rm -f "$NFS_CONTROL"/{hang,eio,quota,quota-on-close}; }
