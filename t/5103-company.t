@@ -98,7 +98,8 @@ test_expect_success 'an array does not copy its directory once for each task' '
 	before=$(counted round_trips) &&
 	run_script $OPTION -a 1-4 <<<"cp in/\$SLURM_ARRAY_TASK_ID out/" &&
 	job_ended COMPLETED 0:0 && files_are "$DISK/run/out" {1..4} &&
-	used=$(($(counted round_trips) - before)) && echo "$used round trips" && ((used > 0 && used < 500))
+	used=$(($(counted round_trips) - before)) && echo "$used round trips" &&
+	((used > 0 && used < 500))
 '
 
 test_expect_success 'a job that pulls runs the new code, though another job pulled first' '
