@@ -130,6 +130,25 @@ test_expect_success SIMULATED 'an open file that the job patches is not sent aga
 	after=$(counted bytes_written) && ((after - before < 13 << 20))
 '
 
+# after_failed_append SCRIPT: the job goes on once the mirror has taken back an append to "log".
+after_failed_append() {
+	new_nfs_workdir && write_file run/log <<<old && disk=$PWD/run && cd "$ON_NFS/run" &&
+		test_when_finished end_faults &&
+		start "echo paused; until [ -e \$SIGNS/full ]; do sleep 0.05; done; seq 1000 >>log
+			$PAUSE; $1; echo acted" --stage-every=1s &&
+		fault quota 100 && touch "$SIGNS/full" && wait_for_line "was not saved.*/log" "$OUT" &&
+		(flock 9 && end_faults && touch "$SIGNS/go" && wait_for_line ^acted "$OUT") \
+			9<"$(work)/lock" && wait_job && job_ended COMPLETED 0:0
+}
+
+test_expect_success 'a file that the job removes after a failed append is removed' '
+	after_failed_append "rm log" && files_are "$disk"
+'
+
+test_expect_success 'a directory can take the name of a file after a failed append' '
+	after_failed_append "rm log; mkdir log; echo new >log/a" && files_are "$disk" log/a
+'
+
 test_expect_success 'a job whose disk was full fails, and what it replaced or deleted is kept' '
 	new_project && make_files old &&
 	mount -t tmpfs -o size=4m,mode=755 tmpfs "$CLUSTER/scr/n1" &&

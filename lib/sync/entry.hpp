@@ -95,6 +95,10 @@ struct IndexEntry {
     flags = on ? flags | some : flags & ~some;
     return *this;
   }
+  // An append or a patch has begun, and the remote file has yet to get its time.
+  [[nodiscard]] bool is_being_updated() const {
+    return has(kAppending) || (local.modified == 0 && local.changed == 0);
+  }
   // The same key, with a file at neither end.
   [[nodiscard]] IndexEntry forgotten() const { return {name, path}; }
   bool operator==(const IndexEntry&) const = default;

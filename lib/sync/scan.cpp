@@ -15,6 +15,16 @@ Result<uint64_t> sum_of_start(const std::string& path, uint64_t size) {
   return checksum_of(file.get(), path, 0, size);
 }
 
+// Whether all that the remote file has gained is the piece that was about to be appended.
+Result<bool> ends_with_next_piece(const IndexEntry& entry, const std::string& path, uint64_t size) {
+  if (!entry.has(IndexEntry::kAppending) || size != entry.local.size + entry.next_size)
+    return false;
+  const Fd file = TRY(open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+  std::string piece(entry.next_size, '\0');
+  piece.resize(TRY(read_at(file.get(), piece, entry.local.size, path)));
+  return checksum_of(piece, 0) == entry.next_sum;
+}
+
 Change remote_contents(const IndexEntry& entry, const std::string& path, const FileInfo& there) {
   const bool is_shared = entry.has(IndexEntry::kShared);
   const uint64_t common = is_shared ? entry.common_size : entry.local.size;
@@ -22,6 +32,12 @@ Change remote_contents(const IndexEntry& entry, const std::string& path, const F
   const auto sum = sum_of_start(path, common);
   if (!sum) return sum.error().code == EACCES ? Change::changed : Change::unknown;
   if (*sum != (is_shared ? entry.common_sum : entry.sum)) return Change::changed;
+  // An update that was cut short has changed the remote file's time, and perhaps its end.
+  if (!is_shared && entry.is_being_updated()) {
+    const auto is_own = there.size == common ? true : ends_with_next_piece(entry, path, there.size);
+    if (!is_own) return Change::unknown;
+    if (*is_own) return entry.remote.mode == there.mode ? Change::same : Change::mode;
+  }
   if (there.size > common) return Change::grew;
   return there.modified == entry.remote.modified ? Change::mode : Change::touched;
 }

@@ -158,7 +158,7 @@ TEST(a_remote_file_is_compared_with_its_stamp_and_then_with_what_was_sent) {
   const TempDir origin;
   const std::string path = origin.write("f", "one\n");
   const IndexEntry entry{.name = "f",
-                         .local = {.size = 4, .mode = S_IFREG},
+                         .local = {.size = 4, .modified = 1, .changed = 1, .mode = S_IFREG},
                          .remote = Stamp::of(must(info_of(path))),
                          .sum = checksum_of(std::string_view("one\n"), 0),
                          .flags = IndexEntry::kSummed};
@@ -176,6 +176,26 @@ TEST(a_remote_file_is_compared_with_its_stamp_and_then_with_what_was_sent) {
   EXPECT(change(1) == Change::grew);
   EXPECT(remote_change(entry, path, std::nullopt) == Change::gone);
   EXPECT(remote_change(entry, path, cannot("read", path, EIO)) == Change::unknown);
+}
+
+TEST(an_append_that_was_cut_short_is_told_from_what_another_has_added) {
+  const TempDir origin;
+  const std::string path = origin.write("f", "one\n");
+  const IndexEntry entry{.name = "f",
+                         .local = {.size = 4, .modified = 1, .changed = 1, .mode = S_IFREG},
+                         .remote = Stamp::of(must(info_of(path))),
+                         .sum = checksum_of(std::string_view("one\n"), 0),
+                         .flags = IndexEntry::kSummed | IndexEntry::kAppending,
+                         .next_size = 4,
+                         .next_sum = checksum_of(std::string_view("two\n"), 0)};
+  const auto change_to = [&](const char* contents) {
+    origin.write("f", contents);
+    return remote_change(entry, path, look_at_remote(path));
+  };
+  EXPECT(change_to("one\ntwo\n") == Change::same);
+  EXPECT(change_to("one\nsix\n") == Change::grew);
+  EXPECT(change_to("one\ntwo\nsix\n") == Change::grew);
+  EXPECT(change_to("six\ntwo\n") == Change::changed);
 }
 
 TEST(a_missing_file_holds_back_only_the_smaller_ones_that_came_after_it) {
