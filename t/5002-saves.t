@@ -154,6 +154,21 @@ test_expect_success 'a writer that finds the disk full leaves the checkpoint bef
 	file_is "previous-$JOB/state" good
 '
 
+test_expect_success 'a save that is killed while it lists its files leaves no part of the list' '
+	new_workdir &&
+	run_script --stage-chdir=yes --stage-checkpoint=state --stage-every=1h <<-EOF &&
+		echo 1 >state; echo 1 >log
+		for count in 1 2 3 4 5 6; do
+			strace -f -qq -o \$TMPDIR/trace -E $NO_LEAK_CHECK -e trace=fchmod \\
+				-e inject=fchmod:signal=KILL:when=\$count stagehand put
+			ls -A \$STAGE_ORIGIN | grep -x "[.]stagehand-tmp-[0-9a-f]*" && break
+		done
+		rm state log
+	EOF
+	has_line "^[.]stagehand-tmp-" "$OUT" &&
+	same "$(find . -regex "[.]/[.]stagehand-tmp-[0-9a-f]*")" ""
+'
+
 test_expect_success 'a job that ends well leaves no earlier generation' '
 	new_workdir && write_file state <<<0 &&
 	start --stage-checkpoint=state <<-\EOF && wait_job &&

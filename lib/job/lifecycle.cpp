@@ -1,5 +1,7 @@
 #include "job/lifecycle.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "job/messages.hpp"
@@ -12,6 +14,7 @@
 #include "sys/messages.hpp"
 #include "sys/path.hpp"
 #include "sys/remove_tree.hpp"
+#include "sys/replace_file.hpp"
 
 namespace stagehand {
 namespace {
@@ -166,6 +169,11 @@ Conclusion conclude(const Job& job) {
                                     ? return_results(job, *state)
                                     : Conclusion{decide(state->phase, {})};
   withdraw_claim(job.workspace);
+  // A kill may have left part of a claim, or of a list of saved files that was not written again.
+  const Context& context = job.context();
+  if (!context.plan.in_place.value_or("").empty() || context.layout.is_in_place() ||
+      (may_have_results(state->phase) && !context.plan.checkpoints.empty()))
+    unlink(join_path(context.origin, temporary_with(job.workspace.token())).c_str());
   return conclusion;
 }
 

@@ -6,10 +6,11 @@
 
 namespace stagehand {
 
+std::string temporary_with(std::string_view token) { return text(".stagehand-tmp-{}", token); }
+
 Result<> replace_file(const Dir& directory, const std::string& name, std::string_view contents,
                       mode_t mode, Durability durability, std::string_view token) {
-  const std::string temporary =
-      ".stagehand-tmp-" + (token.empty() ? random_token() : std::string(token));
+  const std::string temporary = temporary_with(token.empty() ? random_token() : token);
   if (!token.empty()) best_effort(directory.remove_file(temporary));
   const std::string path = directory.path_of(name);
   auto file = directory.open_file(temporary, O_WRONLY | O_CREAT | O_EXCL, mode);

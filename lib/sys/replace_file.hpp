@@ -12,6 +12,9 @@ enum class Durability : uint8_t { cached, synced };
 Result<> replace_file(const Dir& directory, const std::string& name, std::string_view contents,
                       mode_t mode, Durability durability, std::string_view token = "");
 
+// The name of what such a call may leave.
+std::string temporary_with(std::string_view token);
+
 // Writes one line over the last, padded with blanks to the same length. Once the file exists this
 // takes no block and no inode, so it works on a full disk.
 Result<> rewrite_line(const Dir& directory, const std::string& name, std::string line, mode_t mode,
