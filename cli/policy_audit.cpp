@@ -59,7 +59,7 @@ Result<int> audit(const Call& call) {
         !array.waits
             ? fail("they have all started, so cancel some, or run: stagehand policy waive {}",
                    array.id)
-        : call.has("fix") ? set_throttle(array.id, limit)
+        : call.has("fix") ? set_throttle(array, limit)
                           : fail("to put it back, add --fix");
     const std::string line = text("array {} of {} has {}, and the limit is %{}: {}", array.id,
                                   array.request.at("user_name"),

@@ -12,6 +12,8 @@ raised() {
 	submit --hold --array=1-100 --wrap true "${@:2}" &&
 		as_user scontrol update JobId="$JOB" ArrayTaskThrottle="$1"
 }
+# Slurm keeps a record of a waiting task only once it differs from the others.
+end_a_task() { scontrol update JobId="${JOB}_3" Comment=apart && scancel "${JOB}_3"; }
 throttle_is() { same "$(job_field ArrayTaskThrottle | sort -u)" "$1"; }
 
 test_expect_success 'the audit finds nothing in arrays that are within their limits' '
@@ -55,8 +57,20 @@ test_expect_success 'audit --fix throttles an array that gets GPUs by taking who
 	throttle_is 20
 '
 
+test_expect_success 'audit --fix and waive succeed for an array in which a task has ended' '
+	raised 90 -G1 &&
+	end_a_task &&
+	stagehand policy audit --fix >found &&
+	has_line "^array $JOB of alice has %90.*put back" found &&
+	stagehand policy audit &&
+	raised 90 -G1 &&
+	end_a_task &&
+	stagehand policy waive "$JOB" &&
+	stagehand policy audit
+'
+
 test_expect_success 'neither a misleading name nor a split hides an array from the audit' '
-	raised 20 -G1 --job-name="x ArrayTaskThrottle=1" --account="a|b" &&
+	raised 20 -G1 --begin=now+1day --job-name="x ArrayTaskThrottle=1" --account="a|b" &&
 	as_user scontrol update JobId="${JOB}_[1-99]" Nice=1 &&
 	as_user scontrol update JobId="$JOB" ArrayTaskThrottle=70 &&
 	stagehand policy audit --fix >found &&

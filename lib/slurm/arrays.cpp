@@ -1,5 +1,6 @@
 #include "slurm/arrays.hpp"
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -85,19 +86,26 @@ Result<> confirm_array(QueuedArray& array) {
   return {};
 }
 
-Result<> set_throttle(const std::string& id, int64_t throttle) {
-  TRY(ask_slurm({"scontrol", "update", "JobId=" + id, text("ArrayTaskThrottle={}", throttle)}));
-  return {};
+// scontrol fails for an array in which a task has finished, though it updates the others. So after
+// a failure, the queue decides.
+Result<> set_throttle(QueuedArray array, int64_t throttle) {
+  const auto updated = ask_slurm(
+      {"scontrol", "update", "JobId=" + array.id, text("ArrayTaskThrottle={}", throttle)});
+  if (updated || (confirm_array(array) && array.throttle == throttle)) return {};
+  return Failure(updated.error());
 }
 
 Result<> waive_job(const std::string& id) {
-  const auto rows = TRY(ask_queue({"JobID", "admin_comment"}, {"--jobs=" + id}));
+  const auto ask = [&] { return ask_queue({"JobID", "admin_comment"}, {"--jobs=" + id}); };
+  const auto is_waived = [](const auto& row) { return holds(row.at("admin_comment"), kWaiver); };
+  const auto rows = TRY(ask());
   if (rows.empty()) return fail("job {} is not in the queue", id);
-  if (holds(rows[0].at("admin_comment"), kWaiver)) return {};
-  TRY(ask_slurm(
+  if (is_waived(rows[0])) return {};
+  const auto updated = ask_slurm(
       {"scontrol", "update", "JobId=" + id,
-       "AdminComment=" + std::string(trim(text("{} {}", rows[0].at("admin_comment"), kWaiver)))}));
-  return {};
+       "AdminComment=" + std::string(trim(text("{} {}", rows[0].at("admin_comment"), kWaiver)))});
+  if (updated || std::ranges::any_of(TRY(ask()), is_waived)) return {};
+  return Failure(updated.error());
 }
 
 }  // namespace stagehand

@@ -29,7 +29,7 @@ Result<std::vector<QueuedArray>> ask_arrays();
 // Fills those in. An account may be any text, so it is never read beside other jobs' fields.
 Result<> confirm_array(QueuedArray& array);
 
-Result<> set_throttle(const std::string& id, int64_t throttle);
+Result<> set_throttle(QueuedArray array, int64_t throttle);
 
 // For a job, or all tasks of an array.
 Result<> waive_job(const std::string& id);
