@@ -33,10 +33,9 @@ descendants() {
 progress() { cksum "$1" 2>/dev/null || true; }
 has_moved_on() { [[ $(progress "$1") != "$2" ]] || job_is_over; }
 
-# chain GROWING_FILE STOP...: runs $LEG, and stops it in each way, at a random time after a save.
-chain() {
+# stop_job GROWING_FILE STOP...: in each way, at a random time after a save.
+stop_job() {
 	local stop before
-	submit "${LEG[@]}" || return
 	for stop in $(shuf -e --random-source=<(yes "$RANDOM") "${@:2}"); do
 		wait_until eval "[[ \$(squeue -h -j $JOB -o %T) == RUNNING ]] || job_is_over" &&
 			before=$(progress "$1") &&
@@ -48,8 +47,9 @@ chain() {
 		fi
 		echo "stopping job $JOB $stop" && "$stop" || return
 	done
-	PATIENCE=180 wait_job && job_ended COMPLETED 0:0
 }
+ends_well() { PATIENCE=180 wait_job && job_ended COMPLETED 0:0; }
+chain() { submit "${LEG[@]}" && stop_job "$@" && ends_well; }
 
 # What a lost node was in the middle of sending stays behind, hidden.
 results() {
@@ -110,9 +110,11 @@ for STAGING in --stage-in --stage; do
 		EOF
 		as_user gmx -quiet solvate -cs spc216 -box 2.2 -o w.gro -p topol.top &&
 		as_user gmx -quiet grompp -f md.mdp -c w.gro -o md.tpr -maxwarn 2 &&
-		recipe gromacs-chain.sh -nt 1 -cpt 0.01 -maxh 0.002 &&
-		chain md.cpt by_cancel by_preemption by_lost_node &&
-		same "$(grep -c "^Started mdrun" md.log)" 4 &&
+		recipe gromacs-chain.sh -nt 1 -cpt 0.01 &&
+		submit "${LEG[@]}" && test_when_finished "scancel -u alice" &&
+		stop_job md.cpt by_cancel by_preemption by_lost_node &&
+		LEG+=(-maxh 0.0005) && stop_job md.cpt by_cancel && ends_well &&
+		same "$(grep -c "^Started mdrun" md.log)" 5 &&
 		gmx -quiet check -f md.xtc 2>checked && has_no_line "don.t match" checked &&
 		steps=$(gmx -quiet dump -cp md.cpt 2>/dev/null | sed -n "s/^step = //p") &&
 		((steps > 0)) &&

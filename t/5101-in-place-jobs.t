@@ -174,8 +174,9 @@ test_expect_success 'under --stage, put and get reach the real directories' '
 	new_project && make_files ../ref &&
 	submit_script --stage <<-EOF &&
 		stagehand get ../ref; cat ref >a
-		stagehand put a; stagehand put a:../b; rm a
-		stagehand put none || $pause
+		stagehand put a; stagehand put a:../b
+		stagehand put none || { $pause; }
+		rm a
 	EOF
 	wait_for_line ^ready && file_is a ../ref && go_on &&
 	has_line "none.* matches nothing" "$OUT" && files_are . in && file_is ../b ../ref
