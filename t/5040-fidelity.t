@@ -70,6 +70,15 @@ test_expect_success 'a change that keeps the size and the time is noticed' '
 	file_is input bbbb && grep -xF "$was" "$OUT"
 '
 
+# Where times are whole seconds, the job starts in the second in which its input was copied.
+test_expect_success 'a new group returns, though the job gives it as soon as it starts' '
+	new_workdir && make_files a b c &&
+	for name in a b c; do
+		run_job --stage-in=$name --wrap "chgrp lab $name" &&
+		same "$(stat -c %G $name)" lab || return 1
+	done
+'
+
 test_expect_success 'a tree deeper than any path returns, and is removed' '
 	new_workdir &&
 	run_script --stage-chdir=yes <<-\EOF &&

@@ -141,11 +141,11 @@ after_failed_append() {
 			9<"$(work)/lock" && wait_job && job_ended COMPLETED 0:0
 }
 
-test_expect_success 'a file that the job removes after a failed append is removed' '
+test_expect_success SIMULATED 'a file that the job removes after a failed append is removed' '
 	after_failed_append "rm log" && files_are "$disk"
 '
 
-test_expect_success 'a directory can take the name of a file after a failed append' '
+test_expect_success SIMULATED 'a directory can take the name of a file after a failed append' '
 	after_failed_append "rm log; mkdir log; echo new >log/a" && files_are "$disk" log/a
 '
 

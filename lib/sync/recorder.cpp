@@ -94,11 +94,10 @@ void Recorder::put_settled() {
 Result<> Recorder::flush() {
   put_settled();
   for (auto& entry : std::exchange(recent_, {})) {
-    if (entry.has(IndexEntry::kSummed) && entry.local.size <= kMebibyte) {
+    // The sum shows what a running job writes during the wait, but not a new group or ACL.
+    if (entry.has(IndexEntry::kSummed) && entry.local.size <= kMebibyte)
       entry.set(IndexEntry::kRacy);
-    } else if (S_ISREG(entry.local.mode)) {
-      outlast_tick(entry.local.changed, tick_of(entry.local.changed));
-    }
+    if (S_ISREG(entry.local.mode)) outlast_tick(entry.local.changed, tick_of(entry.local.changed));
     index_.put(entry);
   }
   return index_.flush();
