@@ -154,14 +154,18 @@ TEST(a_power_cut_may_take_the_last_entries) {
   }
 }
 
+IndexEntry entry_of_sent(const std::string& path, std::string_view contents) {
+  return {.name = "f",
+          .local = {.size = contents.size(), .modified = 1, .changed = 1, .mode = S_IFREG},
+          .remote = Stamp::of(must(info_of(path))),
+          .sum = checksum_of(contents, 0),
+          .flags = IndexEntry::kSummed};
+}
+
 TEST(a_remote_file_is_compared_with_its_stamp_and_then_with_what_was_sent) {
   const TempDir origin;
   const std::string path = origin.write("f", "one\n");
-  const IndexEntry entry{.name = "f",
-                         .local = {.size = 4, .modified = 1, .changed = 1, .mode = S_IFREG},
-                         .remote = Stamp::of(must(info_of(path))),
-                         .sum = checksum_of(std::string_view("one\n"), 0),
-                         .flags = IndexEntry::kSummed};
+  const IndexEntry entry = entry_of_sent(path, "one\n");
   const auto change = [&](int64_t later) {
     FileInfo now = must(info_of(path));
     now.modified = entry.remote.modified + later;
@@ -181,13 +185,10 @@ TEST(a_remote_file_is_compared_with_its_stamp_and_then_with_what_was_sent) {
 TEST(an_append_that_was_cut_short_is_told_from_what_another_has_added) {
   const TempDir origin;
   const std::string path = origin.write("f", "one\n");
-  const IndexEntry entry{.name = "f",
-                         .local = {.size = 4, .modified = 1, .changed = 1, .mode = S_IFREG},
-                         .remote = Stamp::of(must(info_of(path))),
-                         .sum = checksum_of(std::string_view("one\n"), 0),
-                         .flags = IndexEntry::kSummed | IndexEntry::kAppending,
-                         .next_size = 4,
-                         .next_sum = checksum_of(std::string_view("two\n"), 0)};
+  IndexEntry entry = entry_of_sent(path, "one\n");
+  entry.set(IndexEntry::kAppending);
+  entry.next_size = 4;
+  entry.next_sum = checksum_of(std::string_view("two\n"), 0);
   const auto change_to = [&](const char* contents) {
     origin.write("f", contents);
     return remote_change(entry, path, look_at_remote(path));
