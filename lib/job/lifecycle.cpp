@@ -171,7 +171,7 @@ Conclusion conclude(const Job& job) {
   withdraw_claim(job.workspace);
   // A kill may have left part of a claim, or of a list of saved files that was not written again.
   const Context& context = job.context();
-  if (!context.plan.in_place.value_or("").empty() || context.layout.is_in_place() ||
+  if (may_have_claim(context) ||
       (may_have_results(state->phase) && !context.plan.checkpoints.empty()))
     unlink(join_path(context.origin, temporary_with(job.workspace.token())).c_str());
   return conclusion;

@@ -201,10 +201,13 @@ Result<> write_claim(const Workspace& workspace, const Environment& environment)
                       0644, Durability::cached, workspace.token());
 }
 
+bool may_have_claim(const Context& context) {
+  return context.layout.is_in_place() || !context.plan.in_place.value_or("").empty();
+}
+
 void withdraw_claim(const Workspace& workspace) {
-  const Context& context = workspace.context;
-  if (context.layout.is_in_place() || !context.plan.in_place.value_or("").empty())
-    unlink(join_path(context.origin, claim_name(workspace)).c_str());
+  if (may_have_claim(workspace.context))
+    unlink(join_path(workspace.context.origin, claim_name(workspace)).c_str());
 }
 
 }  // namespace stagehand

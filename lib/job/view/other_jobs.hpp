@@ -39,6 +39,7 @@ inline constexpr int kStillReturning = EINPROGRESS;
 Failure give_up_on(const std::string& predecessor, const Config& config);
 
 Result<> write_claim(const Workspace& workspace, const Environment& environment);
+bool may_have_claim(const Context& context);
 void withdraw_claim(const Workspace& workspace);
 
 }  // namespace stagehand
