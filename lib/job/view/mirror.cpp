@@ -16,7 +16,7 @@
 namespace stagehand {
 namespace {
 
-// With RemotePoll's ten requests, under five a second.
+// RemotePoll checks ten names at a look, and each may take two round trips: under ten a second.
 constexpr auto kBetweenLooks = 2050ms;
 constexpr int64_t kMoment = 3 * kNanosecondsASecond;  // a file that lives less long is never sent
 constexpr int kLooksAtRemadeFile = 4;                 // unless its name is there at each look
